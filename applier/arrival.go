@@ -48,10 +48,10 @@ func checkKeys(events []event, table schemaevo.Table) (key []string) {
 	return key
 }
 
-func truncates(events []event) (floors []cdc.Floor) {
+func truncates(events []event) (floors []cdc.Truncate) {
 	for i := range events {
 		if e := &events[i]; e.Truncate && e.pending() {
-			floors = append(floors, cdc.Floor{Stamp: e.stamp(), CommitTime: e.CommitTime})
+			floors = append(floors, cdc.Truncate{Stamp: e.stamp(), CommitTime: e.CommitTime})
 		}
 	}
 	return floors

@@ -44,7 +44,7 @@ func (w *world) expectLetters(want ...string) {
 func TestFailedWriteCommitsNothing(t *testing.T) {
 	for name, failure := range map[string]error{
 		"unclassified": errors.New("permission denied"),
-		"passing":      fmt.Errorf("%w: permission denied", destinations.ErrPassing),
+		"passing":      fmt.Errorf("%w: permission denied", destinations.ErrTransient),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 1)
@@ -90,7 +90,7 @@ func TestPassingFailuresAreRetried(t *testing.T) {
 			return nil
 		}
 		_, err := w.Destination.Write(ctx, batch) // it lands, and the reply is lost
-		return errors.Join(err, destinations.ErrPassing)
+		return errors.Join(err, destinations.ErrTransient)
 	})
 	w.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.RebalanceInProgress, Count: 2})
 	w.produce(inserts(1, 3)...)

@@ -120,7 +120,7 @@ func (f *Feed) pipelineOf(topic string) *pipeline {
 	if len(f.options.Key) > 0 {
 		options.Key = f.options.Key
 	}
-	folded := schemaevo.Fold(options.Name)
+	folded := schemaevo.NormalizeName(options.Name)
 	if f.pipelines[folded] == nil {
 		f.pipelines[folded] = f.applier.newPipeline(options, badEventPolicy{})
 	}

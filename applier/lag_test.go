@@ -58,7 +58,7 @@ func TestRetriesShowWithTheirError(t *testing.T) {
 		if mended.Load() {
 			return nil
 		}
-		return fmt.Errorf("%w: busy", destinations.ErrPassing)
+		return fmt.Errorf("%w: busy", destinations.ErrTransient)
 	})
 	w.produce(inserts(1, 1)...)
 	in := w.serve()

@@ -43,11 +43,11 @@ type flight struct {
 func (c *consumer) laneOf(topic string) *lane {
 	options := c.cfg.TableFor(topic)
 	name := options.Name
-	l := c.lanes[schemaevo.Fold(name)]
+	l := c.lanes[schemaevo.NormalizeName(name)]
 	if l == nil {
 		policy := badEventPolicy{halt: c.cfg.HaltOnBadEvent, maxConsecutive: c.cfg.DLQMaxConsecutive}
 		l = &lane{pipeline: c.newPipeline(options, policy), wake: make(chan struct{}, 1)}
-		c.lanes[schemaevo.Fold(name)] = l
+		c.lanes[schemaevo.NormalizeName(name)] = l
 		if !c.draining {
 			c.running.Go(func() { c.runLane(l) })
 		}

@@ -141,17 +141,17 @@ func (c *consumer) checkTables(ctx context.Context, s survey) error {
 	for _, topic := range s.topics {
 		options := c.cfg.TableFor(topic)
 		name := options.Name
-		if batches[schemaevo.Fold(name)] == nil {
+		if batches[schemaevo.NormalizeName(name)] == nil {
 			tables = append(tables, options)
 		}
 		empty, err := c.resumePoints(s, topic)
 		if err != nil {
 			return err
 		}
-		batches[schemaevo.Fold(name)] = append(batches[schemaevo.Fold(name)], empty...)
+		batches[schemaevo.NormalizeName(name)] = append(batches[schemaevo.NormalizeName(name)], empty...)
 	}
 	for _, options := range tables {
-		if err := c.newPipeline(options, badEventPolicy{}).admit(ctx, batches[schemaevo.Fold(options.Name)]); err != nil {
+		if err := c.newPipeline(options, badEventPolicy{}).admit(ctx, batches[schemaevo.NormalizeName(options.Name)]); err != nil {
 			return err
 		}
 	}

@@ -81,7 +81,7 @@ func (r *reader) read(ctx context.Context, e *event) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, decode.ErrRegistryAway):
-		return fmt.Errorf("%w: %w", destinations.ErrPassing, err)
+		return fmt.Errorf("%w: %w", destinations.ErrTransient, err)
 	case errors.Is(err, decode.ErrSetup) && len(r.cfg.Decoding.Registry.URLs) == 0:
 		e.reason, e.cause = dlq.Undecodable, err // a stray record, or else readAll stops at it
 		return nil

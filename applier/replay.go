@@ -109,7 +109,7 @@ func failAll(verdicts []dlq.Verdict, cause error) {
 
 // failUnlessPassing keeps a claim that can never be read from holding up those behind it.
 func failUnlessPassing(ctx context.Context, verdicts []dlq.Verdict, err error) error {
-	if ctx.Err() != nil || passingInKafka(err) || errors.Is(err, destinations.ErrPassing) {
+	if ctx.Err() != nil || passingInKafka(err) || errors.Is(err, destinations.ErrTransient) {
 		return err
 	}
 	failAll(verdicts, err)

@@ -53,7 +53,7 @@ func (r *reader) findReset(c *checkpoint, e *event) {
 }
 
 // findResetsAt does the same against a truncate, which may be all that a quiet partition is behind.
-func (r *reader) findResetsAt(floor *cdc.Floor, events []event) {
+func (r *reader) findResetsAt(floor *cdc.Truncate, events []event) {
 	if floor == nil || floor.Stamp.Position.None() || r.cfg.IgnoreResets {
 		return
 	}

@@ -27,7 +27,7 @@ func (a *Applier) persist(ctx context.Context, what string, onRetry func(error),
 	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 10*time.Second
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := attempt()
-		if err != nil && !errors.Is(err, destinations.ErrPassing) {
+		if err != nil && !errors.Is(err, destinations.ErrTransient) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
@@ -38,7 +38,7 @@ func (a *Applier) persist(ctx context.Context, what string, onRetry func(error),
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, destinations.ErrPassing):
+	case errors.Is(err, destinations.ErrTransient):
 		return a.outlasted(what, err)
 	}
 	return fmt.Errorf("%s: %w", what, err)
@@ -78,7 +78,7 @@ func (a *Applier) retryKafka(ctx context.Context, what string, attempt func(cont
 		defer cancel()
 		lasting, err := kafkaconn.Explain(attempt(ctx))
 		if !lasting && passingInKafka(err) {
-			return fmt.Errorf("%w: %w", destinations.ErrPassing, err)
+			return fmt.Errorf("%w: %w", destinations.ErrTransient, err)
 		}
 		return err
 	})

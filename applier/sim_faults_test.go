@@ -63,7 +63,7 @@ func (s step) faults() []fault {
 var (
 	errCrashed = errors.New("the process has crashed")
 	errDenied  = errors.New("permission denied, as injected")
-	errAway    = fmt.Errorf("%w: %w", destinations.ErrPassing, context.DeadlineExceeded)
+	errAway    = fmt.Errorf("%w: %w", destinations.ErrTransient, context.DeadlineExceeded)
 )
 
 // process is one life of an instance. All that it does outside goes through call.

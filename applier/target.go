@@ -82,7 +82,9 @@ func (t *target) admit(ctx context.Context, batches []*batch, events []event) (a
 		}
 	}
 	arrival.Log, arrival.SoftDelete = t.isLog, t.options.SoftDelete
-	arrival.Shared = slices.ContainsFunc(t.cfg.SharedTables, func(name string) bool { return schemaevo.Fold(name) == schemaevo.Fold(t.pipeline.name) })
+	arrival.Shared = slices.ContainsFunc(t.cfg.SharedTables, func(name string) bool {
+		return schemaevo.NormalizeName(name) == schemaevo.NormalizeName(t.pipeline.name)
+	})
 	for _, b := range batches {
 		before := b.before
 		if !t.isMain() {
@@ -150,7 +152,7 @@ func (t *target) evolve(ctx context.Context, w *work) error {
 		switch err := t.try(ctx, "evolve", func() error { return t.dest.Evolve(ctx, plan) }); {
 		case err == nil:
 			t.report(plan, defaults)
-		case len(plan.Widen) == 0 || ctx.Err() != nil || errors.Is(err, destinations.ErrPassing) || errors.Is(err, destinations.ErrTableChanged):
+		case len(plan.Widen) == 0 || ctx.Err() != nil || errors.Is(err, destinations.ErrTransient) || errors.Is(err, destinations.ErrTableChanged):
 			return err
 		default: // a view or the like may depend on the column; any other fault comes again without the widening
 			t.wideningRefused = time.Now()

@@ -49,7 +49,7 @@ func (c *consumer) checkMembersAgree(commits kadm.OffsetResponses) error {
 			continue // a checkpoint that cannot be read stops its partition's owner
 		}
 		if commit.Topic != topic {
-			topic, table = commit.Topic, schemaevo.Fold(c.cfg.TableFor(commit.Topic).Name)
+			topic, table = commit.Topic, schemaevo.NormalizeName(c.cfg.TableFor(commit.Topic).Name)
 		}
 		if other, seen := first[table]; seen && other.TableID != point.TableID {
 			return fmt.Errorf("members of group %q have written topic %q to two tables, %q in %s and %q in %s, so each is partial: "+

@@ -26,7 +26,7 @@ type Change struct {
 	// CommitTime is when the source committed, in Unix microseconds; 0 if the event does not say.
 	CommitTime int64
 	// Values has an entry per column. Unless Op is Upsert, all but the key's are unchanged,
-	// except in a soft delete that Floor.Screen made.
+	// except in a soft delete that Truncate.Screen made.
 	Values []typing.Value
 }
 

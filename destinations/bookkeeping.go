@@ -13,8 +13,8 @@ import (
 const (
 	// DeletesSuffix names the table that remembers hard deletes.
 	DeletesSuffix = schemaevo.DeletesSuffix
-	// RecordSuffix names the table that holds the mirror's record.
-	RecordSuffix = "__tailrace"
+	// MetadataSuffix names the table that holds the mirror's record.
+	MetadataSuffix = "__tailrace"
 	// HistorySuffix names the log table that keeps each of the mirror's changes.
 	HistorySuffix = "__history"
 )
@@ -41,8 +41,8 @@ func CheckTableName(name string) error {
 	if name == "" || strings.ContainsRune(name, 0) {
 		return fmt.Errorf("%q cannot be a table's name: check TAILRACE_TABLE_NAME", name)
 	}
-	for _, suffix := range []string{DeletesSuffix, RecordSuffix, HistorySuffix} {
-		if strings.HasSuffix(schemaevo.Fold(name), suffix) {
+	for _, suffix := range []string{DeletesSuffix, MetadataSuffix, HistorySuffix} {
+		if strings.HasSuffix(schemaevo.NormalizeName(name), suffix) {
 			return fmt.Errorf("table name %q ends in %s, which Tailrace keeps for its side tables: add an ending in TAILRACE_TABLE_NAME", name, suffix)
 		}
 	}
@@ -67,7 +67,7 @@ func Restore(name string, catalog []schemaevo.Column, record string) (table sche
 func withoutBookkeeping(table string, catalog []schemaevo.Column) (rest []schemaevo.Column, found bool, err error) {
 	bookkeeping := Bookkeeping(true)
 	for _, c := range catalog {
-		i := slices.IndexFunc(bookkeeping, func(f typing.Field) bool { return f.Name == schemaevo.Fold(c.Name) })
+		i := slices.IndexFunc(bookkeeping, func(f typing.Field) bool { return f.Name == schemaevo.NormalizeName(c.Name) })
 		switch {
 		case i < 0:
 			rest = append(rest, c)

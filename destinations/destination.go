@@ -82,8 +82,8 @@ type RowWriter interface {
 
 // The classes of error that a Destination wraps around its own. Any other error stops the process.
 var (
-	// ErrPassing marks a failure that trying again may get past.
-	ErrPassing = errors.New("passing failure")
+	// ErrTransient marks a failure that trying again may get past.
+	ErrTransient = errors.New("transient error")
 	// ErrRejected marks a write that the warehouse refused for the data of some row, and would
 	// refuse again. Its text must not quote values.
 	ErrRejected = errors.New("the warehouse rejected the row")

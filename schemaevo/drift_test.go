@@ -142,7 +142,7 @@ func TestWidening(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	mirror := after(t, Table{Name: "t"}, Arrival{Topics: []string{"a"}, Fields: []typing.Field{{Name: "id", Type: text}}})
-	truncates := []cdc.Floor{{Stamp: cdc.Stamp{Offset: 1}}}
+	truncates := []cdc.Truncate{{Stamp: cdc.Stamp{Offset: 1}}}
 	routed := mirror
 	routed.Key = []string{"id", "__dbz__physicalTableIdentifier"}
 	for _, c := range []struct {

@@ -47,8 +47,8 @@ type Rules struct {
 	RetypeSpellsAsCast bool
 }
 
-// Fold returns the form in which two names are equal if a warehouse might confuse them.
-func Fold(name string) string { return strings.ToLower(name) }
+// NormalizeName returns the form in which two names are equal if a warehouse might confuse them.
+func NormalizeName(name string) string { return strings.ToLower(name) }
 
 // ownName is the name of a source column that no other resembles. It depends on nothing else.
 func (r Rules) ownName(source string) string {
@@ -56,7 +56,7 @@ func (r Rules) ownName(source string) string {
 		return r.Spell(source[1:])
 	}
 	name := r.Spell(source)
-	if Fold(name) != Fold(source) || strings.HasPrefix(Fold(name), BookkeepingPrefix) {
+	if NormalizeName(name) != NormalizeName(source) || strings.HasPrefix(NormalizeName(name), BookkeepingPrefix) {
 		return r.markedName(source)
 	}
 	return name
@@ -65,7 +65,7 @@ func (r Rules) ownName(source string) string {
 // markedName is a name that only this source column gets.
 func (r Rules) markedName(source string) string {
 	stem := source
-	if strings.HasPrefix(Fold(r.Spell(stem)), BookkeepingPrefix) {
+	if strings.HasPrefix(NormalizeName(r.Spell(stem)), BookkeepingPrefix) {
 		stem = "src" + stem
 	}
 	sum := sha256.Sum256([]byte(source))
@@ -80,7 +80,7 @@ type namer struct {
 }
 
 func (n namer) note(source string) {
-	folded := Fold(source)
+	folded := NormalizeName(source)
 	if n.spellings[folded] == nil {
 		n.spellings[folded] = map[string]bool{}
 	}
@@ -88,7 +88,7 @@ func (n namer) note(source string) {
 }
 
 func (n namer) mustYield(source string) bool {
-	return len(n.spellings[Fold(source)]) > 1 && source != Fold(source)
+	return len(n.spellings[NormalizeName(source)]) > 1 && source != NormalizeName(source)
 }
 
 func (n namer) name(source string) string {

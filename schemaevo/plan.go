@@ -28,7 +28,7 @@ type Arrival struct {
 	// Fields has each source column once. One of kind Unknown waits for a value.
 	Fields []typing.Field
 	// Truncates are the batch's, in offset order for each partition.
-	Truncates []cdc.Floor
+	Truncates []cdc.Truncate
 	// Widen has source columns, with a type whose values they cannot take. Those for which
 	// Rules.Widening finds no way stay as they are.
 	Widen []typing.Field
@@ -122,13 +122,13 @@ func Evolve(table Table, arrival Arrival, rules Rules) (Plan, error) {
 	return p, err
 }
 
-func (p *Plan) raiseFloor(truncates []cdc.Floor) (err error) {
+func (p *Plan) raiseFloor(truncates []cdc.Truncate) (err error) {
 	to := &p.To
 	if to.Log {
 		to.Floor = nil
 	}
 	for _, truncate := range truncates {
-		if to.Floor, err = to.Floor.Raise(truncate); err != nil {
+		if to.Floor, err = to.Floor.Latest(truncate); err != nil {
 			return fmt.Errorf("table %q: %w", to.Name, err)
 		}
 	}
@@ -207,7 +207,7 @@ func (p *Plan) placeColumns(fields []typing.Field, rules Rules) {
 		if !names.mustYield(c.Source) {
 			continue
 		}
-		if name := names.name(c.Source); Fold(name) != Fold(c.Name) {
+		if name := names.name(c.Source); NormalizeName(name) != NormalizeName(c.Name) {
 			p.Rename = append(p.Rename, Rename{c.Name, name})
 			to.Columns[i].Name = name
 		}
@@ -217,7 +217,7 @@ func (p *Plan) placeColumns(fields []typing.Field, rules Rules) {
 			continue
 		}
 		name := names.name(field.Name)
-		if i := slices.IndexFunc(to.Others, func(c Column) bool { return Fold(c.Name) == Fold(name) }); i >= 0 {
+		if i := slices.IndexFunc(to.Others, func(c Column) bool { return NormalizeName(c.Name) == NormalizeName(name) }); i >= 0 {
 			claimed := to.Others[i]
 			claimed.Source = field.Name
 			to.Columns, to.Others = append(to.Columns, claimed), slices.Delete(to.Others, i, i+1)
@@ -231,11 +231,11 @@ func (p *Plan) placeColumns(fields []typing.Field, rules Rules) {
 func (p *Plan) check() error {
 	sources := make(map[string]string, len(p.To.Columns))
 	for _, c := range p.To.Columns {
-		if other, taken := sources[Fold(c.Name)]; taken {
+		if other, taken := sources[NormalizeName(c.Name)]; taken {
 			return fmt.Errorf("source columns %q and %q both need the name %q in table %q: rename or exclude one at the source",
 				other, c.Source, c.Name, p.To.Name)
 		}
-		sources[Fold(c.Name)] = c.Source
+		sources[NormalizeName(c.Name)] = c.Source
 		if c.Type.Kind == typing.Unknown {
 			return fmt.Errorf("column %q of table %q has type %s, which Tailrace cannot write exactly: alter it to a type in docs/types.md",
 				c.Name, p.To.Name, c.Native)

@@ -74,11 +74,11 @@ func (t Table) Record() (string, error) {
 	return string(text), err
 }
 
-func (f *storedFloor) restore() *cdc.Floor {
+func (f *storedFloor) restore() *cdc.Truncate {
 	if f == nil {
 		return nil
 	}
-	return &cdc.Floor{Stamp: cdc.Stamp{Position: cdc.Position(f.Position), Partition: f.Partition, Offset: f.Offset}, CommitTime: f.CommitTime}
+	return &cdc.Truncate{Stamp: cdc.Stamp{Position: cdc.Position(f.Position), Partition: f.Partition, Offset: f.Offset}, CommitTime: f.CommitTime}
 }
 
 // waiting reports whether the record holds only a truncate that came before its table's first row.
@@ -116,13 +116,13 @@ func Restore(name string, catalog []Column, stored string) (Table, error) {
 	}
 	sources := make(map[string]string, len(r.Columns))
 	for source, column := range r.Columns {
-		sources[Fold(column)] = source
+		sources[NormalizeName(column)] = source
 	}
 	for _, c := range catalog {
-		if source, fed := sources[Fold(c.Name)]; fed {
+		if source, fed := sources[NormalizeName(c.Name)]; fed {
 			c.Source = source
 			t.Columns = append(t.Columns, c)
-			delete(sources, Fold(c.Name))
+			delete(sources, NormalizeName(c.Name))
 		} else {
 			t.Others = append(t.Others, c)
 		}

@@ -40,7 +40,7 @@ type Table struct {
 	// Log marks a table whose key is EventID, and whose rows are only ever inserted.
 	Log bool
 	// Floor is the latest truncate, or nil. A table that has no ID yet can have one.
-	Floor *cdc.Floor
+	Floor *cdc.Truncate
 	// Revision counts the changes after which an earlier description must not be written with.
 	Revision int64
 	// Columns are fed by the source.

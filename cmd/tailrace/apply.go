@@ -13,9 +13,9 @@ import (
 
 	"tailrace/applier"
 	"tailrace/cdc"
+	"tailrace/cmd/internal/eventfile"
 	"tailrace/destinations"
 	"tailrace/dlq"
-	"tailrace/internal/eventfile"
 )
 
 func prepareApply(flags *flag.FlagSet) action {

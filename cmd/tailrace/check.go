@@ -9,10 +9,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/cmd/internal/check"
 	"tailrace/config"
 	"tailrace/destinations"
 	"tailrace/destinations/duckdb"
-	"tailrace/internal/check"
 )
 
 func prepareCheck(flags *flag.FlagSet) action {

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"tailrace/cmd/internal/demo"
 	"tailrace/destinations"
-	"tailrace/internal/demo"
 )
 
 func prepareDemo(flags *flag.FlagSet) action {

@@ -10,8 +10,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"tailrace/cmd/internal/admin"
 	"tailrace/dlq"
-	"tailrace/internal/admin"
 )
 
 type dlqCommand struct {

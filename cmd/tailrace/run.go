@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"tailrace/applier"
+	"tailrace/cmd/internal/admin"
 	"tailrace/config"
 	"tailrace/destinations"
-	"tailrace/internal/admin"
 )
 
 func prepareRun(flags *flag.FlagSet) action {

@@ -7,8 +7,8 @@ import (
 	"flag"
 	"fmt"
 
+	"tailrace/cmd/internal/verify"
 	"tailrace/config"
-	"tailrace/internal/verify"
 )
 
 func prepareVerify(flags *flag.FlagSet) action {

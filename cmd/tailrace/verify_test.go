@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"tailrace/internal/eventfile"
-	"tailrace/internal/verify"
+	"tailrace/cmd/internal/eventfile"
+	"tailrace/cmd/internal/verify"
 )
 
 func TestVerify(t *testing.T) {

@@ -51,7 +51,7 @@ func TestKeyIsExchangedForAToken(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := "success"
-		if _, err = d.run(t.Context(), statement{}); errors.Is(err, destinations.ErrPassing) {
+		if _, err = d.run(t.Context(), statement{}); errors.Is(err, destinations.ErrTransient) {
 			got = "passing"
 		} else if err != nil {
 			got = "fatal"

@@ -77,7 +77,7 @@ func catalog(table *bigquery.TableMetadata) (columns []schemaevo.Column) {
 	layout := layoutColumns(table)
 	for _, field := range table.Schema {
 		c := describeColumn(field)
-		c.Pinned = slices.ContainsFunc(layout, func(name string) bool { return schemaevo.Fold(name) == schemaevo.Fold(c.Name) })
+		c.Pinned = slices.ContainsFunc(layout, func(name string) bool { return schemaevo.NormalizeName(name) == schemaevo.NormalizeName(c.Name) })
 		columns = append(columns, c)
 	}
 	return columns
@@ -88,7 +88,9 @@ func fieldNamed(table *bigquery.TableMetadata, name string) *bigquery.FieldSchem
 	if table == nil {
 		return nil
 	}
-	i := slices.IndexFunc(table.Schema, func(f *bigquery.FieldSchema) bool { return schemaevo.Fold(f.Name) == schemaevo.Fold(name) })
+	i := slices.IndexFunc(table.Schema, func(f *bigquery.FieldSchema) bool {
+		return schemaevo.NormalizeName(f.Name) == schemaevo.NormalizeName(name)
+	})
 	if i < 0 {
 		return nil
 	}

@@ -26,7 +26,7 @@ const (
 )
 
 var (
-	errConflict = fmt.Errorf("%w: another statement is changing the table", destinations.ErrPassing)
+	errConflict = fmt.Errorf("%w: another statement is changing the table", destinations.ErrTransient)
 	errNoTable  = fmt.Errorf("%w: a table is missing", destinations.ErrTableChanged)
 	errExists   = errors.New("it exists already")
 )
@@ -128,7 +128,7 @@ func classify(err error, heldRows bool) error {
 	case conflict.MatchString(f.message):
 		return errConflict
 	case passingStatus(f.status), slices.Contains(passingReasons, f.reason), crowded.MatchString(f.message):
-		return fmt.Errorf("%w: %s: %s", destinations.ErrPassing, title, shown)
+		return fmt.Errorf("%w: %s: %s", destinations.ErrTransient, title, shown)
 	case noTable.MatchString(f.message):
 		return fmt.Errorf("%w: %s", errNoTable, f.message)
 	case f.reason == "duplicate":
@@ -152,7 +152,7 @@ func classifyUnanswered(err error) error {
 	// HTTP/2 has no exported error for a reply that breaks off.
 	broken := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || strings.Contains(err.Error(), "http2: ") || strings.Contains(err.Error(), "stream error: ")
 	if network || broken {
-		return fmt.Errorf("%w: %w", destinations.ErrPassing, err)
+		return fmt.Errorf("%w: %w", destinations.ErrTransient, err)
 	}
 	return err
 }

@@ -30,7 +30,7 @@ func fenceParameters(expected fence) []*rest.QueryParameter {
 func (s dataset) fenced(table, assignments string, steps ...string) string {
 	script := []string{
 		"BEGIN TRANSACTION",
-		"UPDATE " + s.qualified(table+destinations.RecordSuffix) + " SET " + assignments + " WHERE record = @record AND renaming = @renaming",
+		"UPDATE " + s.qualified(table+destinations.MetadataSuffix) + " SET " + assignments + " WHERE record = @record AND renaming = @renaming",
 		"IF @@row_count <> 1 THEN\n  RAISE USING MESSAGE = '" + changedMessage + "';\nEND IF",
 	}
 	return strings.Join(append(append(script, steps...), "COMMIT TRANSACTION;"), ";\n")
@@ -38,12 +38,12 @@ func (s dataset) fenced(table, assignments string, steps ...string) string {
 
 // createFence makes the table and its row in one step, so that two instances cannot both add the row.
 func (s dataset) createFence(table string) statement {
-	return statement{table: table, work: "evolve", sql: "CREATE TABLE IF NOT EXISTS " + s.qualified(table+destinations.RecordSuffix) +
+	return statement{table: table, work: "evolve", sql: "CREATE TABLE IF NOT EXISTS " + s.qualified(table+destinations.MetadataSuffix) +
 		" AS SELECT '' AS record, '' AS renaming, 0 AS writes"}
 }
 
 func (s dataset) selectFence(table string) statement {
-	return statement{table: table, work: "describe", sql: "SELECT record, renaming FROM " + s.qualified(table+destinations.RecordSuffix) + " LIMIT 2"}
+	return statement{table: table, work: "describe", sql: "SELECT record, renaming FROM " + s.qualified(table+destinations.MetadataSuffix) + " LIMIT 2"}
 }
 
 // moveFence replaces the fence and runs the steps, unless another instance has moved it.
@@ -63,7 +63,7 @@ func (d *destination) readFence(ctx context.Context, table string) (f fence, fou
 		return f, false, err
 	case len(out.rows) != 1 || len(out.rows[0]) != 2:
 		return f, false, fmt.Errorf("table %q is not the single row that Tailrace keeps there: rename or drop it, and %s",
-			table+destinations.RecordSuffix, schemaevo.RebuildAdvice)
+			table+destinations.MetadataSuffix, schemaevo.RebuildAdvice)
 	}
 	return fence{out.rows[0][0], out.rows[0][1]}, true, nil
 }

@@ -78,7 +78,7 @@ func (d *destination) run(ctx context.Context, s statement) (outcome, error) {
 func (d *destination) await(ctx context.Context, reply *rest.QueryResponse) error {
 	id := reply.JobReference
 	if id == nil {
-		return fmt.Errorf("%w: BigQuery's reply has neither a result nor a job", destinations.ErrPassing)
+		return fmt.Errorf("%w: BigQuery's reply has neither a result nor a job", destinations.ErrTransient)
 	}
 	for {
 		page, err := d.jobs.GetQueryResults(d.project, id.JobId).Location(id.Location).TimeoutMs(replyWait.Milliseconds()).Context(ctx).Do()

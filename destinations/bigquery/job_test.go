@@ -80,7 +80,7 @@ func TestJobThatFailedForGoodIsReported(t *testing.T) {
 			if err := d.Query(ctx, "SELECT 1", &conformance.Rows{}); !strings.Contains(fmt.Sprint(err), reason) {
 				t.Errorf("a statement gave %v, want %s", err, reason)
 			}
-			if err := readAll(ctx, d); !errors.Is(err, destinations.ErrPassing) || ctx.Err() != nil {
+			if err := readAll(ctx, d); !errors.Is(err, destinations.ErrTransient) || ctx.Err() != nil {
 				t.Errorf("a read gave %v, want a passing %s in time", err, reason)
 			}
 		})

@@ -46,7 +46,7 @@ func (d *destination) ProbeTable(ctx context.Context, table string) (warnings []
 		return nil, err
 	}
 	var faults []error
-	for _, name := range []string{table, table + destinations.DeletesSuffix, table + destinations.RecordSuffix} {
+	for _, name := range []string{table, table + destinations.DeletesSuffix, table + destinations.MetadataSuffix} {
 		found, err := d.metadata(ctx, name)
 		if err != nil {
 			return warnings, err

@@ -21,7 +21,7 @@ func (d *destination) rename(ctx context.Context, plan schemaevo.Plan, now descr
 		pinned = append(pinned, key.Name)
 	}
 	for _, r := range plan.Rename {
-		if slices.ContainsFunc(pinned, func(name string) bool { return schemaevo.Fold(name) == schemaevo.Fold(r.From) }) {
+		if slices.ContainsFunc(pinned, func(name string) bool { return schemaevo.NormalizeName(name) == schemaevo.NormalizeName(r.From) }) {
 			return fence{}, fmt.Errorf("a new column differs only by case from column %q of table %q, which is a key, clustering or partitioning column "+
 				"and cannot be renamed: rename or exclude the new one at the source", r.From, plan.To.Name)
 		}
@@ -42,7 +42,7 @@ func (d *destination) rename(ctx context.Context, plan schemaevo.Plan, now descr
 func (d *destination) finishRenames(ctx context.Context, table string, noted fence) (fence, error) {
 	var renames []schemaevo.Rename
 	if err := json.Unmarshal([]byte(noted.renaming), &renames); err != nil {
-		return fence{}, fmt.Errorf("table %q is damaged: drop it, and %s", table+destinations.RecordSuffix, schemaevo.RebuildAdvice)
+		return fence{}, fmt.Errorf("table %q is damaged: drop it, and %s", table+destinations.MetadataSuffix, schemaevo.RebuildAdvice)
 	}
 	for _, r := range renames {
 		due, err := d.renameIsDue(ctx, table, r)

@@ -78,7 +78,7 @@ func (s stage) load(ctx context.Context, staging mergesql.Staging, rows []cdc.Ro
 			return nil
 		}
 	}
-	return fmt.Errorf("%w: load job %s does not confirm all %d rows", destinations.ErrPassing, job.ID(), len(rows))
+	return fmt.Errorf("%w: load job %s does not confirm all %d rows", destinations.ErrTransient, job.ID(), len(rows))
 }
 
 // writeLines writes the very lines that a small batch has in its parameter.

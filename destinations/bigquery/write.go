@@ -96,7 +96,7 @@ func encodeLines(staging mergesql.Staging, rows []cdc.Row) func(yield func([]byt
 // applied also makes sure that the script ran to its last statement, which follows the commit.
 func applied(batch destinations.Batch, out outcome) (int64, error) {
 	if len(out.rows) != 1 || len(out.rows[0]) != 2 {
-		return 0, fmt.Errorf("%w: BigQuery's reply does not confirm the commit", destinations.ErrPassing)
+		return 0, fmt.Errorf("%w: BigQuery's reply does not confirm the commit", destinations.ErrTransient)
 	}
 	recorded, err1 := strconv.ParseInt(out.rows[0][0], 10, 64)
 	merged, err2 := strconv.ParseInt(out.rows[0][1], 10, 64)

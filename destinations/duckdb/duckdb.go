@@ -128,7 +128,7 @@ func classify(err error) error {
 	case cause.Type == duckdbgo.ErrorTypeConversion, cause.Type == duckdbgo.ErrorTypeOutOfRange:
 		return fmt.Errorf("%w: a value does not convert to its column's type, such as an ENUM, a UUID or an unsigned integer", destinations.ErrRejected)
 	case cause.Type == duckdbgo.ErrorTypeTransaction && strings.Contains(strings.ToLower(cause.Msg), "conflict"):
-		return fmt.Errorf("%w: %w", destinations.ErrPassing, err)
+		return fmt.Errorf("%w: %w", destinations.ErrTransient, err)
 	case strings.Contains(cause.Msg, "generated column"), strings.Contains(cause.Msg, "ALTER VIEW"):
 		return fmt.Errorf("%w; a mirror must be a table, and the columns that the source sends must be plain ones", err)
 	case cause.Type == duckdbgo.ErrorTypeCatalog, cause.Type == duckdbgo.ErrorTypeBinder:

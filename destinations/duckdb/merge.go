@@ -15,8 +15,8 @@ import (
 
 // Temporary tables. No mirror can have their suffix, so they hide none.
 const (
-	staged  = "staged" + destinations.RecordSuffix
-	winners = "winners" + destinations.RecordSuffix
+	staged  = "staged" + destinations.MetadataSuffix
+	winners = "winners" + destinations.MetadataSuffix
 )
 
 // merge writes the SQL of one write, which runs in one transaction.

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	selected = "selected" + destinations.RecordSuffix
+	selected = "selected" + destinations.MetadataSuffix
 	pageRows = 2048
 )
 

@@ -68,11 +68,11 @@ func describe(ctx context.Context, conn *sql.Conn, name string) (schemaevo.Table
 }
 
 func storedRecord(ctx context.Context, conn *sql.Conn, table string) (record string, err error) {
-	columns, err := catalog(ctx, conn, table+destinations.RecordSuffix)
+	columns, err := catalog(ctx, conn, table+destinations.MetadataSuffix)
 	if err != nil || len(columns) == 0 {
 		return "", err
 	}
-	err = conn.QueryRowContext(ctx, "SELECT record FROM "+qualified(table+destinations.RecordSuffix)).Scan(&record)
+	err = conn.QueryRowContext(ctx, "SELECT record FROM "+qualified(table+destinations.MetadataSuffix)).Scan(&record)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", nil
 	}
@@ -86,7 +86,9 @@ func checkDeletes(ctx context.Context, conn *sql.Conn, table schemaevo.Table) er
 		return err
 	}
 	for _, key := range table.KeyColumns() {
-		i := slices.IndexFunc(columns, func(c schemaevo.Column) bool { return schemaevo.Fold(c.Name) == schemaevo.Fold(key.Name) })
+		i := slices.IndexFunc(columns, func(c schemaevo.Column) bool {
+			return schemaevo.NormalizeName(c.Name) == schemaevo.NormalizeName(key.Name)
+		})
 		if i < 0 {
 			return fmt.Errorf("table %q or its column %q is gone, so old events could bring deleted rows back: %s", name, key.Name, schemaevo.RebuildAdvice)
 		}
@@ -118,7 +120,7 @@ func (d *destination) Evolve(ctx context.Context, plan schemaevo.Plan) error {
 				return err
 			}
 		}
-		_, err := conn.ExecContext(ctx, "CREATE OR REPLACE TABLE "+qualified(plan.To.Name+destinations.RecordSuffix)+
+		_, err := conn.ExecContext(ctx, "CREATE OR REPLACE TABLE "+qualified(plan.To.Name+destinations.MetadataSuffix)+
 			" AS SELECT CAST(? AS VARCHAR) AS record, CAST(? AS BIGINT) AS revision", record, plan.To.Revision)
 		return err
 	})

@@ -53,7 +53,7 @@ func (d *destination) Write(ctx context.Context, batch destinations.Batch) (resu
 
 func checkRevision(ctx context.Context, conn *sql.Conn, table schemaevo.Table) error {
 	var revision int64
-	err := conn.QueryRowContext(ctx, "SELECT revision FROM "+qualified(table.Name+destinations.RecordSuffix)).Scan(&revision)
+	err := conn.QueryRowContext(ctx, "SELECT revision FROM "+qualified(table.Name+destinations.MetadataSuffix)).Scan(&revision)
 	if errors.Is(err, sql.ErrNoRows) || err == nil && revision != table.Revision {
 		return fmt.Errorf("%w: its record is not as it was described", destinations.ErrTableChanged)
 	}

@@ -83,12 +83,12 @@ func (n namespace) inTheWay(table, suffix string) error {
 }
 
 func (n namespace) storedRecord(ctx context.Context, s session, table string) (record string, err error) {
-	columns, exists, err := n.catalog(ctx, s, table, destinations.RecordSuffix)
+	columns, exists, err := n.catalog(ctx, s, table, destinations.MetadataSuffix)
 	if err != nil || !exists {
 		return "", err
 	}
 	if !slices.ContainsFunc(columns, func(c schemaevo.Column) bool { return c.Name == "record" }) {
-		return "", n.inTheWay(table, destinations.RecordSuffix)
+		return "", n.inTheWay(table, destinations.MetadataSuffix)
 	}
 	err = s.QueryRow(ctx, "SELECT record FROM "+n.tables(table).record, pgx.QueryExecModeExec).Scan(&record)
 	if errors.Is(err, pgx.ErrNoRows) {

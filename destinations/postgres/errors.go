@@ -82,11 +82,11 @@ func classify(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case !fromServer && connectionFailed(err):
-		return fmt.Errorf("%w: %w", destinations.ErrPassing, err)
+		return fmt.Errorf("%w: %w", destinations.ErrTransient, err)
 	case !fromServer:
 		return err
 	case among(passingStates, cause.Code):
-		return fmt.Errorf("%w: %s", destinations.ErrPassing, explain(cause))
+		return fmt.Errorf("%w: %s", destinations.ErrTransient, explain(cause))
 	case among(changedStates, cause.Code):
 		return fmt.Errorf("%w: %s", destinations.ErrTableChanged, explain(cause))
 	}

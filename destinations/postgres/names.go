@@ -51,7 +51,7 @@ func (n namespace) qualified(table, suffix string) string {
 type tables struct{ mirror, deletes, record string }
 
 func (n namespace) tables(table string) tables {
-	return tables{n.qualified(table, ""), n.qualified(table, destinations.DeletesSuffix), n.qualified(table, destinations.RecordSuffix)}
+	return tables{n.qualified(table, ""), n.qualified(table, destinations.DeletesSuffix), n.qualified(table, destinations.MetadataSuffix)}
 }
 
 // takeTurn waits until no other transaction of Tailrace's is changing the table, which need not exist.

@@ -69,7 +69,7 @@ func TestStatements(t *testing.T) {
 }
 
 func TestErrorsAreClassified(t *testing.T) {
-	classes := []error{destinations.ErrPassing, destinations.ErrRejected, destinations.ErrTableChanged, nil}
+	classes := []error{destinations.ErrTransient, destinations.ErrRejected, destinations.ErrTableChanged, nil}
 	for i, codes := range []string{"08006 40001 40P01 53100 53300 57014 57P01 57P03 25006 25P03 55P03", "21000 22P02 23502 23514 54000", "TR001 42P01 42703", "42501 28P01 3D000 P0001 XX000"} {
 		for code := range strings.FieldsSeq(codes) {
 			err := classifyWrite(t.Context(), &pgconn.PgError{Code: code, Detail: "private", Where: "private"})
@@ -82,7 +82,7 @@ func TestErrorsAreClassified(t *testing.T) {
 		t.Errorf("outside a write, a data error gave %v", err)
 	}
 	for cause, passing := range map[error]bool{io.ErrUnexpectedEOF: true, pgconn.ErrReadOnlyConnection: true, x509.UnknownAuthorityError{}: false} {
-		if err := classify(t.Context(), fmt.Errorf("connect: %w", cause)); errors.Is(err, destinations.ErrPassing) != passing {
+		if err := classify(t.Context(), fmt.Errorf("connect: %w", cause)); errors.Is(err, destinations.ErrTransient) != passing {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -39,7 +39,7 @@ func (d *destination) Probe(ctx context.Context) ([]string, error) {
 
 // ProbeTable never finds a table half changed, since a change is one transaction.
 func (d *destination) ProbeTable(ctx context.Context, table string) ([]string, error) {
-	names := []string{relation(table, ""), relation(table, destinations.DeletesSuffix), relation(table, destinations.RecordSuffix)}
+	names := []string{relation(table, ""), relation(table, destinations.DeletesSuffix), relation(table, destinations.MetadataSuffix)}
 	return nil, d.faults(ctx, probeTables, d.cfg.Schema, names)
 }
 

@@ -26,7 +26,7 @@ type stage struct {
 }
 
 func newStage(cells []schemaevo.Column) stage {
-	s := stage{table: fmt.Sprintf("pg_temp.staged%d%s", bits.Len(uint(len(cells)/32)), destinations.RecordSuffix), cells: cells}
+	s := stage{table: fmt.Sprintf("pg_temp.staged%d%s", bits.Len(uint(len(cells)/32)), destinations.MetadataSuffix), cells: cells}
 	used := map[wire]int{}
 	for _, c := range cells {
 		w := wireOf(c.Type)

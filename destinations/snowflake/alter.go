@@ -97,5 +97,5 @@ func (s *session) conclude(ctx context.Context, names tables, plan schemaevo.Pla
 	} else if len(unordered) > 0 {
 		return rows.Refusal()
 	}
-	return fmt.Errorf("%w: the truncate's transaction lost its lock", destinations.ErrPassing)
+	return fmt.Errorf("%w: the truncate's transaction lost its lock", destinations.ErrTransient)
 }

@@ -48,7 +48,7 @@ func (s *session) writeBulk(ctx context.Context, m merge) (applied int64, err er
 	}
 	// A COPY that skips or misses its file succeeds.
 	if len(loaded) != 1 || loaded[0]["rows_loaded"] != strconv.Itoa(len(m.rows)) {
-		return 0, fmt.Errorf("%w: COPY did not load the %d rows that were uploaded", destinations.ErrPassing, len(m.rows))
+		return 0, fmt.Errorf("%w: COPY did not load the %d rows that were uploaded", destinations.ErrTransient, len(m.rows))
 	}
 	if applied, err = s.transact(ctx, m.script(staged, nil, nil)); err != nil {
 		return 0, err

@@ -25,7 +25,7 @@ type catalog struct {
 }
 
 func (c catalog) find(name string) (schemaevo.Column, bool) {
-	i := slices.IndexFunc(c.columns, func(c schemaevo.Column) bool { return schemaevo.Fold(c.Name) == schemaevo.Fold(name) })
+	i := slices.IndexFunc(c.columns, func(c schemaevo.Column) bool { return schemaevo.NormalizeName(c.Name) == schemaevo.NormalizeName(name) })
 	if i < 0 {
 		return schemaevo.Column{}, false
 	}

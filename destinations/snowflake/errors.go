@@ -121,7 +121,7 @@ func classify(err error) error {
 		passing = brokenReply(err)
 	}
 	if passing {
-		return fmt.Errorf("%w: %w", destinations.ErrPassing, err)
+		return fmt.Errorf("%w: %w", destinations.ErrTransient, err)
 	}
 	return err
 }

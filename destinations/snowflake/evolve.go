@@ -68,7 +68,7 @@ func (s *session) provide(ctx context.Context, table string, has catalog, column
 			return has, nil
 		}
 		refused := s.exec(ctx, ddl)
-		if errors.Is(refused, destinations.ErrPassing) {
+		if errors.Is(refused, destinations.ErrTransient) {
 			return has, refused
 		}
 		after, err := s.catalog(ctx, table)
@@ -80,7 +80,7 @@ func (s *session) provide(ctx context.Context, table string, has catalog, column
 		case refused != nil:
 			return has, refused
 		default:
-			return has, fmt.Errorf("%w: %s is not as it was just made; if that lasts, check that the role owns it", destinations.ErrPassing, table)
+			return has, fmt.Errorf("%w: %s is not as it was just made; if that lasts, check that the role owns it", destinations.ErrTransient, table)
 		}
 	}
 }

@@ -188,7 +188,7 @@ func TestFailedLoginsNameTheSettingAndNoSecret(t *testing.T) {
 		"401 invalid_client;": {"OAUTH_CLIENT_ID=stranger", "OAUTH_CLIENT_SECRET=" + secret},
 	} {
 		_, err := describeAgainstMock(t, refusedLogin, settings...)
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) || errors.Is(err, destinations.ErrPassing) {
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) || errors.Is(err, destinations.ErrTransient) {
 			t.Errorf("got %v, want a lasting error with %q and no secret", err, want)
 		}
 	}

@@ -67,11 +67,11 @@ func (n namespace) tables(name string) tables {
 	qualified := func(suffix string) string {
 		return quote(n.database) + "." + quote(n.name) + "." + quote(strings.ToUpper(name+suffix))
 	}
-	return tables{qualified(""), qualified(destinations.DeletesSuffix), qualified(destinations.RecordSuffix)}
+	return tables{qualified(""), qualified(destinations.DeletesSuffix), qualified(destinations.MetadataSuffix)}
 }
 
 func checkTableName(name string) error {
-	if most := maxName - len(destinations.RecordSuffix); utf8.RuneCountInString(name) > most {
+	if most := maxName - len(destinations.MetadataSuffix); utf8.RuneCountInString(name) > most {
 		return fmt.Errorf("table name %q is longer than the %d characters that Snowflake leaves room for: shorten it with TAILRACE_TABLE_NAME", name, most)
 	}
 	return nil

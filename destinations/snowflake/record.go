@@ -82,9 +82,11 @@ func stillDescribes(table schemaevo.Table) statement {
 }
 
 // Only a column whose source has capitals is ever renamed.
-func mayYield(c schemaevo.Column) bool { return c.Source != schemaevo.Fold(c.Source) }
+func mayYield(c schemaevo.Column) bool { return c.Source != schemaevo.NormalizeName(c.Source) }
 
-func hasOwnName(c schemaevo.Column) bool { return schemaevo.Fold(c.Name) == schemaevo.Fold(c.Source) }
+func hasOwnName(c schemaevo.Column) bool {
+	return schemaevo.NormalizeName(c.Name) == schemaevo.NormalizeName(c.Source)
+}
 
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))

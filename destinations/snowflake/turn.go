@@ -71,7 +71,7 @@ func joined(script []statement) (whole statement) {
 // a statement at a time, to learn the real code.
 func (s *session) transact(ctx context.Context, script []statement) (int64, error) {
 	results, err := s.request(sf.WithMultiStatement(ctx, len(script)), joined(withToken(script)))
-	if together := err; codeOf(err) != 0 && !errors.Is(err, destinations.ErrPassing) {
+	if together := err; codeOf(err) != 0 && !errors.Is(err, destinations.ErrTransient) {
 		if results, err = s.stepThrough(ctx, withToken(script)); err == nil {
 			s.log.Warn("a transaction failed as one request and succeeded as several: " + together.Error())
 		}
@@ -84,7 +84,7 @@ func (s *session) transact(ctx context.Context, script []statement) (int64, erro
 		_ = s.exec(ctx, plain("ROLLBACK"))
 		return 0, err
 	case len(results) != len(script):
-		return 0, fmt.Errorf("%w: Snowflake answered %d of %d statements", destinations.ErrPassing, len(results), len(script))
+		return 0, fmt.Errorf("%w: Snowflake answered %d of %d statements", destinations.ErrTransient, len(results), len(script))
 	}
 	return results[len(results)-closingSteps-1].total(), nil
 }
@@ -109,7 +109,7 @@ func (s *session) stepThrough(ctx context.Context, script []statement) (results 
 		results = append(results, result)
 	}
 	if time.Since(checked) > commitWindow {
-		return nil, fmt.Errorf("%w: the transaction was idle for so long that Snowflake may have aborted it", destinations.ErrPassing)
+		return nil, fmt.Errorf("%w: the transaction was idle for so long that Snowflake may have aborted it", destinations.ErrTransient)
 	}
 	return results, nil
 }

@@ -17,7 +17,7 @@ func classOf(err error) string {
 	switch {
 	case err == nil:
 		return "success"
-	case errors.Is(err, destinations.ErrPassing):
+	case errors.Is(err, destinations.ErrTransient):
 		return "passing"
 	case errors.Is(err, destinations.ErrRejected):
 		return "rejected"

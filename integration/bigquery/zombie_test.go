@@ -142,7 +142,7 @@ func TestRenameSurvivesAPauseAtEveryStep(t *testing.T) {
 		plan := zombie.plan("Note", "note")
 		paused, resume := zombie.pauseAt(n, func() error { return zombie.Evolve(t.Context(), plan) })
 		heir.evolve("Note", "note").write(heir.upsert(2, 2, "Note", "upper", "note", "lower"))
-		if err := resume(); !errors.Is(err, destinations.ErrPassing) {
+		if err := resume(); !errors.Is(err, destinations.ErrTransient) {
 			must(t, err)
 		}
 

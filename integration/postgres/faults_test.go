@@ -100,7 +100,7 @@ func TestWriteIsRepeatedAfterItsCommitWentUnanswered(t *testing.T) {
 	wait := p.freezeIn("COMMIT\x00", func() error { return m.apply(t.Context(), batch...) })
 	await(t, "SELECT count(*) = 1 FROM %s.orders", a)
 	p.thaw <- false
-	wantError(t, wait(), destinations.ErrPassing, "")
+	wantError(t, wait(), destinations.ErrTransient, "")
 	if applied, err := m.write(t.Context(), batch...); err != nil || applied != 0 {
 		t.Errorf("the repeat applied %d rows: %v", applied, err)
 	}
@@ -133,7 +133,7 @@ func TestFrozenSchemaChangeIsRolledBack(t *testing.T) {
 	})
 	must(t, owner.apply(t.Context(), note(1, 1, "written")))
 	p.thaw <- true
-	wantError(t, wait(), destinations.ErrPassing, "")
+	wantError(t, wait(), destinations.ErrTransient, "")
 	if must(t, owner.evolve(t.Context(), schemaevo.Arrival{})); len(owner.table.Columns)+len(owner.table.Others) != 2 {
 		t.Errorf("the table is %+v", owner.table)
 	}
@@ -145,7 +145,7 @@ func TestTroubleAtTheServerIsPassing(t *testing.T) {
 	write := func() error { return m.apply(t.Context(), note(1, 1, "private")) }
 
 	release := hold(t, "LOCK TABLE %s.orders", a)
-	wantError(t, write(), destinations.ErrPassing, "TAILRACE_POSTGRES_LOCK_TIMEOUT")
+	wantError(t, write(), destinations.ErrTransient, "TAILRACE_POSTGRES_LOCK_TIMEOUT")
 	release()
 
 	patient := *m
@@ -153,22 +153,22 @@ func TestTroubleAtTheServerIsPassing(t *testing.T) {
 	release = hold(t, "LOCK TABLE %s.orders", a)
 	wait := aside(func() error { return patient.apply(t.Context(), note(1, 1, "private")) })
 	await(t, "SELECT bool_or(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE usename = '%s' AND wait_event_type = 'Lock'", a)
-	wantError(t, wait(), destinations.ErrPassing, "")
+	wantError(t, wait(), destinations.ErrTransient, "")
 	release()
 
 	exec(t, "ALTER ROLE %s CONNECTION LIMIT 0", a)
 	m.dest = a.open(t)
-	wantError(t, write(), destinations.ErrPassing, "53300")
+	wantError(t, write(), destinations.ErrTransient, "53300")
 
 	exec(t, "ALTER ROLE %s CONNECTION LIMIT -1; ALTER ROLE %[1]s SET default_transaction_read_only = on", a)
-	wantError(t, write(), destinations.ErrPassing, "25006")
+	wantError(t, write(), destinations.ErrTransient, "25006")
 	exec(t, "ALTER ROLE %s RESET ALL", a) // which, like a failover, only new connections see
 	must(t, write())
 
 	nobody, err := stack.FreeAddrs(1)
 	must(t, err)
 	m.dest = a.open(t, a.url(nobody[0]))
-	wantError(t, write(), destinations.ErrPassing, "refused")
+	wantError(t, write(), destinations.ErrTransient, "refused")
 }
 
 func TestMissingPrivilegesStopAndAreProbed(t *testing.T) {

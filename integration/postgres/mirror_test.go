@@ -115,7 +115,7 @@ func wantError(t *testing.T, err, class error, part string) {
 	if err == nil || !strings.Contains(err.Error(), part) || strings.Contains(err.Error(), "private") {
 		t.Fatalf("got %v, want an error with %q and no value", err, part)
 	}
-	for _, known := range []error{destinations.ErrPassing, destinations.ErrRejected, destinations.ErrTableChanged} {
+	for _, known := range []error{destinations.ErrTransient, destinations.ErrRejected, destinations.ErrTableChanged} {
 		if errors.Is(err, known) != errors.Is(class, known) {
 			t.Fatalf("got %v, want the class %v", err, class)
 		}

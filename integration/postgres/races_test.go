@@ -65,7 +65,7 @@ func TestRacingInstancesLeaveTheNewestVersionOfEachKey(t *testing.T) {
 		between := make([]schemaevo.Arrival, len(instances))
 		between[0].Fields = []typing.Field{field("added", typing.Int)}
 		if truncates {
-			between[1].Truncates = []cdc.Floor{{Stamp: deletion(truncatedAt, 0).Stamp}}
+			between[1].Truncates = []cdc.Truncate{{Stamp: deletion(truncatedAt, 0).Stamp}}
 		}
 		together(t, instances, func(i int, m *mirror) error {
 			return errors.Join(m.apply(t.Context(), batches[i][0]...), m.evolve(t.Context(), between[i]), m.apply(t.Context(), batches[i][1]...))

@@ -21,7 +21,7 @@ func wantClass(t *testing.T, err, want error) {
 	if err == nil {
 		t.Fatalf("no error, want one of class %v", want)
 	}
-	for _, class := range []error{destinations.ErrPassing, destinations.ErrRejected, destinations.ErrTableChanged} {
+	for _, class := range []error{destinations.ErrTransient, destinations.ErrRejected, destinations.ErrTableChanged} {
 		if errors.Is(err, class) != errors.Is(want, class) {
 			t.Errorf("got %q, want class %v", err, want)
 		}
@@ -34,7 +34,7 @@ func wantClass(t *testing.T, err, want error) {
 func TestErrorsAreClassified(t *testing.T) {
 	t.Parallel()
 	in := newInstance(t, newSchema(t)).ready(text("note"))
-	passing, rejected, changed := destinations.ErrPassing, destinations.ErrRejected, destinations.ErrTableChanged
+	passing, rejected, changed := destinations.ErrTransient, destinations.ErrRejected, destinations.ErrTableChanged
 	for _, c := range []struct {
 		code, state, message string
 		want                 error
@@ -90,7 +90,7 @@ func TestBrokenRepliesArePassing(t *testing.T) {
 			t.Parallel() // the driver sleeps before its one retry
 			in := newInstance(t, newSchema(t)).ready(text("note"))
 			in.inject(fault)
-			wantClass(t, in.write(in.upsert(1, 1, private)), destinations.ErrPassing)
+			wantClass(t, in.write(in.upsert(1, 1, private)), destinations.ErrTransient)
 		})
 	}
 }
@@ -108,7 +108,7 @@ func TestExpiredSessionIsReplaced(t *testing.T) {
 			c.pass()
 		}
 	})
-	wantClass(t, in.write(in.upsert(2, 1, "b")), destinations.ErrPassing)
+	wantClass(t, in.write(in.upsert(2, 1, "b")), destinations.ErrTransient)
 	must(t, in.write(in.upsert(2, 1, "b")))
 	in.want("id, note", "1 b")
 }
@@ -131,7 +131,7 @@ func TestReplyIsLostAfterTheWriteLanded(t *testing.T) {
 			c.pass()
 		})
 		rows := []cdc.Row{in.deletion(2, 1), in.upsert(3, 2, "new")}
-		wantClass(t, in.write(rows...), destinations.ErrPassing)
+		wantClass(t, in.write(rows...), destinations.ErrTransient)
 		in.inject(call.pass)
 		in.want("id, note", "2 new")
 		must(t, in.write(rows...))
@@ -153,7 +153,7 @@ func TestStatementLandsAfterItsWriterGaveUp(t *testing.T) {
 			}
 			c.pass()
 		})
-		wantClass(t, zombie.write(zombie.upsert(1, 1, "old"), zombie.upsert(2, 2, "old"), zombie.upsert(3, 3, "proof")), destinations.ErrPassing)
+		wantClass(t, zombie.write(zombie.upsert(1, 1, "old"), zombie.upsert(2, 2, "old"), zombie.upsert(3, 3, "proof")), destinations.ErrTransient)
 		must(t, heir.write(heir.upsert(4, 1, "new"), heir.deletion(5, 2)))
 		(<-late).land()
 		heir.want("id, note", "1 new; 3 proof")
@@ -172,7 +172,7 @@ func TestWriterWaitsForAnOpenTurn(t *testing.T) {
 	<-reached
 	second := inBackground(func() error { return heir.write(heir.upsert(3, 1, "new"), heir.deletion(4, 2)) })
 	started := time.Now()
-	wantClass(t, impatient.write(impatient.upsert(1, 1, "old")), destinations.ErrPassing)
+	wantClass(t, impatient.write(impatient.upsert(1, 1, "old")), destinations.ErrTransient)
 	if waited := time.Since(started); waited > 20*time.Second {
 		t.Errorf("a lock time-out of 1s took %s", waited)
 	}
@@ -207,7 +207,7 @@ func TestCopyThatLoadsNothingIsNoSuccess(t *testing.T) {
 		}
 		c.pass()
 	})
-	wantClass(t, in.write(in.upsert(1, 1, "a")), destinations.ErrPassing)
+	wantClass(t, in.write(in.upsert(1, 1, "a")), destinations.ErrTransient)
 }
 
 // What a flush costs does not depend on the clock, so a day's requests are these times its flushes.

@@ -35,7 +35,7 @@ var idAndText = []typing.Field{field("id", typing.Int), field("note", typing.Str
 func newMirror(t *testing.T, s Subject, softDelete bool) *mirror {
 	m := &mirror{Subject: s, t: t, name: "conformance_" + strings.ToLower(rand.Text()[:10]), softDelete: softDelete}
 	t.Cleanup(func() {
-		for _, suffix := range []string{"", destinations.DeletesSuffix, destinations.RecordSuffix} {
+		for _, suffix := range []string{"", destinations.DeletesSuffix, destinations.MetadataSuffix} {
 			if err := s.Destination.Query(context.Background(), "DROP TABLE IF EXISTS "+s.Table(m.name+suffix), &Rows{}); err != nil {
 				t.Error(err)
 			}

@@ -20,7 +20,7 @@ const (
 // truncateAt is in partition 1.
 func truncateAt(position uint64, offset int64) schemaevo.Arrival {
 	stamp := cdc.Stamp{Position: cdc.Position{A: position}, Partition: 1, Offset: offset}
-	return schemaevo.Arrival{Truncates: []cdc.Floor{{Stamp: stamp, CommitTime: truncatedAtUs}}}
+	return schemaevo.Arrival{Truncates: []cdc.Truncate{{Stamp: stamp, CommitTime: truncatedAtUs}}}
 }
 
 // aroundTheTruncate has events on each side of a truncate at position 50 and offset 50 of partition 1.

@@ -37,7 +37,7 @@ func (t Truncation) Refusal() error {
 	return fmt.Errorf("rows of table %q, and the truncate at offset %d of partition %d: %w", t.Table.Name, at.Offset, at.Partition, cdc.ErrUnordered)
 }
 
-// where is the rule of cdc.Floor, for rows that were written before the floor. Its literals are numbers
+// where is the rule of cdc.Truncate, for rows that were written before the floor. Its literals are numbers
 // and texts of our own making.
 func (t Truncation) where(side string) string {
 	floor := t.Table.Floor

@@ -28,8 +28,8 @@ type ledger struct {
 	buffer []byte
 
 	// floor is the latest committed truncate, and truncates are those that may have been applied since.
-	floor     *cdc.Floor
-	truncates []cdc.Floor
+	floor     *cdc.Truncate
+	truncates []cdc.Truncate
 	homeless  map[string]bool
 	// opened has the streams that have had more than tombstones.
 	opened map[int]bool
@@ -92,7 +92,7 @@ func (l *ledger) addEvent(index int, t applier.Translation) {
 	certain := when == committed && d != perhaps
 	switch {
 	case t.Truncate:
-		l.addTruncate(cdc.Floor{Stamp: t.Stamp, CommitTime: t.CommitTime}, certain && !t.Bad)
+		l.addTruncate(cdc.Truncate{Stamp: t.Stamp, CommitTime: t.CommitTime}, certain && !t.Bad)
 		return
 	case t.Bad && !certain:
 		return
@@ -140,8 +140,8 @@ func (l *ledger) soften(e *entry, t applier.Translation) {
 	}
 }
 
-func (l *ledger) addTruncate(truncate cdc.Floor, certain bool) {
-	if raised, err := l.floor.Raise(truncate); certain && err == nil {
+func (l *ledger) addTruncate(truncate cdc.Truncate, certain bool) {
+	if raised, err := l.floor.Latest(truncate); certain && err == nil {
 		l.floor = raised
 	} else {
 		l.truncates = append(l.truncates, truncate)
@@ -150,17 +150,17 @@ func (l *ledger) addTruncate(truncate cdc.Floor, certain bool) {
 
 // settleFloors takes the floor that the table's record had before it was read. It believes the record
 // only as far as the log bears it out, or cannot.
-func (l *ledger) settleFloors(earlier *cdc.Floor) {
+func (l *ledger) settleFloors(earlier *cdc.Truncate) {
 	recorded := l.table.Floor
-	for _, floor := range []*cdc.Floor{earlier, recorded} {
+	for _, floor := range []*cdc.Truncate{earlier, recorded} {
 		if floor != nil && (floor.Stamp.Partition == cdc.NoPartition || l.streams.mayHaveLost(floor.Stamp)) {
-			l.addTruncate(*floor, floor == earlier && !slices.ContainsFunc(l.truncates, func(t cdc.Floor) bool { return t.Stamp == floor.Stamp }))
+			l.addTruncate(*floor, floor == earlier && !slices.ContainsFunc(l.truncates, func(t cdc.Truncate) bool { return t.Stamp == floor.Stamp }))
 		}
 	}
-	l.floors = []*cdc.Floor{l.floor}
+	l.floors = []*cdc.Truncate{l.floor}
 	for _, truncate := range l.truncates {
-		raised, err := l.floor.Raise(truncate)
-		if reached, _ := recorded.Raise(truncate); err == nil && raised != l.floor && recorded != nil && reached == recorded {
+		raised, err := l.floor.Latest(truncate)
+		if reached, _ := recorded.Latest(truncate); err == nil && raised != l.floor && recorded != nil && reached == recorded {
 			l.floors = append(l.floors, raised)
 		}
 	}

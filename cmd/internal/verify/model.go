@@ -64,7 +64,7 @@ func (v version) after(e *entry, beforeFloor bool) (next version, won bool) {
 
 // timeline follows one key of a mirror under one floor.
 type timeline struct {
-	floor      *cdc.Floor
+	floor      *cdc.Truncate
 	softDelete bool
 	// versions has the likeliest first.
 	versions, atCommit, spare []version
@@ -72,7 +72,7 @@ type timeline struct {
 
 func (t *timeline) restart() { t.versions = append(t.versions[:0], version{}) }
 
-func isBefore(floor *cdc.Floor, e *entry) bool {
+func isBefore(floor *cdc.Truncate, e *entry) bool {
 	// What cannot be ordered stops the service before it removes anything.
 	keep, err := floor.Screen(&cdc.Change{Op: e.op, Stamp: e.stamp, CommitTime: e.commitTime}, false)
 	return floor != nil && e.flags&unstamped != 0 || !keep && err == nil

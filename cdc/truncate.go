@@ -14,8 +14,8 @@ const ClockMargin = 5_000_000
 var ErrUnordered = errors.New("a truncate cannot be ordered against another partition, since their positions are missing or equal: " +
 	"use a topic with one partition or switch truncates off, and rebuild the table from a snapshot")
 
-// Floor is a table's latest truncate. Nothing from before it is live. A nil Floor lets everything pass.
-type Floor struct {
+// Truncate is a table's latest truncate. Nothing from before it is live. A nil Truncate lets everything pass.
+type Truncate struct {
 	Stamp Stamp
 	// CommitTime is in Unix microseconds; 0 if the event does not say.
 	CommitTime int64
@@ -23,7 +23,7 @@ type Floor struct {
 
 // place returns -1 or 1 as what is written after the floor happened before or after it, and 0 if
 // that cannot be known. docs/ordering.md has the rule, which also runs in SQL against stored rows.
-func (f *Floor) place(s Stamp, commitTime int64) int {
+func (f *Truncate) place(s Stamp, commitTime int64) int {
 	own := f.Stamp.Position
 	byPosition := s.Position.Compare(own)
 	switch {
@@ -41,10 +41,10 @@ func (f *Floor) place(s Stamp, commitTime int64) int {
 
 // Timed reports whether the floor's time can order loose rows. Only where the stream has positions is
 // a loose row a snapshot's read, whose time is when it was true. A statement's may be when it began.
-func (f *Floor) Timed() bool { return f.CommitTime != 0 && !f.Stamp.Position.None() }
+func (f *Truncate) Timed() bool { return f.CommitTime != 0 && !f.Stamp.Position.None() }
 
-// Raise returns the later of the floor and a truncate: f itself, if it stands.
-func (f *Floor) Raise(truncate Floor) (*Floor, error) {
+// Latest returns the later of the floor and a truncate: f itself, if it stands.
+func (f *Truncate) Latest(truncate Truncate) (*Truncate, error) {
 	if f == nil {
 		return &truncate, nil
 	}
@@ -60,7 +60,7 @@ func (f *Floor) Raise(truncate Floor) (*Floor, error) {
 // Screen reports whether a change is to be folded, and comes before Fold.Add. With soft deletes, an
 // upsert from before the floor becomes a delete that has values, so that the deleted row is the same
 // in whatever order the partitions are read.
-func (f *Floor) Screen(c *Change, softDelete bool) (keep bool, err error) {
+func (f *Truncate) Screen(c *Change, softDelete bool) (keep bool, err error) {
 	if f == nil {
 		return true, nil
 	}
@@ -75,7 +75,7 @@ func (f *Floor) Screen(c *Change, softDelete bool) (keep bool, err error) {
 	return softDelete, nil
 }
 
-func (f *Floor) unordered(s Stamp) error {
+func (f *Truncate) unordered(s Stamp) error {
 	return fmt.Errorf("offset %d of partition %d, and the truncate at offset %d of partition %d: %w",
 		s.Offset, s.Partition, f.Stamp.Offset, f.Stamp.Partition, ErrUnordered)
 }

@@ -16,9 +16,9 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/applier"
+	"tailrace/cmd/internal/admin"
 	"tailrace/config"
 	"tailrace/destinations"
-	"tailrace/internal/admin"
 )
 
 const (

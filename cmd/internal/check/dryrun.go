@@ -44,7 +44,7 @@ func (d *dryRun) Describe(ctx context.Context, name string) (schemaevo.Table, er
 }
 
 func (d *dryRun) draft(ctx context.Context, name string) *draft {
-	if i := slices.IndexFunc(d.tables, func(t *draft) bool { return schemaevo.Fold(t.before.Name) == schemaevo.Fold(name) }); i >= 0 {
+	if i := slices.IndexFunc(d.tables, func(t *draft) bool { return schemaevo.NormalizeName(t.before.Name) == schemaevo.NormalizeName(name) }); i >= 0 {
 		return d.tables[i]
 	}
 	t := &draft{before: schemaevo.Table{Name: name}, unseen: true}

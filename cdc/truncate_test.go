@@ -9,13 +9,13 @@ import (
 
 // Which side an event is on is tested in internal/conformance, beside the same rule in SQL.
 
-func floorAt(position uint64, partition int32, offset int64) Floor {
-	return Floor{Stamp{Position: Position{A: position}, Partition: partition, Offset: offset}, 100 * ClockMargin}
+func floorAt(position uint64, partition int32, offset int64) Truncate {
+	return Truncate{Stamp{Position: Position{A: position}, Partition: partition, Offset: offset}, 100 * ClockMargin}
 }
 
 func TestFloorOnlyRises(t *testing.T) {
 	for name, c := range map[string]struct {
-		floor, next Floor
+		floor, next Truncate
 		rises       bool
 		err         error
 	}{
@@ -24,10 +24,10 @@ func TestFloorOnlyRises(t *testing.T) {
 		"read again":               {floor: floorAt(0, 0, 9), next: floorAt(0, 0, 9)},
 		"the same, sent elsewhere": {floor: floorAt(5, 0, 9), next: floorAt(5, 1, 20)},
 		"by offset":                {floor: floorAt(0, 0, 9), next: floorAt(0, 0, 10), rises: true},
-		"a new epoch":              {floor: floorAt(5, 0, 9), next: Floor{Stamp: Stamp{Position: Position{Epoch: 1}, Partition: 1}}, rises: true},
+		"a new epoch":              {floor: floorAt(5, 0, 9), next: Truncate{Stamp: Stamp{Position: Position{Epoch: 1}, Partition: 1}}, rises: true},
 		"no positions, elsewhere":  {floor: floorAt(0, 0, 9), next: floorAt(0, 1, 10), err: ErrUnordered},
 	} {
-		got, err := c.floor.Raise(c.next)
+		got, err := c.floor.Latest(c.next)
 		if !errors.Is(err, c.err) || err == nil && (got != &c.floor) != c.rises {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
@@ -38,7 +38,7 @@ func TestFloorDoesNotGuess(t *testing.T) {
 	positioned, blind := floorAt(5, 0, 9), floorAt(0, 0, 9)
 	elsewhere := Stamp{Partition: 1, Offset: 1, Loose: true}
 	for name, c := range map[string]struct {
-		floor  Floor
+		floor  Truncate
 		change Change
 		err    error
 	}{

@@ -115,7 +115,9 @@ func (v *verifier) feeds(ctx context.Context) (feeds []*feed, err error) {
 			continue
 		}
 		options := v.cfg.TableFor(topic)
-		at := slices.IndexFunc(feeds, func(f *feed) bool { return schemaevo.Fold(f.options.Name) == schemaevo.Fold(options.Name) })
+		at := slices.IndexFunc(feeds, func(f *feed) bool {
+			return schemaevo.NormalizeName(f.options.Name) == schemaevo.NormalizeName(options.Name)
+		})
 		if at < 0 {
 			at, feeds = len(feeds), append(feeds, &feed{options: options})
 		}
@@ -134,7 +136,7 @@ func (v *verifier) feeds(ctx context.Context) (feeds []*feed, err error) {
 }
 
 func (f *feed) fills(table string) bool {
-	own, table := schemaevo.Fold(f.options.Name), schemaevo.Fold(table)
+	own, table := schemaevo.NormalizeName(f.options.Name), schemaevo.NormalizeName(table)
 	return table == own || f.options.History != config.HistoryOff && table == own+destinations.HistorySuffix
 }
 
@@ -163,7 +165,7 @@ func (v *verifier) verify(ctx context.Context, f *feed) ([]*Table, error) {
 	for reads := 1; ; reads++ {
 		closeAll(ledgers)
 		ledgers, earlier, err = v.readTables(ctx, translator, f.options)
-		if reads == maxReads || !errors.Is(err, destinations.ErrTableChanged) && !errors.Is(err, destinations.ErrPassing) {
+		if reads == maxReads || !errors.Is(err, destinations.ErrTableChanged) && !errors.Is(err, destinations.ErrTransient) {
 			break
 		}
 	}

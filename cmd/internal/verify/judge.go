@@ -32,7 +32,7 @@ type standard struct {
 	table   schemaevo.Table
 	streams streams
 	letters *letters
-	floors  []*cdc.Floor
+	floors  []*cdc.Truncate
 	moves   moves
 	// compared says, by column, whether the user's options still feed it.
 	compared  []bool

@@ -24,7 +24,7 @@ type mirror struct {
 func (c *checker) byTable(topics []string) (mirrors []mirror) {
 	for _, topic := range topics {
 		name := c.cfg.TableFor(topic).Name
-		at := slices.IndexFunc(mirrors, func(m mirror) bool { return schemaevo.Fold(m.name) == schemaevo.Fold(name) })
+		at := slices.IndexFunc(mirrors, func(m mirror) bool { return schemaevo.NormalizeName(m.name) == schemaevo.NormalizeName(name) })
 		if at < 0 {
 			at, mirrors = len(mirrors), append(mirrors, mirror{name: name})
 		}

@@ -1,0 +1,11 @@
+package cdc
+
+// Floor is the earlier name of Truncate.
+//
+// Deprecated: Use Truncate.
+type Floor = Truncate
+
+// Raise is the earlier name of Latest.
+//
+// Deprecated: Use Latest.
+func (f *Truncate) Raise(truncate Truncate) (*Truncate, error) { return f.Latest(truncate) }

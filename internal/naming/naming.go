@@ -1,0 +1,46 @@
+// Package naming says which destination table a topic feeds. It does no I/O.
+package naming
+
+import (
+	"tailrace/config"
+	"tailrace/schemaevo"
+)
+
+// TableRef identifies a destination table. Names that a warehouse might confuse give equal values, so
+// a TableRef can be compared and used as a map key. It is not for messages or SQL.
+type TableRef struct {
+	// Schema is empty for the destination's configured schema or dataset.
+	Schema string
+	Name   string
+}
+
+// RefOf returns the TableRef of a table in the destination's configured schema.
+func RefOf(name string) TableRef {
+	return TableRef{Name: schemaevo.NormalizeName(name)}
+}
+
+// TableTopics is a table and the topics that feed it.
+type TableTopics struct {
+	Ref TableRef
+	// Options are those of the first topic. The table's writer refuses a topic with other options.
+	Options config.Table
+	Topics  []string
+}
+
+// GroupByTable groups topics by the table that they feed. Tables and topics keep the order of the input.
+func GroupByTable(cfg config.Config, topics []string) []TableTopics {
+	var groups []TableTopics
+	indexOf := map[TableRef]int{}
+	for _, topic := range topics {
+		options := cfg.TableFor(topic)
+		ref := RefOf(options.Name)
+		index, seen := indexOf[ref]
+		if !seen {
+			index = len(groups)
+			indexOf[ref] = index
+			groups = append(groups, TableTopics{Ref: ref, Options: options})
+		}
+		groups[index].Topics = append(groups[index].Topics, topic)
+	}
+	return groups
+}

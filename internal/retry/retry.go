@@ -1,0 +1,53 @@
+// Package retry is the one back-off policy: jittered pauses that grow from 100 ms to 10 s.
+package retry
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	firstPause   = 100 * time.Millisecond
+	longestPause = 10 * time.Second
+)
+
+// Policy says which errors are retried, and for how long.
+type Policy struct {
+	// Budget is the time after which no new attempt starts.
+	Budget time.Duration
+	// IsTransient reports whether another attempt may get past the error.
+	IsTransient func(error) bool
+	// OnRetry, if set, is called before each pause.
+	OnRetry func(err error, pause time.Duration)
+}
+
+// Do repeats attempt until it succeeds, fails permanently or has used up the budget, and returns its
+// last error. If ctx ends first, Do returns the cause of that.
+func (p Policy) Do(ctx context.Context, attempt func() error) error {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval = firstPause
+	pauses.MaxInterval = longestPause
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := attempt()
+		if err != nil && !p.IsTransient(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(p.Budget), backoff.WithNotify(p.OnRetry))
+	return err
+}
+
+// Sleep waits for d. If ctx ends first, it returns the cause of that.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
