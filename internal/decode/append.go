@@ -23,23 +23,27 @@ func KeyCopyOf(column string) (original string, isCopy bool) {
 	return strings.CutPrefix(column, keyColumn+"_")
 }
 
-// scalarRow reads a value that is not an object. The outbox router sends its JSON payload as a
+// readScalarRow reads a value that is not an object. The outbox router sends its JSON payload as a
 // string unless it is told to expand it, and both must give the same row.
-func (d *Decoder) scalarRow(c *change, m message) (err error) {
-	c.form, c.Loose, c.ID = plain, true, eventID(c.record, nil)
+func (d *Decoder) readScalarRow(c *change, m message) (err error) {
+	c.format = formatPlain
+	c.Loose = true
+	c.ID = eventID(c.record, nil)
 	if m.layout == nil && !isJSON(m.payload) {
 		if !utf8.Valid(c.record.Value) {
 			return errors.New("the value is neither JSON, Avro nor text")
 		}
 		m.payload = quote(c.record.Value)
 	}
-	if inner := bytes.TrimSpace(textOf(m.payload)); isObject(inner) && isJSON(inner) {
-		if err = checkDepth(inner); err == nil {
-			c.Row, err = d.columns(nil, inner, &d.bareRows, nil)
+	inner := bytes.TrimSpace(textOf(m.payload))
+	if isObject(inner) && isJSON(inner) {
+		if err := checkDepth(inner); err != nil {
+			return err
 		}
+		c.Row, err = d.readColumns(nil, inner, &d.schemalessRows, nil)
 		return err
 	}
-	c.Row, err = d.columns(m.layout, members{{scalarColumn, m.payload}}.object(), &d.bareRows, nil)
+	c.Row, err = d.readColumns(m.layout, members{{scalarColumn, m.payload}}.object(), &d.schemalessRows, nil)
 	return err
 }
 
@@ -47,17 +51,20 @@ var uuidPattern = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:x
 
 // eventID is the outbox router's id header, or the id of a CloudEvent.
 func eventID(record *kgo.Record, all members) string {
-	id, from := header(record, "ce_id"), header(record, "ce_source")
+	id := header(record, "ce_id")
+	from := header(record, "ce_source")
 	if all.has("specversion", "id", "source") {
-		id, from = textOf(all.get("id")), textOf(all.get("source"))
+		id = textOf(all.get("id"))
+		from = textOf(all.get("source"))
 	}
 	switch {
 	case isNull(id):
-		if id = headerPayload(header(record, "id")); isNull(id) {
+		id = headerPayload(header(record, "id"))
+		if isNull(id) {
 			return ""
 		}
 		id = textOf(id)
-	case bytes.HasPrefix(id, []byte("name:")): // Debezium's own is a position, which many rows can share
+	case bytes.HasPrefix(id, []byte("name:")): // Debezium's own id is a position, which many rows can share
 		return ""
 	case !uuidPattern.Match(id): // unique only within its source
 		id = fmt.Appendf(nil, "%s#%s", from, id)
@@ -82,47 +89,53 @@ func (d *Decoder) appendRow(ctx context.Context, c *change) error {
 	c.Op = cdc.Upsert
 	for i, v := range key.Values {
 		field := key.Shape.Fields[i]
-		if at, taken := c.Row.Shape.find(field.Name); taken && c.Row.holds(field.Name, v) {
+		at, inRow := c.Row.Shape.find(field.Name)
+		switch {
+		case inRow && c.Row.hasValue(field.Name, v):
 			continue
-		} else if taken && c.form != plain { // the same column, with a schema on one side only
+		case inRow && c.format != formatPlain: // the same column, with a schema on one side only
 			if field.Type.Kind != typing.Unknown {
 				c.Row.Values[at] = v
 			}
 			continue
-		} else if taken {
+		case inRow: // an application's event, whose field only shares the name
 			field.Name = keyColumn + "_" + field.Name
 		}
 		if c.Row, err = d.with(c.Row, field, v); err != nil {
 			return err
 		}
 	}
-	if len(c.Row.Values) == 0 && c.form != plain {
+	if len(c.Row.Values) == 0 && c.format != formatPlain {
 		return fmt.Errorf("%w, and no row either", ErrNoKey)
 	}
 	return nil
 }
 
+// appendedKey returns the columns that a message's key adds to an appended row. A key that cannot be
+// split into columns becomes one column.
 func (d *Decoder) appendedKey(ctx context.Context, c *change) (Tuple, error) {
-	key, err := d.messageKey(ctx, c.record)
-	var whole typing.Value
+	key, err := d.readMessageKey(ctx, c.record)
 	switch {
 	case errors.Is(err, ErrRegistryAway), errors.Is(err, ErrSetup), errors.Is(err, ErrOverLimit):
 		return Tuple{}, err
 	case errors.Is(err, errBinaryKey):
-		whole = typing.NewBytes(view(c.record.Key))
-	case err != nil && !utf8.Valid(c.record.Key), err != nil && c.record.Key[0] == 0:
+		return d.keyAsOneColumn(c, typing.NewBytes(view(c.record.Key)))
+	case err != nil && isBinary(c.record.Key):
 		return Tuple{}, err
-	case key.single.Values != nil && c.form != document:
-		return renamed(key.single, d.keyColumnFor(c, key.single.Values[0])), nil
-	default:
-		if err == nil {
-			if columns, err := d.keyColumns(c, key); err == nil {
-				return columns, nil
-			}
-		}
-		whole = typing.NewString(view(c.record.Key))
+	case err != nil:
+		return d.keyAsOneColumn(c, typing.NewString(view(c.record.Key)))
+	case key.scalar.Values != nil && c.format != formatMongo:
+		return renamed(key.scalar, d.keyColumnFor(c, key.scalar.Values[0])), nil
 	}
-	return d.bareTuple(&d.singleKeys, nil, []string{d.keyColumnFor(c, whole)}, []typing.Value{whole})
+	columns, err := d.keyColumns(c, key)
+	if err != nil {
+		return d.keyAsOneColumn(c, typing.NewString(view(c.record.Key)))
+	}
+	return columns, nil
+}
+
+func (d *Decoder) keyAsOneColumn(c *change, key typing.Value) (Tuple, error) {
+	return d.schemalessTuple(&d.scalarKeys, nil, []string{d.keyColumnFor(c, key)}, []typing.Value{key})
 }
 
 // keyColumnFor names a key after the hidden column that it gives away, if there is one.
@@ -135,35 +148,42 @@ func (d *Decoder) keyColumnFor(c *change, key typing.Value) string {
 		row, _ = d.beforeImage(c) // deletedRow reports the error
 	}
 	for i, v := range row.Values {
-		if name := row.Shape.Fields[i].Name; v.IsSet() && d.options.Hidden(name) && (row.holds(name, key) || reveals(key, v)) {
+		name := row.Shape.Fields[i].Name
+		isHidden := v.IsSet() && d.options.Hidden(name)
+		if isHidden && (row.hasValue(name, key) || reveals(key, v)) {
 			return keyColumn + "_" + name
 		}
 	}
 	return keyColumn
 }
 
-// reveals ignores case, and takes a short value inside a longer key for chance.
+// reveals reports whether a key contains a hidden value, in any case. A short value inside a longer
+// key counts as a coincidence.
 func reveals(key, hidden typing.Value) bool {
 	const shortestPart = 4
-	fold := func(v typing.Value) string {
+	lowerCase := func(v typing.Value) string {
 		if v.Kind() == typing.Bytes {
 			return strings.ToLower(v.Raw())
 		}
 		return strings.ToLower(v.Text())
 	}
-	whole, part := fold(key), fold(hidden)
+	whole := lowerCase(key)
+	part := lowerCase(hidden)
 	return whole == part || len(part) >= shortestPart && strings.Contains(whole, part)
 }
 
-// deletedRow is the old row, or its key alone where the rest may be made up. A PostgreSQL table
-// without a key sends deletes only with all of their values.
+// deletedRow returns the old row. Where Debezium may have made up its values, it returns an empty
+// row, to which the caller adds the key. A PostgreSQL table without a key sends deletes only with all
+// of their values.
 func (d *Decoder) deletedRow(c *change, key Tuple) (Tuple, error) {
 	old, err := d.beforeImage(c)
 	if err != nil {
 		return Tuple{}, err
 	}
-	if old.Values == nil || c.postgres && key.Values != nil && (c.layout == nil || !d.isRealImage(c, key)) {
-		return d.bareTuple(&d.bareRows, nil, nil, []typing.Value{})
+	needsProof := old.Values != nil && c.postgres && key.Values != nil
+	mayBeMadeUp := needsProof && (c.layout == nil || !d.isFullBeforeImage(c, key))
+	if old.Values == nil || mayBeMadeUp {
+		return d.schemalessTuple(&d.schemalessRows, nil, nil, []typing.Value{})
 	}
 	return old, nil
 }

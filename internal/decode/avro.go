@@ -19,55 +19,70 @@ type avroSchema struct {
 	plan *avro.Plan
 }
 
-// abridgement is what a message lacks if its JSON came from a plan.
-type abridgement struct {
+// liftedScalars is what a plan left out of a message's JSON, and what is needed to convert the
+// message again in full. It is empty if no plan was used.
+type liftedScalars struct {
 	schema  *avroSchema
 	encoded []byte
 	// after has the after image's scalars, until the next message is opened.
 	after []avro.Scalar
 }
 
-func (d *Decoder) openAvro(ctx context.Context, id registry.ID, encoded []byte, cache *schemaCache) (_ message, err error) {
-	schema := cache.avro[id]
-	if schema == nil {
-		schema = &avroSchema{id: id}
-		if schema.Schema, err = d.forms.registry.Schema(ctx, id); err != nil {
-			return message{}, err
-		}
-		if schema.layout, err = cache.compile(schema.Connect); err != nil {
-			return message{}, err
-		}
-		if cache.abridges {
-			schema.plan = planEnvelope(schema.Schema, schema.layout)
-		}
-		if cache.avro == nil || len(cache.avro) >= maxSchemas {
-			cache.avro = map[registry.ID]*avroSchema{}
-		}
-		cache.avro[id] = schema
+func (d *Decoder) openAvro(ctx context.Context, id registry.ID, encoded []byte, cache *schemaCache) (message, error) {
+	schema, err := d.avroSchema(ctx, id, cache)
+	if err != nil {
+		return message{}, err
 	}
-	if schema.plan != nil {
-		var payload []byte
-		if payload, d.scalars, err = schema.plan.Append(d.scratch[:0], d.scalars[:0], encoded); err == nil {
-			return message{schema.layout, d.keep(payload), abridgement{schema, encoded, d.scalars}}, nil
-		}
+	if schema.plan == nil {
+		return d.avroToJSON(schema, encoded)
 	}
-	return d.restate(schema, encoded)
+	payload, scalars, err := schema.plan.Append(d.scratch[:0], d.scalars[:0], encoded)
+	d.scalars = scalars
+	if err != nil { // the full conversion words the error
+		return d.avroToJSON(schema, encoded)
+	}
+	lifted := liftedScalars{schema: schema, encoded: encoded, after: scalars}
+	return message{layout: schema.layout, payload: d.keepPayload(payload), lifted: lifted}, nil
 }
 
-// planEnvelope takes the after image's scalars straight to their readers, and drops those that
-// nothing reads. What remains is read as any other envelope is.
+// avroSchema fetches and compiles a schema, unless the cache has it.
+func (d *Decoder) avroSchema(ctx context.Context, id registry.ID, cache *schemaCache) (_ *avroSchema, err error) {
+	if cached := cache.avro[id]; cached != nil {
+		return cached, nil
+	}
+	schema := &avroSchema{id: id}
+	if schema.Schema, err = d.forms.registry.Schema(ctx, id); err != nil {
+		return nil, err
+	}
+	if schema.layout, err = cache.compile(schema.Connect); err != nil {
+		return nil, err
+	}
+	if cache.plansEnvelopes {
+		schema.plan = planEnvelope(schema.Schema, schema.layout)
+	}
+	if cache.avro == nil || len(cache.avro) >= maxSchemas {
+		cache.avro = map[registry.ID]*avroSchema{}
+	}
+	cache.avro[id] = schema
+	return schema, nil
+}
+
+// planEnvelope makes a plan that hands the after image's scalars straight to their readers, and drops
+// the scalars that nothing reads. The rest becomes JSON, and is read like any other envelope.
 func planEnvelope(schema *avro.Schema, l *layout) *avro.Plan {
-	isForeign := func(member typing.Field) bool { return !isEnvelopeMember(member.Name) }
-	if l.image == nil || l.wholeErr != nil || slices.ContainsFunc(l.whole.Fields, isForeign) {
+	isOtherMember := func(member typing.Field) bool { return !isEnvelopeMember(member.Name) }
+	if l.image == nil || l.rootErr != nil || slices.ContainsFunc(l.root.Fields, isOtherMember) {
 		return nil
 	}
 	return schema.Plan(func(path []string, t avro.Type) int {
-		switch member := path[0]; {
-		case len(path) == 1 && (member == "ts_ms" || member == "ts_us" || member == "ts_ns"),
-			len(path) == 2 && member == "source" && new(source).member(path[1]) == nil:
+		member := path[0]
+		isConnectorTime := len(path) == 1 && (member == "ts_ms" || member == "ts_us" || member == "ts_ns")
+		isUnusedSourceField := len(path) == 2 && member == "source" && new(source).member(path[1]) == nil
+		switch {
+		case isConnectorTime, isUnusedSourceField:
 			return avro.Discard
 		case len(path) == 2 && member == "after":
-			if at, found := l.image.find(path[1]); found && l.image.readers[at].wire == t {
+			if at, found := l.image.find(path[1]); found && l.image.readers[at].avroType == t {
 				return at
 			}
 		}
@@ -75,26 +90,28 @@ func planEnvelope(schema *avro.Schema, l *layout) *avro.Plan {
 	})
 }
 
-// complete fills in the columns of an after image that its JSON left out.
-func (a *abridgement) complete(after Tuple) (err error) {
+// fillIn sets the columns of an after image that its JSON left out.
+func (a *liftedScalars) fillIn(after Tuple) (err error) {
 	for i := range a.after {
 		scalar := &a.after[i]
-		if after.Values[scalar.Slot], err = after.Shape.readers[scalar.Slot].scalar(scalar.Number, scalar.Bytes); err != nil {
+		read := after.Shape.readers[scalar.Slot].scalar
+		if after.Values[scalar.Slot], err = read(scalar.Number, scalar.Bytes); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// unabridged serves every reading but that of a good envelope, and so gives every error its words.
-func (d *Decoder) unabridged(m message) (message, error) {
-	if m.abridged.schema == nil {
+// withFullJSON converts a message again without its plan. Only a good envelope is read through a
+// plan, so errors are worded the same with or without one.
+func (d *Decoder) withFullJSON(m message) (message, error) {
+	if m.lifted.schema == nil {
 		return m, nil
 	}
-	return d.restate(m.abridged.schema, m.abridged.encoded)
+	return d.avroToJSON(m.lifted.schema, m.lifted.encoded)
 }
 
-func (d *Decoder) restate(schema *avroSchema, encoded []byte) (message, error) {
+func (d *Decoder) avroToJSON(schema *avroSchema, encoded []byte) (message, error) {
 	payload, err := schema.AppendJSON(d.scratch[:0], encoded)
 	switch {
 	case errors.Is(err, avro.ErrTooLarge):
@@ -102,17 +119,18 @@ func (d *Decoder) restate(schema *avroSchema, encoded []byte) (message, error) {
 	case err != nil:
 		return message{}, fmt.Errorf("schema %s: %w; if all records fail so, check TAILRACE_SCHEMA_REGISTRY_URL and TAILRACE_SCHEMA_REGISTRY_IDS", schema.id, err)
 	}
-	return message{layout: schema.layout, payload: d.keep(payload)}, nil
+	return message{layout: schema.layout, payload: d.keepPayload(payload)}, nil
 }
 
-// keep moves a payload out of the scratch space, and gives nil for null.
-func (d *Decoder) keep(payload []byte) []byte {
+// keepPayload moves a payload out of the scratch space, and gives nil for null.
+func (d *Decoder) keepPayload(payload []byte) []byte {
 	const keptScratch = 1 << 20
 	if isNull(payload) {
 		return nil
-	} else if cap(payload) > keptScratch {
+	}
+	if cap(payload) > keptScratch { // too large to keep as scratch space, so it needs no copy
 		return payload
 	}
 	d.scratch = payload
-	return append(d.restated.Take(len(payload))[:0], payload...)
+	return append(d.avroJSON.Take(len(payload))[:0], payload...)
 }

@@ -10,22 +10,24 @@ import (
 	"tailrace/internal/decode/registry"
 )
 
-// cloudEvent reads what Debezium's CloudEventsConverter writes: the envelope's images are its data,
+// readCloudEvent reads what Debezium's CloudEventsConverter writes: the envelope's images are its data,
 // and the rest has become attributes.
-func (d *Decoder) cloudEvent(ctx context.Context, c *change, m message, all members) error {
+func (d *Decoder) readCloudEvent(ctx context.Context, c *change, m message, all members) error {
 	c.ID = eventID(c.record, all)
-	data, err := d.cloudData(ctx, m, all)
+	data, err := d.openCloudEventData(ctx, m, all)
 	var images members
 	if err == nil && isObject(data.payload) {
-		images, err = survey(data.payload)
+		images, err = readMembers(data.payload)
 	}
 	if err != nil {
 		return fmt.Errorf(`"data": %w`, err)
 	}
 	op := all.get("iodebeziumop")
-	if letter := string(textOf(op)); !images.has("after") && !images.has("before") && letter != "t" && letter != "m" {
+	hasImage := images.has("after") || images.has("before")
+	needsImage := string(textOf(op)) != "t" && string(textOf(op)) != "m"
+	if needsImage && !hasImage {
 		if d.options.Append { // an outbox event
-			return d.flattened(c, m, all, &marks{})
+			return d.readFlattened(c, m, all, &flatteningMetadata{})
 		}
 		return errors.New(`the CloudEvent's data has no "before" or "after"; if it is an immutable event, make the table an append table`)
 	}
@@ -35,17 +37,18 @@ func (d *Decoder) cloudEvent(ctx context.Context, c *change, m message, all memb
 			return fmt.Errorf(`"data": %w`, err)
 		}
 	}
-	parts.op, c.layout = op, data.layout
+	parts.op = op
+	c.layout = data.layout
 	for _, attribute := range all {
-		if name, ours := strings.CutPrefix(attribute.name, "iodebezium"); ours {
+		if name, found := strings.CutPrefix(attribute.name, "iodebezium"); found {
 			parts.source.set(name, attribute.raw)
 		}
 	}
-	return d.envelope(c, &parts)
+	return d.readEnvelope(c, &parts)
 }
 
-// cloudData can be JSON with a schema of its own, or Avro in base64.
-func (d *Decoder) cloudData(ctx context.Context, m message, all members) (message, error) {
+// openCloudEventData opens the data, which can be JSON with a schema of its own, or Avro in base64.
+func (d *Decoder) openCloudEventData(ctx context.Context, m message, all members) (message, error) {
 	data := all.get("data")
 	if data == nil {
 		data = all.get("data_base64")

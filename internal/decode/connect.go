@@ -33,7 +33,8 @@ func (r valueReader) compileStruct(schema connectSchema) (*Shape, error) {
 	if schema.Type != "struct" {
 		return nil, fmt.Errorf("it describes a value of type %.20q where columns are expected", schema.Type)
 	}
-	fields, readers := make([]typing.Field, len(schema.Fields)), make([]reader, len(schema.Fields))
+	fields := make([]typing.Field, len(schema.Fields))
+	readers := make([]reader, len(schema.Fields))
 	for i, field := range schema.Fields {
 		var err error
 		fields[i].Name = field.Field
@@ -45,7 +46,8 @@ func (r valueReader) compileStruct(schema connectSchema) (*Shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	shape.schemas, shape.defaults = schema.Fields, readDefaults(schema.Fields, readers)
+	shape.schemas = schema.Fields
+	shape.defaults = readDefaults(schema.Fields, readers)
 	for i, field := range schema.Fields {
 		if field.lacksPlaceholder() {
 			shape.unmarked = append(shape.unmarked, i)
@@ -54,9 +56,9 @@ func (r valueReader) compileStruct(schema connectSchema) (*Shape, error) {
 	return shape, nil
 }
 
-// writtenKinds are the logical types that arrive as text. They stay text until they are cast, so a
-// text column can take even those that their own kind cannot.
-var writtenKinds = map[string]typing.Kind{
+// textKinds are the logical types that arrive as text. They stay text until they are cast, so a
+// text column can take even values that a column of their own kind would refuse.
+var textKinds = map[string]typing.Kind{
 	debeziumTime + "ZonedTimestamp": typing.Instant,
 	debeziumTime + "IsoDate":        typing.Date,
 	debeziumTime + "IsoTime":        typing.Time,
@@ -71,10 +73,10 @@ var variableDecimal = typing.Type{Kind: typing.Decimal, Precision: typing.Portab
 // compile picks a column's type and reader. An unknown logical type counts as its wire type.
 func (r valueReader) compile(schema connectSchema) (typing.Type, reader, error) {
 	of := func(kind typing.Kind) typing.Type { return typing.Type{Kind: kind} }
-	if known, ok := countedTimes[schema.Name]; ok {
+	if known, ok := integerTimes[schema.Name]; ok {
 		return of(known.kind), known.read, nil
 	}
-	if kind, ok := writtenKinds[schema.Name]; ok {
+	if kind, ok := textKinds[schema.Name]; ok {
 		return of(kind), r.text, nil
 	}
 	if strings.HasPrefix(schema.Name, debeziumTime+"Structured") {
@@ -96,7 +98,7 @@ func (r valueReader) compile(schema connectSchema) (typing.Type, reader, error) 
 	case "boolean":
 		return of(typing.Bool), boolReader, nil
 	case "int8", "int16", "int32", "int64":
-		return of(typing.Int), counted(typing.NewInt), nil
+		return of(typing.Int), int64Reader(typing.NewInt), nil
 	case "float", "double", "float32", "float64":
 		return of(typing.Float), floatReader, nil
 	case "string":

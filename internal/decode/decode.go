@@ -27,15 +27,15 @@ var (
 
 // Errors that are not the record's fault.
 var (
-	// ErrRegistryAway is passing: decode the record again later.
+	// ErrRegistryAway is transient: the registry is unreachable, so decode the record again later.
 	ErrRegistryAway = registry.ErrAway
-	// ErrSetup lasts until a setting changes.
+	// ErrSetup is permanent until a setting changes.
 	ErrSetup = registry.ErrSetup
 )
 
 // Event is a decoded record. Its strings share the record's memory.
 type Event struct {
-	// Ignored marks a record that changes no row. Nothing else then means anything.
+	// Ignored marks a record that changes no row. The other fields are then meaningless.
 	Ignored bool
 	// Truncate marks the emptying of the table. The event has no key and no row.
 	Truncate bool
@@ -46,19 +46,21 @@ type Event struct {
 	Created bool
 	// Partial marks a row whose absent columns are unchanged rather than NULL.
 	Partial bool
-	// Toasts reports whether the connector can send placeholders for unchanged values.
+	// Toasts reports whether the connector can send placeholders for unchanged (TOAST) values.
 	Toasts bool
 	// NullsInDoubt marks a row in which a NULL in an Unmarked column may be an unchanged value.
 	NullsInDoubt bool
-	// Loose marks an event from an opening snapshot, or one without a position.
+	// Loose marks an event from an initial snapshot, or one without a position.
 	Loose bool
 	// Rising marks a streamed event of a connector whose positions rise along a partition.
 	Rising bool
-	// MergesShards marks a key from which Options.Key has left out the column of topic routing.
+	// MergesShards is set if Options.Key leaves out the column that topic routing adds to the key, so
+	// that rows of different shards can have the same key.
 	MergesShards bool
-	// Habits are the table's, as of this event. Store them before its row, for Decoder.Recall.
+	// Habits is what is remembered of the topic, as of this event. Store it before the event's row,
+	// and give it to Decoder.Recall after a restart.
 	Habits Habits
-	// KeyForm is how the key was written, for Decoder.RecallKey. A tombstone does not show it.
+	// KeyForm is the key's format, to be stored for Decoder.RecallKey. It is empty for a tombstone.
 	KeyForm  string
 	Position cdc.Position
 	// Serial tells apart the changes of one key at one position, and is the same when the
@@ -93,7 +95,9 @@ type Forms struct {
 }
 
 // NewForms does no I/O.
-func NewForms(cfg config.Decoding) *Forms { return &Forms{cfg, registry.New(cfg.Registry)} }
+func NewForms(cfg config.Decoding) *Forms {
+	return &Forms{cfg: cfg, registry: registry.New(cfg.Registry)}
+}
 
 // Ping tries the schema registry, if one is set.
 func (f *Forms) Ping(ctx context.Context) error { return f.registry.Ping(ctx) }
@@ -102,11 +106,11 @@ func (f *Forms) Ping(ctx context.Context) error { return f.registry.Ping(ctx) }
 type Options struct {
 	// Key, if not empty, are the columns to use as the key in place of the message's.
 	Key []string
-	// Append makes a row of every record but tombstones, truncates and Debezium's own messages. Its
-	// Op is Upsert whatever its Letter, and it has no Key: the row holds the message's key.
+	// Append makes a row of every record except tombstones, truncates and Debezium's own messages.
+	// The event's Op is always Upsert, and it has no Key: the message's key goes into the row.
 	Append bool
-	// Hidden, if set, tells the columns that will be masked or excluded. An appended key that repeats
-	// one is named after it, for KeyCopyOf.
+	// Hidden, if set, reports whether a column will be masked or excluded. With Append, a message key
+	// that repeats such a column is named after it, so that it can be hidden too. See KeyCopyOf.
 	Hidden func(column string) bool
 }
 
@@ -116,57 +120,41 @@ type Decoder struct {
 	forms   *Forms
 	options Options
 	values  valueReader
+	topic   topicMemory
 
-	keySchemas, valueSchemas, dataSchemas schemaCache
-	bareKeys, singleKeys, bareRows        shapeCache
-	topic                                 topicHabits
-	sourceTables                          sourceTables
-	lastKeyForm                           knownKeyForm
+	// These caches only save work. The data schemas are those inside CloudEvents.
+	keySchemas, valueSchemas, dataSchemas      schemaCache
+	schemalessKeys, scalarKeys, schemalessRows shapeCache
+	sourceTables                               sourceTables
+	lastKeyFormat                              cachedKeyFormat
 
-	spare   []typing.Value
-	scratch []byte
-	// restated holds the JSON that Avro has become.
-	restated scan.Arena
+	// spare is the unused end of the block that allocate cuts from.
+	spare []typing.Value
+	// Avro is converted to JSON in scratch, and then copied to avroJSON, where events can point to it.
+	scratch  []byte
+	avroJSON scan.Arena
 	scalars  []avro.Scalar
 }
-
-// topicHabits is what records with values have shown. Tombstones need it, having only a key.
-type topicHabits struct {
-	// row is the latest row with a schema. It gives types to keys that come without one.
-	row *Shape
-	// key has the latest key's columns, with the kinds of their values.
-	key []typing.Field
-	// documents is set by MongoDB's envelopes, and flattened by rows without an envelope.
-	documents, flattened bool
-	// sendsDeletes is set if deletes come as events, so that tombstones only repeat them.
-	sendsDeletes bool
-	// beforeImages is set if the latest update had one.
-	beforeImages bool
-	// keyInDoubt is set if the table's keys have had more than one form.
-	keyInDoubt bool
-	habits     Habits
-}
-
-func (t *topicHabits) hasHadValue() bool { return t.flattened || t.sendsDeletes }
 
 // NewDecoder returns a Decoder for one table.
 func (f *Forms) NewDecoder(options Options) *Decoder {
 	d := &Decoder{forms: f, options: options, values: newValueReader(f.cfg.Placeholder)}
-	d.keySchemas.compile, d.valueSchemas.compile, d.dataSchemas.compile = d.values.compileLayout, d.values.compileLayout, d.values.compileLayout
-	d.valueSchemas.abridges = true
+	d.keySchemas.compile = d.values.compileLayout
+	d.valueSchemas.compile = d.values.compileLayout
+	d.dataSchemas.compile = d.values.compileLayout
+	d.valueSchemas.plansEnvelopes = true
 	return d
 }
 
 // ExpectKey tells the Decoder the key of a table that exists, under the source's names. Without it,
 // a tombstone that comes before any value cannot be read if its key does not name its columns.
-func (d *Decoder) ExpectKey(key []typing.Field) {
-	if d.topic.key == nil {
-		d.topic.key = slices.Clone(key)
-	}
-}
+func (d *Decoder) ExpectKey(key []typing.Field) { d.topic.expectKey(key) }
 
-// Decode decodes one record, whose bytes must not change while the event is in use. An error
-// quotes none of its values, and is its own fault unless it is ErrRegistryAway or ErrSetup.
+// Recall gives the Decoder the Habits of the events that earlier Decoders of its table returned.
+func (d *Decoder) Recall(habits Habits) { d.topic.recallHabits(habits) }
+
+// Decode decodes one record, whose bytes must not change while the event is in use. Errors quote
+// none of the record's values. Any error but ErrRegistryAway and ErrSetup is the record's fault.
 func (d *Decoder) Decode(ctx context.Context, record *kgo.Record) (Event, error) {
 	if size := len(record.Key) + len(record.Value); size > maxRecordBytes {
 		return Event{}, fmt.Errorf("%w: it has %d bytes, and the most is %d; leave large columns out with the connector's column.exclude.list",
@@ -181,23 +169,25 @@ func (d *Decoder) Decode(ctx context.Context, record *kgo.Record) (Event, error)
 		return Event{}, err
 	}
 	c.Toasts = c.Toasts || slices.ContainsFunc(c.Row.Values, typing.Value.IsUnchanged)
-	c.NullsInDoubt, c.Habits = d.nullsInDoubt(&c), d.topic.habits
+	c.NullsInDoubt = d.nullsInDoubt(&c)
+	c.Habits = d.topic.habitsToStore()
 	return c.Event, nil
 }
 
-// readKey reads a key without a schema as its row was read: with that row's types, or with none.
+// readKey reads the record's key. A key without a schema takes the types of its row, so it stays
+// untyped if the row has no schema either.
 func (d *Decoder) readKey(ctx context.Context, c *change) (err error) {
-	earlier := d.topic.row
-	if c.form != tombstone && c.layout == nil {
-		d.topic.row = nil
+	earlierSchema := d.topic.rowSchema()
+	if c.format != formatTombstone && c.layout == nil {
+		d.topic.typeKeysBy(nil)
 	}
 	if d.options.Append {
 		err = d.appendRow(ctx, c)
 	} else {
 		err = d.findKey(ctx, c)
 	}
-	if err != nil { // a bad record says nothing of later keys
-		d.topic.row = earlier
+	if err != nil { // a bad record must not change how later keys are read
+		d.topic.typeKeysBy(earlierSchema)
 	}
 	return err
 }
@@ -206,27 +196,30 @@ func (d *Decoder) readKey(ctx context.Context, c *change) (err error) {
 type change struct {
 	Event
 	record *kgo.Record
-	form   form
+	format recordFormat
 	layout *layout
-	// before is the old row, unread: in a delete, its non-key columns can hold made-up values.
+	// before is the old row, unparsed. In a delete, its non-key columns can hold made-up values.
 	before []byte
 	// postgres is set if the source is or may be PostgreSQL.
 	postgres bool
 }
 
-type form uint8
+// recordFormat is the way in which a record's value describes a change.
+type recordFormat uint8
 
 const (
-	tombstone form = iota
-	envelope
-	document // MongoDB's envelope
-	phoenix
-	flattened
-	// plain is an object with no sign of where it comes from, or in append mode any value.
-	plain
+	formatTombstone recordFormat = iota
+	formatEnvelope
+	// formatMongo is MongoDB's envelope, whose images are strings of JSON.
+	formatMongo
+	formatPhoenix
+	// formatFlattened is a row with the op or __deleted that ExtractNewRecordState adds.
+	formatFlattened
+	// formatPlain is an object with no sign of where it comes from, or in append mode any value.
+	formatPlain
 )
 
-// allocate returns NULLs from memory that is allocated for many tuples at a time.
+// allocate returns n NULLs, cut from a block that serves many tuples.
 func (d *Decoder) allocate(n int) []typing.Value {
 	const block = 255 // just under 8 KiB, which is still in the cache when it is filled
 	if len(d.spare) < n {
@@ -237,8 +230,8 @@ func (d *Decoder) allocate(n int) []typing.Value {
 	return values
 }
 
-// Rest lets go of the memory that was set aside. Its earlier values point into their records, which
-// could not be freed until it was used up.
+// Rest releases the current block of values. Call it when the topic is idle: the values already
+// handed out point into their records, so the block would keep those records in memory.
 func (d *Decoder) Rest() { d.spare = nil }
 
 // view shares b's memory, which saves an allocation for every text value.

@@ -214,7 +214,7 @@ func TestSchemaIsCompiledOnce(t *testing.T) {
 	}
 }
 
-// FuzzDecode holds that nothing panics, that only valid JSON is accepted, and that recognising a
+// FuzzDecode checks that nothing panics, that only valid JSON is accepted, and that recognising a
 // schema by its bytes gives what parsing it does.
 func FuzzDecode(f *testing.F) {
 	files, err := filepath.Glob("testdata/postgres/*.jsonl")

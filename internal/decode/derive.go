@@ -8,37 +8,39 @@ import (
 	"tailrace/typing"
 )
 
-// derive makes a shape from s once for each purpose, so that equal tuples go on sharing one.
-func (s *Shape) derive(purpose string, fields func() []typing.Field) (_ *Shape, err error) {
-	if s.derived[purpose] == nil {
-		if s.derived == nil || len(s.derived) >= maxShapes {
-			s.derived = map[string]*Shape{}
-		}
-		shape, err := newShape(fields(), nil)
-		if err != nil {
-			return nil, err
-		}
-		if s.defaults != nil {
-			shape.defaults = make([]typing.Value, len(shape.Fields))
-			for i, field := range shape.Fields {
-				if at, found := s.find(field.Name); found {
-					shape.defaults[i] = s.defaults[at]
-				}
-			}
-		}
-		for _, from := range s.unmarked {
-			if at, found := shape.find(s.Fields[from].Name); found {
-				shape.unmarked = append(shape.unmarked, at)
-			}
-		}
-		s.derived[strings.Clone(purpose)] = shape
+// derive returns a shape with the given fields, which keep what s knows of them. The result is cached
+// under cacheKey, so that tuples with the same columns go on sharing one shape.
+func (s *Shape) derive(cacheKey string, fields func() []typing.Field) (*Shape, error) {
+	if cached := s.derived[cacheKey]; cached != nil {
+		return cached, nil
 	}
-	return s.derived[purpose], nil
+	if s.derived == nil || len(s.derived) >= maxShapes {
+		s.derived = map[string]*Shape{}
+	}
+	shape, err := newShape(fields(), nil)
+	if err != nil {
+		return nil, err
+	}
+	if s.defaults != nil {
+		shape.defaults = make([]typing.Value, len(shape.Fields))
+		for i, field := range shape.Fields {
+			if at, found := s.find(field.Name); found {
+				shape.defaults[i] = s.defaults[at]
+			}
+		}
+	}
+	for _, from := range s.unmarked {
+		if at, found := shape.find(s.Fields[from].Name); found {
+			shape.unmarked = append(shape.unmarked, at)
+		}
+	}
+	s.derived[strings.Clone(cacheKey)] = shape
+	return shape, nil
 }
 
-// without drops columns. The purpose stands for the choice that drop makes.
-func (d *Decoder) without(t Tuple, purpose string, drop func(column string) bool) Tuple {
-	shape, _ := t.Shape.derive(purpose, func() []typing.Field { // fewer columns cannot clash
+// without drops columns. Calls with the same cacheKey must drop the same ones.
+func (d *Decoder) without(t Tuple, cacheKey string, drop func(column string) bool) Tuple {
+	shape, _ := t.Shape.derive(cacheKey, func() []typing.Field { // fewer columns cannot clash
 		return slices.DeleteFunc(slices.Clone(t.Shape.Fields), func(f typing.Field) bool { return drop(f.Name) })
 	})
 	if len(shape.Fields) == len(t.Shape.Fields) {
@@ -46,7 +48,9 @@ func (d *Decoder) without(t Tuple, purpose string, drop func(column string) bool
 	}
 	values := d.allocate(len(shape.Fields))[:0]
 	for i, field := range t.Shape.Fields {
-		if len(values) < len(shape.Fields) && field.Name == shape.Fields[len(values)].Name {
+		next := len(values)
+		isKept := next < len(shape.Fields) && field.Name == shape.Fields[next].Name
+		if isKept {
 			values = append(values, t.Values[i])
 		}
 	}
@@ -60,11 +64,12 @@ func (d *Decoder) with(t Tuple, field typing.Field, v typing.Value) (Tuple, erro
 		return append(slices.Clone(t.Shape.Fields), field)
 	})
 	values := d.allocate(len(t.Values) + 1)
-	values[copy(values, t.Values)] = v
+	copy(values, t.Values)
+	values[len(t.Values)] = v
 	return Tuple{shape, values}, err
 }
 
-// pick takes the named columns, which must differ, in the order given.
+// pick takes the named columns, which must be distinct, in the order given.
 func (d *Decoder) pick(t Tuple, names []string) (Tuple, error) {
 	values := d.allocate(len(names))
 	for i, name := range names {
@@ -94,8 +99,8 @@ func renamed(t Tuple, name string) Tuple {
 	return t
 }
 
-// bareTuple makes a tuple of columns that have no schema.
-func (d *Decoder) bareTuple(cache *shapeCache, hint *Shape, names []string, values []typing.Value) (Tuple, error) {
+// schemalessTuple makes a tuple of columns that have no schema.
+func (d *Decoder) schemalessTuple(cache *shapeCache, hint *Shape, names []string, values []typing.Value) (Tuple, error) {
 	cache.names = append(cache.names[:0], names...)
 	defer clear(cache.names)
 	shape, err := cache.shape(hint)
@@ -110,17 +115,20 @@ func (t Tuple) get(column string) (v typing.Value, found bool) {
 	return t.Values[at], true
 }
 
-// contradicts reports whether t has the column, with another value.
-func (t Tuple) contradicts(column string, v typing.Value) bool {
+// hasOtherValue reports whether t has the column, with another value.
+func (t Tuple) hasOtherValue(column string, v typing.Value) bool {
 	_, found := t.get(column)
-	return found && !t.holds(column, v)
+	return found && !t.hasValue(column, v)
 }
 
-// holds reports whether a column has the value v, which may have come with another schema or none.
-func (t Tuple) holds(column string, v typing.Value) bool {
+// hasValue reports whether a column has the value v, which may have come with another schema or none.
+func (t Tuple) hasValue(column string, v typing.Value) bool {
 	own, found := t.get(column)
-	if !found || own == v {
-		return found
+	if !found {
+		return false
+	}
+	if own == v {
+		return true
 	}
 	if own.Kind() == v.Kind() {
 		return string(own.AppendKey(nil)) == string(v.AppendKey(nil))

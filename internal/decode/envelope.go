@@ -19,8 +19,9 @@ type envelopeParts struct {
 	// document is an after image that is not an object, as MongoDB's is not.
 	document          []byte
 	updateDescription []byte
-	// hasSource is set by a source block, and foreign by a member that no envelope has.
-	hasSource, foreign bool
+	hasSource         bool
+	// hasOtherMember is set by a member that no envelope has.
+	hasOtherMember bool
 }
 
 func isEnvelopeMember(name string) bool {
@@ -31,9 +32,9 @@ func isEnvelopeMember(name string) bool {
 	return false
 }
 
-// isEnvelope leaves those with foreign members to the rules below.
+// isEnvelope is the quick test. Decoder.isEnvelope decides on objects that have other members too.
 func (p *envelopeParts) isEnvelope() bool {
-	return isString(p.op) && !p.foreign && (p.hasSource || p.after.Values != nil || isObject(p.before))
+	return isString(p.op) && !p.hasOtherMember && (p.hasSource || p.after.Values != nil || isObject(p.before))
 }
 
 // isEnvelope tells a change event from a row or an application's event with members of the same
@@ -42,52 +43,64 @@ func (d *Decoder) isEnvelope(ctx context.Context, c *change, all members) (bool,
 	if !all.fitsEnvelope() {
 		return false, nil
 	}
-	added := slices.DeleteFunc(slices.Clone(all), func(m member) bool { return isEnvelopeMember(m.name) })
-	if added.has(deletedField) || added.has(d.forms.cfg.FlattenedPrefix+"op") {
+	extra := slices.DeleteFunc(slices.Clone(all), func(m member) bool { return isEnvelopeMember(m.name) })
+	hasFlatteningField := extra.has(deletedField) || extra.has(d.forms.cfg.FlattenedPrefix+"op")
+	if hasFlatteningField {
 		return false, nil
 	}
-	if d.options.Append && (!isLetter(all.get("op")) || !all.has("after") && !all.has("before") && !isObject(all.get("source"))) {
-		return false, nil
+	if d.options.Append {
+		hasImageOrSource := all.has("after") || all.has("before") || isObject(all.get("source"))
+		if !isDebeziumOp(all.get("op")) || !hasImageOrSource {
+			return false, nil
+		}
 	}
-	if block, err := survey(all.get("source")); err == nil && block.has("connector") {
+	if block, err := readMembers(all.get("source")); err == nil && block.has("connector") {
 		return true, nil
 	}
 	if d.options.Append {
-		return len(added) == 0 && eventID(c.record, nil) == "", nil
+		return len(extra) == 0 && eventID(c.record, nil) == "", nil
 	}
-	if len(added) == 0 {
+	if len(extra) == 0 {
 		return true, nil
 	}
-	if marks := d.flatteningMarks(c.record, nil); marks.found() {
+	fromHeaders := d.readFlatteningMetadata(c.record, nil)
+	if fromHeaders.hasOp() {
 		return false, nil
 	}
-	key, err := d.messageKey(ctx, c.record)
+
+	// A row would have its key among the extra members.
+	key, err := d.readMessageKey(ctx, c.record)
 	if errors.Is(err, ErrRegistryAway) {
 		return false, err
 	}
-	if slices.ContainsFunc(added, func(m member) bool {
-		return key.names(m.name) || slices.Contains(d.options.Key, m.name) ||
-			key.single.Values != nil && key.single.Values[0].Text() == string(textOf(m.raw))
-	}) {
+	mayBeKeyColumn := func(m member) bool {
+		if key.hasColumn(m.name) || slices.Contains(d.options.Key, m.name) {
+			return true
+		}
+		return key.scalar.Values != nil && key.scalar.Values[0].Text() == string(textOf(m.raw))
+	}
+	if slices.ContainsFunc(extra, mayBeKeyColumn) {
 		return false, errors.New(`the value could be a change event, or a flattened row with columns named op, before or after; ` +
 			`keep the event's "source", or set the flattening transformation's add.fields to op`)
 	}
 	return true, nil
 }
 
-// fitsEnvelope allows for members that a transformation added.
+// fitsEnvelope reports whether the object could be an envelope, perhaps with members that a
+// transformation added.
 func (m members) fitsEnvelope() bool {
 	if !isString(m.get("op")) {
 		return false
 	}
-	if !slices.ContainsFunc(m, func(one member) bool { return !isEnvelopeMember(one.name) }) {
+	hasOtherMember := slices.ContainsFunc(m, func(one member) bool { return !isEnvelopeMember(one.name) })
+	if !hasOtherMember || isObject(m.get("after")) || isObject(m.get("before")) {
 		return true
 	}
-	return isObject(m.get("source")) && (m.has("after") || m.has("before") || m.has("message") || string(m.get("op")) == `"t"`) ||
-		isObject(m.get("after")) || isObject(m.get("before"))
+	describesChange := m.has("after") || m.has("before") || m.has("message") || string(m.get("op")) == `"t"`
+	return describesChange && isObject(m.get("source"))
 }
 
-// readParts stops at the first foreign member, unless the message is known to be an envelope.
+// readParts stops at the first member that no envelope has, unless the message is known to be one.
 func (d *Decoder) readParts(m message, p *envelopeParts, known bool) error {
 	shape := m.layout.imageShape()
 	p.after.Shape = shape
@@ -101,18 +114,19 @@ func (d *Decoder) readParts(m message, p *envelopeParts, known bool) error {
 			p.updateDescription, err = dec.Raw()
 		case "after":
 			if dec.Next() == scan.Object {
-				p.after, err = d.tuple(dec, shape, &d.bareRows, nil)
+				p.after, err = d.readTuple(dec, shape, &d.schemalessRows, nil)
 			} else {
 				p.document, err = dec.Raw()
 			}
 		case "source":
-			if p.hasSource = dec.Next() != scan.Null; p.hasSource {
+			p.hasSource = dec.Next() != scan.Null
+			if p.hasSource {
 				return p.source.read(dec)
 			}
 			err = dec.Null()
 		default:
 			if !known && !isEnvelopeMember(view(name)) {
-				p.foreign = true
+				p.hasOtherMember = true
 				return errStop
 			}
 			err = dec.Skip()
@@ -121,35 +135,38 @@ func (d *Decoder) readParts(m message, p *envelopeParts, known bool) error {
 	})
 }
 
-func (d *Decoder) envelope(c *change, p *envelopeParts) error {
-	c.form, c.before, c.Row = envelope, p.before, p.after
+func (d *Decoder) readEnvelope(c *change, p *envelopeParts) error {
+	c.format = formatEnvelope
+	c.before = p.before
+	c.Row = p.after
 	if err := c.setOp(textOf(p.op)); err != nil || c.Ignored {
 		return err
 	}
-	if err := p.source.place(c); err != nil {
+	if err := p.source.setPosition(c); err != nil {
 		return fmt.Errorf(`"source": %w`, err)
 	}
-	if c.SourceTable = d.sourceTables.of(&p.source); c.Truncate {
+	c.SourceTable = d.sourceTables.of(&p.source)
+	if c.Truncate {
 		c.Row = Tuple{}
 		return nil
 	}
-	d.topic.sendsDeletes, d.topic.flattened = true, false
-	if d.topic.documents = p.source.kind() == mongoDB; d.topic.documents {
-		return d.mongoChange(c, p)
+	if p.source.kind() == mongoDB {
+		d.topic.sawMongoEnvelope()
+		return d.readMongoImages(c, p)
 	}
-	if shape := c.layout.imageShape(); shape != nil {
-		d.topic.row = shape
-	}
+	d.topic.sawEnvelope(c.layout.imageShape())
 	if c.Op == cdc.Delete {
 		c.Row = Tuple{Shape: c.layout.imageShape()}
-	} else if c.Row.Values == nil {
+		return nil
+	}
+	if c.Row.Values == nil {
 		return errors.New(`the change has no "after" image`)
 	}
 	return nil
 }
 
-// isLetter tells Debezium's op from that of an application's event.
-func isLetter(op []byte) bool { return new(change).setOp(textOf(op)) == nil }
+// isDebeziumOp tells Debezium's op from that of an application's event.
+func isDebeziumOp(op []byte) bool { return new(change).setOp(textOf(op)) == nil }
 
 func (c *change) setOp(op []byte) error {
 	switch string(op) {
@@ -174,14 +191,15 @@ func (c *change) setOp(op []byte) error {
 func (d *Decoder) beforeImage(c *change) (row Tuple, err error) {
 	switch {
 	case isNull(c.before):
-	case c.form == document:
+		return Tuple{}, nil
+	case c.format == formatMongo:
 		row, err = d.mongoDocument(textOf(c.before))
-	case c.form == flattened:
-		if row, err = d.columns(c.layout, c.before, &d.bareRows, nil); err == nil {
+	case c.format == formatFlattened:
+		if row, err = d.readColumns(c.layout, c.before, &d.schemalessRows, nil); err == nil {
 			row = d.withoutMetadata(row)
 		}
 	default:
-		row, err = d.tuple(scan.New(c.before), c.layout.imageShape(), &d.bareRows, nil)
+		row, err = d.readTuple(scan.New(c.before), c.layout.imageShape(), &d.schemalessRows, nil)
 	}
 	if err != nil {
 		return Tuple{}, fmt.Errorf(`"before": %w`, err)

@@ -70,7 +70,7 @@ func scalarWrapper(dec *scan.Scanner) (convert unwrapper) {
 		return nil
 	}
 	dec.LookAhead(func() {
-		_, _ = dec.Object(func(_ *scan.Scanner, name []byte) error { // the reading proper meets any error again
+		_, _ = dec.Object(func(_ *scan.Scanner, name []byte) error { // the caller meets any error when it reads the object
 			convert = unwrapperOf(view(name))
 			return errStop
 		})
@@ -107,8 +107,9 @@ func readWrapped(dec *scan.Scanner, convert unwrapper) (v typing.Value, _ error)
 	if err != nil {
 		return typing.Value{}, err
 	}
-	all, err := survey(raw)
-	if err == nil && (len(all) == 1 || len(all) == 2 && all[1].name == "$type") {
+	all, err := readMembers(raw)
+	hasOneValue := len(all) == 1 || len(all) == 2 && all[1].name == "$type"
+	if err == nil && hasOneValue {
 		if v, err = convert(all[0].raw); err == nil {
 			return v, nil
 		}
@@ -129,7 +130,7 @@ func unwrapDate(raw []byte) (typing.Value, error) {
 	if isString(raw) {
 		return typing.Cast(typing.NewString(view(textOf(raw))), typing.Type{Kind: typing.Instant})
 	}
-	if all, err := survey(raw); err == nil {
+	if all, err := readMembers(raw); err == nil {
 		raw = textOf(all.get("$numberLong"))
 	}
 	const millisBits = 54 // what fits as microseconds
@@ -138,7 +139,7 @@ func unwrapDate(raw []byte) (typing.Value, error) {
 }
 
 func unwrapBinary(raw []byte) (typing.Value, error) {
-	if all, err := survey(raw); err == nil {
+	if all, err := readMembers(raw); err == nil {
 		raw = all.get("base64")
 	}
 	if !isString(raw) {

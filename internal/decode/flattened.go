@@ -13,41 +13,49 @@ import (
 // deletedField keeps its name whatever the prefix is.
 const deletedField = "__deleted"
 
-// marks are what ExtractNewRecordState adds, as fields or as headers.
-type marks struct {
+// flatteningMetadata is what ExtractNewRecordState adds to a row, as fields or as headers.
+type flatteningMetadata struct {
 	op, deleted []byte
 	source      source
 }
 
-func (m *marks) found() bool { return m.op != nil || m.deleted != nil }
+// hasOp reports whether the metadata says what happened to the row.
+func (m *flatteningMetadata) hasOp() bool { return m.op != nil || m.deleted != nil }
 
-func (d *Decoder) flatteningMarks(record *kgo.Record, fields members) (m marks) {
+func (d *Decoder) readFlatteningMetadata(record *kgo.Record, fields members) (m flatteningMetadata) {
 	note := func(name string, raw []byte) {
 		name, prefixed := strings.CutPrefix(name, d.forms.cfg.FlattenedPrefix)
-		switch {
-		case !prefixed, strings.HasPrefix(name, "ts_"): // the connector's time, not the source's
-		case name != "op":
-			m.source.set(strings.TrimPrefix(name, "source_"), headerPayload(raw))
-		case !isNull(headerPayload(raw)):
-			m.op = textOf(headerPayload(raw))
+		isConnectorTime := strings.HasPrefix(name, "ts_") // the source's time is source_ts_ms
+		if !prefixed || isConnectorTime {
+			return
+		}
+		value := headerPayload(raw)
+		if name != "op" {
+			m.source.set(strings.TrimPrefix(name, "source_"), value)
+		} else if !isNull(value) {
+			m.op = textOf(value)
 		}
 	}
 	for _, h := range record.Headers {
 		note(h.Key, h.Value)
 	}
 	for _, field := range fields {
-		if note(field.name, field.raw); field.name == deletedField {
+		note(field.name, field.raw)
+		if field.name == deletedField {
 			m.deleted = textOf(field.raw)
 		}
 	}
 	return m
 }
 
-// isMetadata knows the names that add.fields can give, so that a column such as __v stays.
+// isMetadata accepts only the names that add.fields can give, so that a column such as __v is kept.
 func (d *Decoder) isMetadata(column string) bool {
+	if column == deletedField {
+		return true
+	}
 	name, prefixed := strings.CutPrefix(column, d.forms.cfg.FlattenedPrefix)
-	if !prefixed || column == deletedField {
-		return column == deletedField
+	if !prefixed {
+		return false
 	}
 	switch name {
 	case "op", "ts_ns", "name", "collection", "txId", "xmin", "origin", "origin_lsn", "server_id", "gtid", "thread",
@@ -61,52 +69,52 @@ func (d *Decoder) withoutMetadata(row Tuple) Tuple {
 	return d.without(row, "metadata", d.isMetadata)
 }
 
-// flattened reads an object as a row. Without marks, its key must vouch for it later.
-func (d *Decoder) flattened(c *change, m message, all members, marks *marks) (err error) {
-	c.form = flattened
-	if !marks.found() {
-		if c.form = plain; !d.options.Append && looksLikeEnvelope(all) {
-			return errors.New(`the value has parts of a change event but is not one, for want of a usable "op"; ` +
-				`if it is a flattened row, set the transformation's add.fields to op`)
-		}
+// readFlattened reads an object as a row. If it has no op, findKey checks later that it repeats its key.
+func (d *Decoder) readFlattened(c *change, m message, all members, metadata *flatteningMetadata) (err error) {
+	c.format = formatPlain
+	if metadata.hasOp() {
+		c.format = formatFlattened
 	}
-	if err := marks.apply(c); err != nil && (c.form == flattened || !d.options.Append) {
+	if c.format == formatPlain && !d.options.Append && looksLikeEnvelope(all) {
+		return errors.New(`the value has parts of a change event, but no usable "op"; ` +
+			`if it is a flattened row, set the transformation's add.fields to op`)
+	}
+	// An application's event may have fields that only look like Debezium's metadata.
+	isApplicationEvent := c.format == formatPlain && d.options.Append
+	if err := metadata.apply(c); err != nil && !isApplicationEvent {
 		return err
 	}
 	if c.Ignored || c.Truncate {
 		return nil
 	}
-	if c.Row, err = d.columns(m.layout, m.payload, &d.bareRows, nil); err != nil {
+	if c.Row, err = d.readColumns(m.layout, m.payload, &d.schemalessRows, nil); err != nil {
 		return err
 	}
-	if c.form == flattened || !d.options.Append {
+	if !isApplicationEvent {
 		c.Row = d.withoutMetadata(c.Row)
 	}
 	if c.Op == cdc.Delete {
-		if c.before, c.Row.Values = m.payload, nil; m.layout == nil {
+		c.before = m.payload
+		c.Row.Values = nil
+		if m.layout == nil {
 			c.Row.Shape = nil
 		}
 	}
-	if c.form == flattened {
-		d.noteFlattened(c, marks.deleted != nil)
+	if c.format == formatFlattened {
+		d.topic.sawFlattenedRow(c.layout, metadata.deleted != nil)
 	}
 	return nil
 }
 
-func (d *Decoder) noteFlattened(c *change, sendsDeletes bool) {
-	d.topic.flattened, d.topic.documents, d.topic.sendsDeletes = true, false, sendsDeletes
-	d.topic.habits |= flattenedRows
-	if c.layout != nil {
-		d.topic.row = c.layout.whole
-	}
-}
-
 func looksLikeEnvelope(all members) bool {
-	return all.has("before", "after") && isObject(all.get("source")) || all.hasOnly("schema", "payload") ||
-		all.has("op") && all.hasOnly("op", "before", "after", "source", "ts_ms", "ts_us", "ts_ns", "transaction")
+	hasImagesAndSource := all.has("before", "after") && isObject(all.get("source"))
+	isSchemaWrapper := all.hasOnly("schema", "payload")
+	hasOnlyEnvelopeMembers := all.has("op") && all.hasOnly("op", "before", "after", "source", "ts_ms", "ts_us", "ts_ns", "transaction")
+	return hasImagesAndSource || isSchemaWrapper || hasOnlyEnvelopeMembers
 }
 
-func (m *marks) apply(c *change) error {
+// apply sets the change's operation and position.
+func (m *flatteningMetadata) apply(c *change) error {
 	op := m.op
 	switch string(m.deleted) {
 	case "true":
@@ -120,20 +128,23 @@ func (m *marks) apply(c *change) error {
 			return err
 		}
 	}
-	return m.source.place(c)
+	return m.source.setPosition(c)
 }
 
-// tombstone makes a delete of a null value whose headers give a position, as flattening can.
-func (d *Decoder) tombstone(c *change) error {
+// readTombstone reads a record with a null value. Flattening can put a position in its headers, and
+// then it counts as a delete.
+func (d *Decoder) readTombstone(c *change) error {
 	if d.options.Append {
 		c.Ignored = true
 		return nil
 	}
-	marks := d.flatteningMarks(c.record, nil)
+	metadata := d.readFlatteningMetadata(c.record, nil)
+	c.Op = cdc.Delete
 	c.Letter = 'd'
-	err := marks.source.place(c)
-	if c.Op = cdc.Delete; c.Position.None() {
-		c.Op, c.Letter = cdc.Tombstone, 0
+	err := metadata.source.setPosition(c)
+	if c.Position.None() {
+		c.Op = cdc.Tombstone
+		c.Letter = 0
 	}
 	return err
 }

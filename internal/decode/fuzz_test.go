@@ -14,7 +14,7 @@ import (
 	"tailrace/typing"
 )
 
-// checkEvent holds what the applier relies on.
+// checkEvent checks what the applier relies on.
 func checkEvent(t *testing.T, e Event, options Options) {
 	if e.Ignored || e.Truncate {
 		return
@@ -64,7 +64,7 @@ func FuzzPhoenix(f *testing.F)    { fuzzSteps(f, phoenixSteps) }
 func FuzzCloudEvent(f *testing.F) { fuzzSteps(f, cloudEventSteps) }
 func FuzzAppend(f *testing.F)     { fuzzSteps(f, appendSteps) }
 
-// FuzzAvro also holds that an envelope's plan gives what restating all of it as JSON does.
+// FuzzAvro also checks that an envelope's plan gives the same as converting all of it to JSON.
 func FuzzAvro(f *testing.F) {
 	const framing = 5
 	records := slices.DeleteFunc(readLines[javaRecord](f, "avro/records.jsonl"), func(r javaRecord) bool { return r.Framing != "confluent" || r.Payload == nil })
@@ -75,7 +75,7 @@ func FuzzAvro(f *testing.F) {
 	var decoders [][2]*Decoder
 	for _, options := range []Options{{}, {Key: []string{"id"}}, {Append: true}} {
 		general := forms.NewDecoder(options)
-		general.valueSchemas.abridges = false
+		general.valueSchemas.plansEnvelopes = false
 		decoders = append(decoders, [2]*Decoder{forms.NewDecoder(options), general})
 	}
 	f.Fuzz(func(t *testing.T, i uint, encoded []byte) {

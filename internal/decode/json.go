@@ -13,12 +13,13 @@ import (
 
 // readDocument is readFields for bytes that must hold one object and nothing else.
 func readDocument(document []byte, field func(dec *scan.Scanner, name []byte) error) error {
-	return whole(document, func(dec *scan.Scanner) error { return readFields(dec, field) })
+	return scanAll(document, func(dec *scan.Scanner) error { return readFields(dec, field) })
 }
 
 var errNotUTF8 = errors.New("it is not UTF-8")
 
-func whole(document []byte, read func(dec *scan.Scanner) error) error {
+// scanAll calls read on a document, and fails if it leaves anything unread.
+func scanAll(document []byte, read func(dec *scan.Scanner) error) error {
 	if !utf8.Valid(document) {
 		return errNotUTF8
 	}
@@ -31,7 +32,7 @@ func whole(document []byte, read func(dec *scan.Scanner) error) error {
 	return err
 }
 
-// scanners are kept for their arenas.
+// scanners are pooled so that their arenas are used up.
 var scanners = sync.Pool{New: func() any { return new(scan.Scanner) }}
 
 func borrowScanner(text []byte) *scan.Scanner {
@@ -45,7 +46,7 @@ func returnScanner(dec *scan.Scanner) {
 	scanners.Put(dec)
 }
 
-// errStop ends a reading early, without the cost of a message.
+// errStop ends a scan early, without the cost of formatting an error.
 var errStop = errors.New("stopped")
 
 // readFields calls field for each member of an object, and names the member in its error.
@@ -68,7 +69,8 @@ type member struct {
 
 type members []member
 
-func survey(object []byte) (members, error) {
+// readMembers splits an object into its members.
+func readMembers(object []byte) (members, error) {
 	all := make(members, 0, 16)
 	err := readDocument(object, func(dec *scan.Scanner, name []byte) error {
 		if len(all) == maxColumns {
@@ -99,14 +101,16 @@ func (m members) hasOnly(names ...string) bool {
 	return !slices.ContainsFunc(m, func(one member) bool { return !slices.Contains(names, one.name) })
 }
 
-// object is the reverse of survey.
+// object is the reverse of readMembers.
 func (m members) object() []byte {
 	text := []byte{'{'}
 	for i, one := range m {
 		if i > 0 {
 			text = append(text, ',')
 		}
-		text = append(append(scan.AppendQuoted(text, []byte(one.name)), ':'), one.raw...)
+		text = scan.AppendQuoted(text, []byte(one.name))
+		text = append(text, ':')
+		text = append(text, one.raw...)
 	}
 	return append(text, '}')
 }
@@ -116,7 +120,9 @@ func textOf(raw []byte) []byte {
 	if len(raw) < 2 || raw[0] != '"' || raw[len(raw)-1] != '"' {
 		return raw
 	}
-	if inner := raw[1 : len(raw)-1]; bytes.IndexByte(inner, '\\') < 0 && bytes.IndexByte(inner, '"') < 0 {
+	inner := raw[1 : len(raw)-1]
+	isPlain := bytes.IndexByte(inner, '\\') < 0 && bytes.IndexByte(inner, '"') < 0
+	if isPlain {
 		return inner
 	}
 	dec := scan.New(raw)

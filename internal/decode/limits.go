@@ -24,7 +24,8 @@ func checkDepth(text []byte) error {
 	if len(text) <= maxDepth || bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= maxDepth {
 		return nil
 	}
-	depth, inString := 0, false
+	depth := 0
+	inString := false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '"':
@@ -33,7 +34,8 @@ func checkDepth(text []byte) error {
 			i++
 		case inString:
 		case c == '{' || c == '[':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return errTooDeep
 			}
 		case c == '}' || c == ']':

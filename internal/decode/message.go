@@ -12,22 +12,23 @@ import (
 	"tailrace/internal/decode/scan"
 )
 
-// message is a key or a value without its wrapper or framing. Avro has become JSON.
+// message is a key or a value without its wrapper or framing. Avro has been converted to JSON.
 type message struct {
-	// layout is nil without a schema, and payload for a null message.
-	layout   *layout
-	payload  []byte
-	abridged abridgement
+	// layout is nil for a message without a schema.
+	layout *layout
+	// payload is nil for a null message.
+	payload []byte
+	lifted  liftedScalars
 }
 
 // layout is a compiled schema.
 type layout struct {
 	// image is the shape of the before and after images, if there are any.
 	image *Shape
-	// whole is the shape of the message itself. One that is not a struct has the column "value".
-	whole *Shape
-	// wholeErr is why there is no whole, which does not matter to an envelope.
-	wholeErr error
+	// root is the shape of the message itself. One that is not a struct has the column "value".
+	root *Shape
+	// rootErr is why there is no root. An envelope can be read without one.
+	rootErr  error
 	isStruct bool
 	// defaults are those of the row's columns, in JSON.
 	defaults map[string]json.RawMessage
@@ -36,20 +37,17 @@ type layout struct {
 const scalarColumn = "value"
 
 func (r valueReader) compileLayout(text []byte) (*layout, error) {
-	var schema connectSchema
-	err := checkDepth(text)
-	if !utf8.Valid(text) {
-		err = errNotUTF8
-	} else if err == nil {
-		err = json.Unmarshal(text, &schema)
-	}
-	l, row := &layout{isStruct: schema.Type == "struct", defaults: map[string]json.RawMessage{}}, schema
-	if image, found := findImage(schema); err == nil && found {
-		row = image
-		l.image, err = r.compileStruct(image)
-	}
+	schema, err := parseConnectSchema(text)
 	if err != nil {
-		return nil, fmt.Errorf("the schema cannot be used: %w", err)
+		return nil, unusableSchema(err)
+	}
+	l := &layout{isStruct: schema.Type == "struct", defaults: map[string]json.RawMessage{}}
+	row := schema
+	if image, found := findImage(schema); found {
+		row = image
+		if l.image, err = r.compileStruct(image); err != nil {
+			return nil, unusableSchema(err)
+		}
 	}
 	for _, column := range row.Fields {
 		l.defaults[column.Field] = column.Default
@@ -58,27 +56,40 @@ func (r valueReader) compileLayout(text []byte) (*layout, error) {
 		schema.Field = scalarColumn
 		schema = connectSchema{Type: "struct", Fields: []connectSchema{schema}}
 	}
-	if l.whole, err = r.compileStruct(schema); err != nil {
-		l.wholeErr = fmt.Errorf("the schema cannot be used: %w", err)
+	if l.root, err = r.compileStruct(schema); err != nil {
+		l.rootErr = unusableSchema(err)
 	}
 	return l, nil
 }
 
-// findImage also looks in a CloudEvent's data.
+// findImage returns the schema of an envelope's rows. It also looks in a CloudEvent's data.
 func findImage(schema connectSchema) (image connectSchema, found bool) {
 	for _, name := range []string{"after", "before", "data"} {
 		for _, field := range schema.Fields {
-			switch {
-			case field.Field != name || field.Type != "struct":
-			case name == "data":
-				return findImage(field)
-			default:
-				return field, true
+			if field.Field != name || field.Type != "struct" {
+				continue
 			}
+			if name == "data" {
+				return findImage(field)
+			}
+			return field, true
 		}
 	}
 	return connectSchema{}, false
 }
+
+func parseConnectSchema(text []byte) (schema connectSchema, err error) {
+	if !utf8.Valid(text) {
+		return connectSchema{}, errNotUTF8
+	}
+	if err := checkDepth(text); err != nil {
+		return connectSchema{}, err
+	}
+	err = json.Unmarshal(text, &schema)
+	return schema, err
+}
+
+func unusableSchema(err error) error { return fmt.Errorf("the schema cannot be used: %w", err) }
 
 func (l *layout) imageShape() *Shape {
 	if l == nil {
@@ -87,16 +98,17 @@ func (l *layout) imageShape() *Shape {
 	return l.image
 }
 
-// columns reads an object as the whole of a message with this layout.
-func (d *Decoder) columns(l *layout, object []byte, cache *shapeCache, hint *Shape) (tuple Tuple, err error) {
+// readColumns reads a whole message as one tuple. The layout is nil if it has no schema.
+func (d *Decoder) readColumns(l *layout, object []byte, cache *shapeCache, hint *Shape) (tuple Tuple, err error) {
 	var shape *Shape
 	if l != nil {
-		if shape = l.whole; l.wholeErr != nil {
-			return Tuple{}, l.wholeErr
+		if l.rootErr != nil {
+			return Tuple{}, l.rootErr
 		}
+		shape = l.root
 	}
-	err = whole(object, func(dec *scan.Scanner) (err error) {
-		tuple, err = d.tuple(dec, shape, cache, hint)
+	err = scanAll(object, func(dec *scan.Scanner) (err error) {
+		tuple, err = d.readTuple(dec, shape, cache, hint)
 		return err
 	})
 	return tuple, err
@@ -114,10 +126,11 @@ func (d *Decoder) open(ctx context.Context, part *registry.Part, raw []byte, hea
 	case id != registry.ID{}:
 		return d.openAvro(ctx, id, encoded, cache)
 	}
-	if m.layout, m.payload, err = cache.unwrap(raw); err == nil {
-		err = checkDepth(m.payload)
+	m.layout, m.payload, err = cache.unwrap(raw)
+	if err != nil {
+		return m, err
 	}
-	return m, err
+	return m, checkDepth(m.payload)
 }
 
 // header returns the last header of a name, or nil.

@@ -17,27 +17,27 @@ import (
 	"tailrace/typing"
 )
 
-// messageKey is a record's key in one of three forms, or in none.
+// messageKey is a record's key in one of three formats. All are empty if it has no key.
 type messageKey struct {
 	columns Tuple
-	// single is a key of one value, which does not say what column it is.
-	single Tuple
-	// listing is what StringConverter puts between "Struct{" and "}".
-	listing string
-	// typed is set if the key came with a schema.
-	typed bool
+	// scalar is a key of one value, which does not say what column it is.
+	scalar Tuple
+	// structText is what StringConverter puts between "Struct{" and "}".
+	structText string
+	// hasSchema is set if the key came with a schema.
+	hasSchema bool
 }
 
 func (k messageKey) absent() bool {
-	return len(k.columns.Values) == 0 && k.single.Values == nil && k.listing == ""
+	return len(k.columns.Values) == 0 && k.scalar.Values == nil && k.structText == ""
 }
 
-func (k messageKey) names(column string) bool {
+func (k messageKey) hasColumn(column string) bool {
 	_, found := k.columns.get(column)
-	return found || strings.HasPrefix(k.listing, column+"=") || strings.Contains(k.listing, ","+column+"=")
+	return found || strings.HasPrefix(k.structText, column+"=") || strings.Contains(k.structText, ","+column+"=")
 }
 
-func (d *Decoder) messageKey(ctx context.Context, record *kgo.Record) (key messageKey, err error) {
+func (d *Decoder) readMessageKey(ctx context.Context, record *kgo.Record) (key messageKey, err error) {
 	if len(record.Key) == 0 {
 		return messageKey{}, nil
 	}
@@ -45,23 +45,23 @@ func (d *Decoder) messageKey(ctx context.Context, record *kgo.Record) (key messa
 	if err != nil || m.payload == nil {
 		return messageKey{}, err
 	}
-	key.typed = m.layout != nil
-	listing, opened := bytes.CutPrefix(m.payload, []byte("Struct{"))
+	key.hasSchema = m.layout != nil
+	structText, startsAsStruct := bytes.CutPrefix(m.payload, []byte("Struct{"))
 	switch {
 	case isObject(m.payload) && (m.layout == nil || m.layout.isStruct):
-		key.columns, err = d.columns(m.layout, m.payload, &d.bareKeys, d.topic.row)
-	case key.typed:
-		key.single, err = d.columns(m.layout, members{{scalarColumn, m.payload}}.object(), nil, nil)
-	case !utf8.Valid(record.Key) || record.Key[0] == 0:
+		key.columns, err = d.readColumns(m.layout, m.payload, &d.schemalessKeys, d.topic.rowSchema())
+	case key.hasSchema:
+		key.scalar, err = d.readColumns(m.layout, members{{scalarColumn, m.payload}}.object(), nil, nil)
+	case isBinary(record.Key):
 		err = errBinaryKey
-	case opened && bytes.HasSuffix(listing, []byte("}")):
-		key.listing = view(listing[:len(listing)-1])
+	case startsAsStruct && bytes.HasSuffix(structText, []byte("}")):
+		key.structText = view(structText[:len(structText)-1])
 	default:
 		text := record.Key // StringConverter keeps white space
 		if _, _, wrapped := cutWrapper(text); wrapped {
 			text = m.payload
 		}
-		key.single, err = d.bareTuple(&d.singleKeys, nil, []string{scalarColumn}, []typing.Value{typing.NewString(view(textOf(text)))})
+		key.scalar, err = d.schemalessTuple(&d.scalarKeys, nil, []string{scalarColumn}, []typing.Value{typing.NewString(view(textOf(text)))})
 	}
 	if err != nil {
 		return messageKey{}, err
@@ -69,9 +69,12 @@ func (d *Decoder) messageKey(ctx context.Context, record *kgo.Record) (key messa
 	return key, nil
 }
 
+// isBinary takes a key that is not empty.
+func isBinary(key []byte) bool { return !utf8.Valid(key) || key[0] == 0 }
+
 var errBinaryKey = errors.New("it is neither JSON, Avro nor text; set the connector's key.converter to one of those, or " + nameKeyAdvice)
 
-// keyColumns names the values of a key. It has no values for an absent key.
+// keyColumns turns a key of any format into named columns. An absent key gives an empty tuple.
 func (d *Decoder) keyColumns(c *change, key messageKey) (Tuple, error) {
 	if key.absent() {
 		return Tuple{}, nil
@@ -89,58 +92,72 @@ func (d *Decoder) keyColumns(c *change, key messageKey) (Tuple, error) {
 			return Tuple{}, err
 		}
 	}
-	if key.listing != "" {
-		return d.listedKey(key.listing, row)
+	if key.structText != "" {
+		return d.parseStructKey(key.structText, row)
 	}
-	name, err := d.singleColumn(key.single.Values[0], row)
+	name, err := d.scalarKeyColumn(key.scalar.Values[0], row)
 	if err != nil {
 		return Tuple{}, err
 	}
-	if key.typed {
-		return renamed(key.single, name), nil
+	if key.hasSchema {
+		return renamed(key.scalar, name), nil
 	}
-	return d.textKey([]string{name}, []string{key.single.Values[0].Raw()}, row)
+	return d.textKey([]string{name}, []string{key.scalar.Values[0].Raw()}, row)
 }
 
-// singleColumn guesses only at a column called id: any other may equal the key by chance.
-func (d *Decoder) singleColumn(v typing.Value, row Tuple) (string, error) {
-	if len(d.options.Key) == 1 && !d.topic.habits.has(foreignKeys) && !row.contradicts(d.options.Key[0], v) {
-		return d.options.Key[0], nil
-	}
-	if len(d.options.Key) == 0 {
-		if len(d.topic.key) == 1 && !row.contradicts(d.topic.key[0].Name, v) {
-			return d.topic.key[0].Name, nil
+// scalarKeyColumn finds the column that a scalar key stands for. With no configured or known key, it
+// tries only columns called id, since any other may equal the key by chance.
+func (d *Decoder) scalarKeyColumn(v typing.Value, row Tuple) (string, error) {
+	switch len(d.options.Key) {
+	case 0:
+		if name, found := d.topic.soleKeyColumn(); found && !row.hasOtherValue(name, v) {
+			return name, nil
 		}
 		for _, name := range []string{"id", "ID", "Id", "_id"} {
-			if row.holds(name, v) {
+			if row.hasValue(name, v) {
 				return name, nil
 			}
+		}
+	case 1:
+		name := d.options.Key[0]
+		if !d.topic.scalarKeyIsOtherColumn() && !row.hasOtherValue(name, v) {
+			return name, nil
 		}
 	}
 	return "", fmt.Errorf("%w: the message's key is one value, and does not say which column it is; %s", ErrNoKey, nameKeyAdvice)
 }
 
-// listedKey reads "a=1,b=x". Nothing is escaped, so a text value is measured by the row's copy of
-// it, and without a row a comma separates only before a column of the topic's key.
-func (d *Decoder) listedKey(listing string, row Tuple) (Tuple, error) {
+// parseStructKey reads the "a=1,b=x" inside Struct{...}.
+func (d *Decoder) parseStructKey(structText string, row Tuple) (Tuple, error) {
 	var names, texts []string
-	for rest, more := listing, true; more; {
+	rest := structText
+	for {
 		name, after, named := strings.Cut(rest, "=")
 		if !named || slices.Contains(names, name) || len(names) == maxColumns {
-			return Tuple{}, errAmbiguousListing
+			return Tuple{}, errAmbiguousStructKey
 		}
-		end := d.endOfListed(name, after, row)
-		names, texts = append(names, name), append(texts, after[:end])
-		if rest, more = strings.CutPrefix(after[end:], ","); !more && rest != "" {
-			return Tuple{}, errAmbiguousListing
+		end := d.endOfStructValue(name, after, row)
+		names = append(names, name)
+		texts = append(texts, after[:end])
+		if end == len(after) {
+			return d.textKey(names, texts, row)
 		}
+		if after[end] != ',' {
+			return Tuple{}, errAmbiguousStructKey
+		}
+		rest = after[end+1:]
 	}
-	return d.textKey(names, texts, row)
 }
 
-var errAmbiguousListing = fmt.Errorf("%w: the Struct{...} key cannot be split into columns; set the connector's key.converter to JsonConverter", ErrNoKey)
+// javaBytesPrefix begins what Java prints for a byte array: its address, and none of its contents.
+const javaBytesPrefix = "[B@"
 
-func (d *Decoder) endOfListed(name, text string, row Tuple) int {
+var errAmbiguousStructKey = fmt.Errorf("%w: the Struct{...} key cannot be split into columns; set the connector's key.converter to JsonConverter", ErrNoKey)
+
+// endOfStructValue finds the end of the value with which text begins. Nothing is escaped, so a value
+// may contain commas. The row's copy of a string gives its length. Without a row, a comma ends the
+// value only if the name of a key column follows.
+func (d *Decoder) endOfStructValue(name, text string, row Tuple) int {
 	if v, _ := row.get(name); v.Kind() == typing.String && strings.HasPrefix(text, v.Raw()) {
 		return len(v.Raw())
 	}
@@ -148,48 +165,49 @@ func (d *Decoder) endOfListed(name, text string, row Tuple) int {
 		if text[end] != ',' {
 			continue
 		}
+		if row.Values != nil {
+			return end
+		}
 		const longestName = 256
 		next, _, named := strings.Cut(text[end+1:min(end+longestName, len(text))], "=")
-		if row.Values != nil || named && (d.topic.key == nil || d.keyKind(next) != typing.Unknown) {
+		mayBeKeyColumn := !d.topic.knowsKey() || d.topic.keyKind(next) != typing.Unknown
+		if named && mayBeKeyColumn {
 			return end
 		}
 	}
 	return len(text)
 }
 
-func (d *Decoder) keyKind(column string) typing.Kind {
-	for _, field := range d.topic.key {
-		if field.Name == column {
-			return field.Type.Kind
-		}
-	}
-	return typing.Unknown
-}
-
-// textKey prefers the row's values, since Java's text for bytes and dates cannot be read back.
+// textKey makes a key of values that came as text. It prefers the row's values, since Java's text for
+// bytes and dates cannot be read back.
 func (d *Decoder) textKey(names, texts []string, row Tuple) (_ Tuple, err error) {
 	values := d.allocate(len(names))
 	for i, name := range names {
-		var inRow bool
-		if values[i], inRow = row.get(name); inRow && (row.holds(name, typing.NewString(texts[i])) || isEncoded(values[i].Kind()) || strings.HasPrefix(texts[i], "[B@")) {
+		rowValue, inRow := row.get(name)
+		textIsUnreadable := needsSchema(rowValue.Kind()) || strings.HasPrefix(texts[i], javaBytesPrefix)
+		if inRow && (textIsUnreadable || row.hasValue(name, typing.NewString(texts[i]))) {
+			values[i] = rowValue
 			continue
 		}
 		if values[i], err = d.fromText(name, []byte(texts[i])); err != nil {
 			return Tuple{}, fmt.Errorf("key: %.100q: %w; set the connector's key.converter to JsonConverter", name, err)
 		}
 	}
-	return d.bareTuple(&d.bareKeys, d.topic.row, names, values)
+	return d.schemalessTuple(&d.schemalessKeys, d.topic.rowSchema(), names, values)
 }
 
 // fromText gives text the type that its column has in rows.
 func (d *Decoder) fromText(column string, text []byte) (typing.Value, error) {
-	if bytes.HasPrefix(text, []byte("[B@")) {
+	if bytes.HasPrefix(text, []byte(javaBytesPrefix)) {
 		return typing.Value{}, errors.New("it is the address of a Java array")
 	}
-	read := d.readerOf(column, d.topic.row)
-	_, typed := d.topic.row.find(column)
-	kind := d.keyKind(column)
-	if literal := scan.New(text).Next(); (literal == scan.Number || literal == scan.Bool) && (typed || kind != typing.Unknown && kind != typing.String) {
+	read := d.readerOf(column, d.topic.rowSchema())
+	_, inSchema := d.topic.rowSchema().find(column)
+	kind := d.topic.keyKind(column)
+	mayNotBeString := inSchema || kind != typing.Unknown && kind != typing.String
+	token := scan.New(text).Next()
+	isLiteral := token == scan.Number || token == scan.Bool
+	if isLiteral && mayNotBeString {
 		if v, err := readOne(read, text); err == nil {
 			return v, nil
 		}
@@ -198,7 +216,7 @@ func (d *Decoder) fromText(column string, text []byte) (typing.Value, error) {
 }
 
 func readOne(read *reader, raw []byte) (v typing.Value, err error) {
-	err = whole(raw, func(dec *scan.Scanner) (err error) {
+	err = scanAll(raw, func(dec *scan.Scanner) (err error) {
 		v, err = read.orNull(dec)
 		return err
 	})

@@ -19,11 +19,13 @@ const (
 	fullUpdateAdvice = "set the connector's capture.mode to change_streams_update_full"
 )
 
-// mongoChange reads the images of MongoDB's envelope, which are strings of extended JSON.
-func (d *Decoder) mongoChange(c *change, p *envelopeParts) (err error) {
-	c.form, c.Row = document, Tuple{}
+// readMongoImages reads the images of MongoDB's envelope, which are strings of extended JSON.
+func (d *Decoder) readMongoImages(c *change, p *envelopeParts) (err error) {
+	c.format = formatMongo
+	c.Row = Tuple{}
 	switch {
 	case c.Op == cdc.Delete:
+		return nil
 	case isString(p.document):
 		if c.Row, err = d.mongoDocument(textOf(p.document)); err != nil {
 			return fmt.Errorf(`"after": %w`, err)
@@ -44,7 +46,7 @@ func (d *Decoder) mongoDocument(text []byte) (Tuple, error) {
 	if err != nil {
 		return Tuple{}, err
 	}
-	return d.bareTuple(&d.bareRows, nil, names, values)
+	return d.schemalessTuple(&d.schemalessRows, nil, names, values)
 }
 
 func readMongoFields(text []byte) (names []string, values []typing.Value, err error) {
@@ -61,7 +63,8 @@ func readMongoFields(text []byte) (names []string, values []typing.Value, err er
 			read = readDocumentID
 		}
 		v, err := read(dec)
-		names, values = append(names, view(name)), append(values, v)
+		names = append(names, view(name))
+		values = append(values, v)
 		return err
 	})
 	return names, values, err
@@ -83,11 +86,13 @@ func (d *Decoder) mongoUpdate(description []byte) (_ Tuple, err error) {
 			return Tuple{}, err
 		}
 	}
-	names, values = append(names, update.RemovedFields...), append(values, make([]typing.Value, len(update.RemovedFields))...)
-	if len(update.TruncatedArrays) > 0 || slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, ".") }) {
+	names = append(names, update.RemovedFields...)
+	values = append(values, make([]typing.Value, len(update.RemovedFields))...) // NULLs
+	changesNestedField := slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, ".") })
+	if changesNestedField || len(update.TruncatedArrays) > 0 {
 		return Tuple{}, fmt.Errorf("%w: it changes a part of a nested value, and the whole is not there; %s", ErrUnsupported, fullUpdateAdvice)
 	}
-	return d.bareTuple(&d.bareRows, nil, names, values)
+	return d.schemalessTuple(&d.schemalessRows, nil, names, values)
 }
 
 var objectIDPattern = regexp.MustCompile(`^[0-9a-f]{24}$`)
@@ -97,41 +102,49 @@ var objectIDPattern = regexp.MustCompile(`^[0-9a-f]{24}$`)
 func readDocumentID(dec *scan.Scanner) (typing.Value, error) {
 	isText := dec.Next() == scan.String
 	v, err := readExtended(dec)
-	if text := []byte(v.Raw()); isText && (scan.Valid(text) || objectIDPattern.Match(text)) {
+	text := []byte(v.Raw())
+	looksLikeOtherType := isText && (scan.Valid(text) || objectIDPattern.Match(text))
+	if looksLikeOtherType {
 		return typing.NewString(view(quote(text))), err
-	} else if v.Kind() == typing.JSON {
+	}
+	if v.Kind() == typing.JSON {
 		return typing.NewString(v.Raw()), err
 	}
 	return v, err
 }
 
-func (d *Decoder) expectsDocuments() bool {
-	return len(d.topic.key) == 1 && d.topic.key[0].Name == documentID
-}
-
 // hasDocumentKey reports whether the key is that of MongoDB's envelope: id, a string of JSON.
 func (d *Decoder) hasDocumentKey(c *change, key messageKey) bool {
-	if c.form != tombstone {
-		return c.form == document
-	}
-	if d.topic.documents || d.topic.flattened {
-		return d.topic.documents
-	}
-	if !d.expectsDocuments() && string(textOf(headerPayload(header(c.record, "__debezium.context.connectorName")))) != "mongodb" {
+	switch {
+	case c.format != formatTombstone:
+		return c.format == formatMongo
+	case d.topic.isMongoEnvelopes():
+		return true
+	case d.topic.isFlattened():
 		return false
 	}
-	// Flattening leaves the id's own value there.
+	connectorName := textOf(headerPayload(header(c.record, "__debezium.context.connectorName")))
+	if !d.isKeyedByDocumentID() && string(connectorName) != "mongodb" {
+		return false
+	}
+	// After flattening, id is the value itself, and not a string of JSON.
 	id, _ := key.columns.get("id")
-	return key.listing != "" || id.Kind() == typing.String && scan.Valid([]byte(id.Raw()))
+	return key.structText != "" || id.Kind() == typing.String && scan.Valid([]byte(id.Raw()))
+}
+
+func (d *Decoder) isKeyedByDocumentID() bool {
+	name, _ := d.topic.soleKeyColumn()
+	return name == documentID
 }
 
 func (d *Decoder) documentKey(key messageKey) (_ Tuple, err error) {
-	names, values := []string{documentID}, []typing.Value{{}}
-	text, listed := strings.CutPrefix(key.listing, "id=")
+	names := []string{documentID}
+	values := []typing.Value{{}}
+	text, isStruct := strings.CutPrefix(key.structText, "id=")
 	switch {
-	case key.single.Values != nil:
-		text = key.single.Values[0].Text()
-	case !listed:
+	case key.scalar.Values != nil:
+		text = key.scalar.Values[0].Text()
+	case !isStruct:
 		id, _ := key.columns.get("id")
 		text = id.Raw()
 	}
@@ -143,25 +156,29 @@ func (d *Decoder) documentKey(key messageKey) (_ Tuple, err error) {
 	}
 	for i, v := range key.columns.Values {
 		if name := key.columns.Shape.Fields[i].Name; name != "id" { // added by topic routing
-			names, values = append(names, name), append(values, v)
+			names = append(names, name)
+			values = append(values, v)
 		}
 	}
-	return d.bareTuple(&d.bareKeys, nil, names, values)
+	return d.schemalessTuple(&d.schemalessKeys, nil, names, values)
 }
 
 // flattenedDocumentKey renames the key of a flattened document, which is id where the row has _id.
 func (d *Decoder) flattenedDocumentKey(c *change, key Tuple) Tuple {
-	if c.form == envelope || c.form == phoenix || len(key.Values) != 1 || key.Shape.Fields[0].Name != "id" {
+	mayBeFlattened := c.format != formatEnvelope && c.format != formatPhoenix
+	isOnlyID := len(key.Values) == 1 && key.Shape.Fields[0].Name == "id"
+	if !mayBeFlattened || !isOnlyID {
 		return key
 	}
-	if d.expectsDocuments() {
+	if d.isKeyedByDocumentID() {
 		return renamed(key, documentID)
 	}
 	row := c.Row
-	if c.Op == cdc.Delete && d.topic.key == nil {
-		row, _ = d.beforeImage(c) // one that cannot be read proves nothing
+	if c.Op == cdc.Delete && !d.topic.knowsKey() {
+		row, _ = d.beforeImage(c) // an unreadable image proves nothing
 	}
-	if id := key.Values[0]; row.holds(documentID, id) && !row.holds("id", id) {
+	id := key.Values[0]
+	if row.hasValue(documentID, id) && !row.hasValue("id", id) {
 		return renamed(key, documentID)
 	}
 	return key

@@ -19,64 +19,62 @@ func isPhoenixMember(name string) bool {
 	return name == "event_type" || name == "pre_image" || name == "post_image" || name == "change_image" || name == phoenixColumn
 }
 
-// findPhoenix returns a Phoenix CDC event, if there is one, and what its publisher put beside it.
-func (d *Decoder) findPhoenix(c *change, all members, key messageKey) (event, beside members, err error) {
+// findPhoenix returns a Phoenix CDC event, or nil, and the extra members that its publisher added.
+func (d *Decoder) findPhoenix(c *change, all members, key messageKey) (event, extra members, err error) {
 	event = all
+	eventType := string(textOf(all.get("event_type")))
 	column := all.get(phoenixColumn)
 	if column != nil {
-		if event, err = survey(textOf(column)); err != nil {
-			event = members{} // which phoenix refuses, so that it does not become a row
+		if event, err = readMembers(textOf(column)); err != nil {
+			event = members{} // readPhoenix refuses this, so that the record does not become a row
 		}
-	} else if kind := string(textOf(all.get("event_type"))); kind != "upsert" && kind != "delete" && kind != "ttl_delete" {
+	} else if eventType != "upsert" && eventType != "delete" && eventType != "ttl_delete" {
 		return nil, nil, nil
 	}
-	beside = slices.DeleteFunc(slices.Clone(all), func(m member) bool { return isPhoenixMember(m.name) })
-	if column != nil || isObject(all.get("pre_image")) || isObject(all.get("post_image")) || isObject(all.get("change_image")) ||
-		slices.ContainsFunc(beside, func(m member) bool { return isPhoenixTime(m.name) }) {
+	extra = slices.DeleteFunc(slices.Clone(all), func(m member) bool { return isPhoenixMember(m.name) })
+	hasImage := isObject(all.get("pre_image")) || isObject(all.get("post_image")) || isObject(all.get("change_image"))
+	hasPhoenixTime := slices.ContainsFunc(extra, func(m member) bool { return isPhoenixTime(m.name) })
+	if column != nil || hasImage || hasPhoenixTime {
 		if event.has("event_type") {
-			d.topic.habits |= phoenixEvents
+			d.topic.sawProofOfPhoenix()
 		}
-		return event, beside, nil
+		return event, extra, nil
 	}
+
 	// A delete may have no image, and then looks like a row with an event_type column.
-	isColumn := func(m member) bool { return !key.names(m.name) && !slices.Contains(d.options.Key, m.name) }
-	switch seen := d.topic.habits & (phoenixEvents | flattenedRows); {
-	case seen == phoenixEvents:
-		return event, beside, nil
-	case seen == flattenedRows, c.layout != nil, key.names("event_type"), slices.Contains(d.options.Key, "event_type"):
+	hadPhoenixEvents := d.topic.everHadPhoenixEvents()
+	hadRows := d.topic.everHadFlattenedRows()
+	isKeyColumn := func(name string) bool { return key.hasColumn(name) || slices.Contains(d.options.Key, name) }
+	hasNonKeyColumn := slices.ContainsFunc(extra, func(m member) bool { return !isKeyColumn(m.name) })
+	switch {
+	case hadPhoenixEvents && !hadRows:
+		return event, extra, nil
+	case hadRows && !hadPhoenixEvents, c.layout != nil, isKeyColumn("event_type"):
 		return nil, nil, nil
-	case !slices.ContainsFunc(beside, isColumn):
-		return event, beside, nil
-	case d.options.Append, string(textOf(all.get("event_type"))) == "upsert":
+	case !hasNonKeyColumn:
+		return event, extra, nil
+	case d.options.Append, eventType == "upsert":
 		return nil, nil, nil
 	}
 	return nil, nil, errors.New("the value could be a Phoenix delete, or a flattened row with a column named event_type; " +
 		"include PRE in the CDC object's scope, or set the flattening transformation's add.fields to op")
 }
 
-func (d *Decoder) phoenix(c *change, event, beside members) (err error) {
-	c.form, c.Loose, c.layout = phoenix, true, nil
-	image := event.get("post_image")
-	switch string(textOf(event.get("event_type"))) {
-	case "delete", "ttl_delete":
-		c.Op, c.Letter, image = cdc.Delete, 'd', event.get("pre_image")
-	case "upsert":
-		if c.Letter = 'u'; !isObject(image) {
-			c.Partial, image = true, event.get("change_image")
-		}
-		if !isObject(image) {
-			return errors.New("the Phoenix upsert has no post_image and no change_image; include POST or CHANGE in the CDC object's scope")
-		}
-	default:
-		return errors.New("the Phoenix event has no event_type of upsert, delete or ttl_delete")
+func (d *Decoder) readPhoenix(c *change, event, extra members) error {
+	c.format = formatPhoenix
+	c.Loose = true
+	c.layout = nil
+	image, err := c.setPhoenixOp(event)
+	if err != nil {
+		return err
 	}
 	var row members
 	if isObject(image) {
-		if row, err = survey(image); err != nil {
+		if row, err = readMembers(image); err != nil {
 			return err
 		}
 	}
-	for _, m := range beside {
+	for _, m := range extra {
 		if isPhoenixTime(m.name) {
 			c.CommitTime = phoenixTime(textOf(m.raw))
 		} else if !row.has(m.name) {
@@ -87,12 +85,34 @@ func (d *Decoder) phoenix(c *change, event, beside members) (err error) {
 	if err := checkDepth(object); err != nil {
 		return err
 	}
-	if d.topic.sendsDeletes = true; c.Op == cdc.Delete {
+	d.topic.sawPhoenixEvent()
+	if c.Op == cdc.Delete {
 		c.before = object
 		return nil
 	}
-	c.Row, err = d.columns(nil, object, &d.bareRows, nil)
+	c.Row, err = d.readColumns(nil, object, &d.schemalessRows, nil)
 	return err
+}
+
+// setPhoenixOp sets the change's operation, and returns the image that goes with it.
+func (c *change) setPhoenixOp(event members) (image []byte, err error) {
+	switch string(textOf(event.get("event_type"))) {
+	case "delete", "ttl_delete":
+		c.Op = cdc.Delete
+		c.Letter = 'd'
+		return event.get("pre_image"), nil
+	case "upsert":
+		c.Letter = 'u'
+		if whole := event.get("post_image"); isObject(whole) {
+			return whole, nil
+		}
+		if changed := event.get("change_image"); isObject(changed) {
+			c.Partial = true
+			return changed, nil
+		}
+		return nil, errors.New("the Phoenix upsert has no post_image and no change_image; include POST or CHANGE in the CDC object's scope")
+	}
+	return nil, errors.New("the Phoenix event has no event_type of upsert, delete or ttl_delete")
 }
 
 // phoenixTime takes milliseconds or a time in UTC, and gives 0 for anything else.
@@ -102,5 +122,5 @@ func phoenixTime(text []byte) int64 {
 			return max(t.UnixMicro(), 0)
 		}
 	}
-	return (&source{millis: text}).commitTime(&counters{})
+	return (&source{millis: text}).commitTime(&numberParser{})
 }

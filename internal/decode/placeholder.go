@@ -36,7 +36,8 @@ func newPlaceholder(text string) *placeholder {
 	numberList, _ := json.Marshal(numbers)
 	// uuid[] gets the name-based UUID of the text.
 	id := md5.Sum([]byte(text))
-	id[6], id[8] = id[6]&0x0f|0x30, id[8]&0x3f|0x80
+	id[6] = id[6]&0x0f | 0x30 // version 3
+	id[8] = id[8]&0x3f | 0x80 // the RFC 4122 variant
 	for _, form := range []string{
 		"[" + quoted + "]",
 		`["` + p.base64 + `"]`,
@@ -75,7 +76,7 @@ func (p *placeholder) readText(dec *scan.Scanner) (typing.Value, error) {
 
 func (p *placeholder) textValue(text []byte) typing.Value {
 	// hstore arrives as a string that holds a JSON object.
-	if string(text) == p.text || len(text) > 0 && text[0] == '{' && p.isComposite(text) {
+	if string(text) == p.text || isObject(text) && p.isComposite(text) {
 		return typing.Unchanged()
 	}
 	return typing.NewString(view(text))

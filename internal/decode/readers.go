@@ -14,15 +14,15 @@ import (
 	"tailrace/typing"
 )
 
-// maxPaddedBits tells a declared length from the one that stands for no limit.
+// maxPaddedBits is the longest declared length of a bit string. A greater one means "no limit".
 const maxPaddedBits = 1 << 16
 
 // reader reads the values of one type that are not null.
 type reader struct {
 	json func(dec *scan.Scanner) (typing.Value, error)
-	// scalar, if there is one, gives the same value for an Avro scalar of the type wire.
-	scalar func(number int64, raw []byte) (typing.Value, error)
-	wire   avro.Type
+	// scalar, if there is one, gives the same value for an Avro scalar of avroType.
+	scalar   func(number int64, raw []byte) (typing.Value, error)
+	avroType avro.Type
 }
 
 func (read *reader) orNull(dec *scan.Scanner) (typing.Value, error) {
@@ -32,31 +32,33 @@ func (read *reader) orNull(dec *scan.Scanner) (typing.Value, error) {
 	return read.json(dec)
 }
 
-// integerReader gives an integer its meaning, in either encoding.
+// integerReader reads an integer from JSON or Avro, and converts it with value.
 func integerReader(value func(int64) (typing.Value, error)) reader {
 	return reader{
-		func(dec *scan.Scanner) (typing.Value, error) {
+		json: func(dec *scan.Scanner) (typing.Value, error) {
 			n, err := readInt64(dec)
 			if err != nil {
 				return typing.Value{}, err
 			}
 			return value(n)
 		},
-		func(n int64, _ []byte) (typing.Value, error) { return value(n) }, avro.Integer,
+		scalar:   func(n int64, _ []byte) (typing.Value, error) { return value(n) },
+		avroType: avro.Integer,
 	}
 }
 
-// bytesReader gives bytes their meaning, in either encoding.
+// bytesReader reads bytes from JSON or Avro, and converts them with value.
 func bytesReader(value func([]byte) (typing.Value, error)) reader {
 	return reader{
-		func(dec *scan.Scanner) (typing.Value, error) {
+		json: func(dec *scan.Scanner) (typing.Value, error) {
 			raw, err := readBase64(dec)
 			if err != nil {
 				return typing.Value{}, err
 			}
 			return value(raw)
 		},
-		func(_ int64, raw []byte) (typing.Value, error) { return value(raw) }, avro.Bytes,
+		scalar:   func(_ int64, raw []byte) (typing.Value, error) { return value(raw) },
+		avroType: avro.Bytes,
 	}
 }
 
@@ -65,7 +67,7 @@ var (
 	floatReader = reader{readFloat, floatOfBits, avro.Double}
 )
 
-// floatOfBits has one NaN, as JSON has.
+// floatOfBits makes every NaN the same one, as reading JSON does.
 func floatOfBits(bits int64, _ []byte) (typing.Value, error) {
 	f := math.Float64frombits(uint64(bits))
 	if math.IsNaN(f) {
@@ -106,8 +108,8 @@ func readInt64(dec *scan.Scanner) (int64, error) {
 	return n, nil
 }
 
-// counted reads an integer, and makes of it the value that it counts.
-func counted(value func(int64) typing.Value) reader {
+// int64Reader is integerReader for a conversion that cannot fail.
+func int64Reader(value func(int64) typing.Value) reader {
 	return integerReader(func(n int64) (typing.Value, error) { return value(n), nil })
 }
 

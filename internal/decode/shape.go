@@ -18,6 +18,7 @@ type Shape struct {
 	// schemas are those that the readers were compiled from.
 	schemas  []connectSchema
 	defaults []typing.Value
+	// unmarked has the indexes of the columns for which Debezium has no unchanged-value placeholder.
 	unmarked []int
 	index    map[string]int
 	// derived has the shapes that were made from this one.
@@ -44,9 +45,11 @@ func (s *Shape) readInto(dec *scan.Scanner, values []typing.Value) error {
 	next := 0
 	return readFields(dec, func(dec *scan.Scanner, name []byte) (err error) {
 		at := next
-		if at >= len(s.Fields) || s.Fields[at].Name != string(name) {
+		inSchemaOrder := at < len(s.Fields) && s.Fields[at].Name == string(name)
+		if !inSchemaOrder {
 			var found bool
-			if at, found = s.index[string(name)]; !found {
+			at, found = s.index[string(name)]
+			if !found {
 				return errors.New("the column is not in the event's schema")
 			}
 		}
@@ -61,15 +64,18 @@ const maxShapes = 1024
 
 // shapeCache finds the shapes of objects that come without a schema.
 type shapeCache struct {
-	known  map[string]*Shape
-	last   *Shape
-	hint   *Shape
+	known map[string]*Shape
+	last  *Shape
+	// hint gave the known shapes their types.
+	hint *Shape
+	// names and values are those of the object being read.
 	names  []string
 	values []typing.Value
 }
 
-// tuple reads an object, or null, by its schema if it has one. If not, hint may know some of the columns.
-func (d *Decoder) tuple(dec *scan.Scanner, shape *Shape, cache *shapeCache, hint *Shape) (Tuple, error) {
+// readTuple reads an object, or null. Shape is its schema, or nil if it has none. In that case the
+// columns that hint has are read with hint's types, and the others without any.
+func (d *Decoder) readTuple(dec *scan.Scanner, shape *Shape, cache *shapeCache, hint *Shape) (Tuple, error) {
 	if dec.Next() == scan.Null {
 		return Tuple{Shape: shape}, dec.Null()
 	}
@@ -77,14 +83,19 @@ func (d *Decoder) tuple(dec *scan.Scanner, shape *Shape, cache *shapeCache, hint
 		values := d.allocate(len(shape.Fields))
 		return Tuple{shape, values}, shape.readInto(dec, values)
 	}
-	cache.names, cache.values = cache.names[:0], cache.values[:0]
-	defer func() { clear(cache.names); clear(cache.values) }() // they point into the record
+	cache.names = cache.names[:0]
+	cache.values = cache.values[:0]
+	defer func() { // they point into the record, and must not keep it in memory
+		clear(cache.names)
+		clear(cache.values)
+	}()
 	err := readFields(dec, func(dec *scan.Scanner, name []byte) error {
 		if len(cache.names) == maxColumns {
 			return errTooWide
 		}
 		v, err := d.readerOf(view(name), hint).orNull(dec)
-		cache.names, cache.values = append(cache.names, view(name)), append(cache.values, v)
+		cache.names = append(cache.names, view(name))
+		cache.values = append(cache.values, v)
 		return err
 	})
 	if err != nil {
@@ -128,7 +139,9 @@ func (s *Shape) hasNames(names []string) bool {
 // shape returns the shape with the names that were just read.
 func (c *shapeCache) shape(hint *Shape) (*Shape, error) {
 	if c.known == nil || c.hint != hint || len(c.known) >= maxShapes {
-		c.known, c.last, c.hint = map[string]*Shape{}, nil, hint
+		c.known = map[string]*Shape{}
+		c.last = nil
+		c.hint = hint
 	}
 	if c.last.hasNames(c.names) {
 		return c.last, nil

@@ -21,7 +21,8 @@ type source struct {
 	ord, wallTime                []byte // MongoDB
 }
 
-// member also knows the names that CloudEvents makes of them. It returns nil for any other.
+// member finds a member by its name in a source block or as a CloudEvents attribute. It returns nil
+// for one that is not needed.
 func (s *source) member(name string) *[]byte {
 	switch name {
 	case "connector":
@@ -81,7 +82,8 @@ func (s *source) set(name string, raw []byte) {
 func unquoted(raw []byte) []byte {
 	if len(raw) >= 2 && raw[0] == '"' {
 		return raw[1 : len(raw)-1]
-	} else if isNull(raw) {
+	}
+	if isNull(raw) {
 		return nil
 	}
 	return raw
@@ -110,7 +112,7 @@ const (
 	mongoDB
 )
 
-// kind goes by the members if the connector is not named.
+// kind returns the connector. If the source does not name it, the members that are present decide.
 func (s *source) kind() connector {
 	switch string(s.connector) {
 	case "postgresql":
@@ -139,39 +141,39 @@ func (s *source) kind() connector {
 	return postgreSQL
 }
 
-// counters reads whole numbers and keeps the first error.
-type counters struct{ err error }
+// numberParser reads whole numbers, and collects the errors.
+type numberParser struct{ err error }
 
-// read gives 0 for the fillers: nothing, null and a negative number.
-func (c *counters) read(name string, text []byte) uint64 {
+// read gives 0 for what connectors send when they have no value: nothing, null or a negative number.
+func (p *numberParser) read(name string, text []byte) uint64 {
 	if isNull(text) || text[0] == '-' {
 		return 0
 	}
 	n, ok := scan.Uint(text)
 	if !ok {
-		c.fail(name, "a whole number")
+		p.fail(name, "a whole number")
 	}
 	return n
 }
 
-func (c *counters) fail(name, expected string) {
-	c.err = errors.Join(c.err, fmt.Errorf("%q is not %s", name, expected))
+func (p *numberParser) fail(name, expected string) {
+	p.err = errors.Join(p.err, fmt.Errorf("%q is not %s", name, expected))
 }
 
 // sequence reads JSON that may itself be escaped: ["previous commit","change lsn"].
-func (c *counters) sequence(text []byte) (previousCommit, lsn []byte) {
+func (p *numberParser) sequence(text []byte) (previousCommit, lsn []byte) {
 	if len(text) == 0 {
 		return nil, nil
 	}
 	if text[0] != '[' || text[len(text)-1] != ']' {
-		c.fail("sequence", "a list")
+		p.fail("sequence", "a list")
 		return nil, nil
 	}
 	previousCommit, lsn, _ = bytes.Cut(text[1:len(text)-1], []byte(","))
 	return trimQuotes(previousCommit), trimQuotes(lsn)
 }
 
-// trimQuotes also takes off their escapes, and spaces.
+// trimQuotes takes quotes, backslashes and spaces off both ends.
 func trimQuotes(text []byte) []byte {
 	extra := func(c byte) bool { return c == '"' || c == '\\' || c == ' ' }
 	for len(text) > 0 && extra(text[0]) {
@@ -186,10 +188,11 @@ func trimQuotes(text []byte) []byte {
 // lastMicros ends the year 9999.
 const lastMicros = 253_402_300_799_999_999
 
-func (s *source) commitTime(c *counters) int64 {
-	micros := c.read("ts_us", s.micros)
+func (s *source) commitTime(numbers *numberParser) int64 {
+	micros := numbers.read("ts_us", s.micros)
 	if micros == 0 {
-		if millis := c.read("ts_ms", s.millis); millis <= lastMicros/1000 {
+		millis := numbers.read("ts_ms", s.millis)
+		if millis <= lastMicros/1000 {
 			micros = millis * 1000
 		}
 	}

@@ -10,7 +10,7 @@ const (
 	maxSourceTableBytes = 1024
 )
 
-// sourceTables spells out the names of source tables, once for each.
+// sourceTables builds the qualified names of source tables, and allocates each only once.
 type sourceTables struct {
 	known map[string]string
 	last  string
@@ -29,13 +29,14 @@ func (t *sourceTables) of(s *source) string {
 		}
 	}
 	t.name = append(t.name, s.table...)
-	if len(t.name) > maxSourceTableBytes { // it is stored, and no database has such names
+	if len(t.name) > maxSourceTableBytes { // the name is stored, so it must be bounded; no real name is this long
 		t.name = fmt.Appendf(nil, "%x", sha256.Sum256(t.name))
 	}
 	if t.last == string(t.name) {
 		return t.last
 	}
-	if t.last = t.known[string(t.name)]; t.last == "" {
+	t.last = t.known[string(t.name)]
+	if t.last == "" {
 		if t.known == nil || len(t.known) >= maxSourceTables {
 			t.known = map[string]string{}
 		}

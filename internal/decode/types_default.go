@@ -23,7 +23,7 @@ func readDefaults(columns []connectSchema, readers []reader) (defaults []typing.
 }
 
 // Default returns the default that the schema gives a column, not yet cast, or NULL. It never
-// stands in for a NULL in a row. Computed is true for what Debezium reports in place of a function
+// replaces a NULL in a row. Computed is true for what Debezium reports in place of a function
 // such as now(), which the source's rows do not hold.
 func (s *Shape) Default(column string) (v typing.Value, computed bool) {
 	at, found := s.find(column)

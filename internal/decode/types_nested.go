@@ -18,7 +18,7 @@ func appendNested(text []byte, v typing.Value, t typing.Type) ([]byte, error) {
 	if v.IsUnchanged() {
 		return nil, errors.New("only a part of the value is marked as unchanged")
 	}
-	// JSON has no ranges, so what no column of the type would hold goes in as it came.
+	// JSON has no ranges, so a value that cannot be cast is written as it came.
 	if cast, _, err := nestedLimits.Cast(v, typing.Type{Kind: t.Kind}, typing.Refuse); err == nil {
 		v = cast
 	}
@@ -122,7 +122,8 @@ func eachEntry(dec *scan.Scanner, readKey reader, entry func(key string, dec *sc
 		var key typing.Value
 		parts := 0
 		err := dec.Array(func(dec *scan.Scanner) (err error) {
-			if parts++; parts == 1 {
+			parts++
+			if parts == 1 {
 				key, err = readKey.orNull(dec)
 				return err
 			}

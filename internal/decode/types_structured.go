@@ -12,8 +12,8 @@ import (
 // timeParts are the numbers of a value under time.precision.mode=structured, by their names.
 type timeParts map[string]int64
 
-// structuredTimes go by the start of their names, to which Debezium may add a precision and the
-// column. A name therefore comes before any that begins it.
+// structuredTimes are matched by prefix, since Debezium may add a precision and the column to a name.
+// StructuredTimestamp must therefore come before StructuredTime, and likewise for the zoned types.
 var structuredTimes = []struct {
 	name  string
 	kind  typing.Kind
@@ -28,10 +28,11 @@ var structuredTimes = []struct {
 }
 
 // structuredReader writes the parts as ISO 8601 text, which keeps even MySQL's 0000-00-00, and
-// gives them their kind where that is exact.
+// casts the text to kind if nothing is lost by that.
 func structuredReader(kind typing.Kind, write func(timeParts) string) reader {
 	return reader{json: func(dec *scan.Scanner) (typing.Value, error) {
-		parts, special := timeParts{}, ""
+		parts := timeParts{}
+		special := ""
 		err := readFields(dec, func(dec *scan.Scanner, name []byte) (err error) {
 			switch next := dec.Next(); {
 			case next == scan.Null || string(name) == "zoneId":
@@ -77,11 +78,14 @@ func (p timeParts) clock() string {
 }
 
 func (p timeParts) offset() string {
-	sign, seconds := '+', p["offsetSeconds"]
+	seconds := p["offsetSeconds"]
 	if seconds == 0 {
 		return "Z"
-	} else if seconds < 0 {
-		sign, seconds = '-', -seconds
+	}
+	sign := '+'
+	if seconds < 0 {
+		sign = '-'
+		seconds = -seconds
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%c%02d:%02d:%02d", sign, seconds/3600, seconds/60%60, seconds%60), ":00")
 }

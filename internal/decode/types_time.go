@@ -10,26 +10,26 @@ import (
 	"tailrace/typing"
 )
 
-// countedTimes are the logical types that count a unit from an origin. A value that microseconds
-// cannot hold becomes ISO 8601 text, so that its column and the table's options decide its fate.
-var countedTimes = map[string]struct {
+// integerTimes are the logical types that count a unit from an origin. A value that microseconds
+// cannot hold becomes ISO 8601 text, so that its column and the table's options decide what is stored.
+var integerTimes = map[string]struct {
 	kind typing.Kind
 	read reader
 }{
-	connectName + "Date":            {typing.Date, narrow(typing.DebeziumDate)},
-	debeziumTime + "Date":           {typing.Date, narrow(typing.DebeziumDate)},
-	connectName + "Time":            {typing.Time, narrow(milliTime)},
-	debeziumTime + "Time":           {typing.Time, narrow(milliTime)},
-	debeziumTime + "MicroTime":      {typing.Time, counted(typing.NewTime)},
-	debeziumTime + "NanoTime":       {typing.Time, counted(nanoTime)},
-	connectName + "Timestamp":       {typing.Timestamp, counted(milliTimestamp)},
-	debeziumTime + "Timestamp":      {typing.Timestamp, counted(milliTimestamp)},
+	connectName + "Date":            {typing.Date, int32Reader(typing.DebeziumDate)},
+	debeziumTime + "Date":           {typing.Date, int32Reader(typing.DebeziumDate)},
+	connectName + "Time":            {typing.Time, int32Reader(milliTime)},
+	debeziumTime + "Time":           {typing.Time, int32Reader(milliTime)},
+	debeziumTime + "MicroTime":      {typing.Time, int64Reader(typing.NewTime)},
+	debeziumTime + "NanoTime":       {typing.Time, int64Reader(nanoTime)},
+	connectName + "Timestamp":       {typing.Timestamp, int64Reader(milliTimestamp)},
+	debeziumTime + "Timestamp":      {typing.Timestamp, int64Reader(milliTimestamp)},
 	debeziumTime + "MicroTimestamp": {typing.Timestamp, integerReader(microTimestamp)},
-	debeziumTime + "NanoTimestamp":  {typing.Timestamp, counted(nanoTimestamp)},
+	debeziumTime + "NanoTimestamp":  {typing.Timestamp, int64Reader(nanoTimestamp)},
 }
 
-// narrow is counted for a type of 32 bits.
-func narrow(value func(int64) typing.Value) reader {
+// int32Reader is int64Reader for a type of 32 bits.
+func int32Reader(value func(int64) typing.Value) reader {
 	return integerReader(func(n int64) (typing.Value, error) {
 		if n != int64(int32(n)) {
 			return typing.Value{}, mismatch("a 32-bit integer")
@@ -44,32 +44,34 @@ func nanoTime(n int64) typing.Value {
 	if n%1000 == 0 {
 		return typing.NewTime(n / 1000)
 	}
-	sign, seconds, nanos := "", n/1e9, n%1e9
+	sign := ""
+	seconds, nanos := n/1e9, n%1e9
 	if n < 0 {
-		sign, seconds, nanos = "-", -seconds, -nanos
+		sign = "-"
+		seconds, nanos = -seconds, -nanos
 	}
 	return typing.NewString(sign + typing.NewTime(seconds*1e6).Text() + fraction(nanos*1000))
 }
 
-// The JDBC driver's stand-ins for PostgreSQL's infinities. Debezium sends them whatever the unit,
+// The JDBC driver's sentinel values for PostgreSQL's infinities. Debezium sends them whatever the unit,
 // or divided by 1000, or replaces them with the ends of int64.
 const (
-	positiveStandIn = 9223372036825200000
-	negativeStandIn = -9223372036832400000
+	positiveSentinel = 9223372036825200000
+	negativeSentinel = -9223372036832400000
 )
 
 func infiniteTimestamp(n int64) (typing.Value, bool) {
-	if n == positiveStandIn || n == math.MaxInt64 {
+	if n == positiveSentinel || n == math.MaxInt64 {
 		return typing.Infinity(typing.Timestamp, 1), true
 	}
-	return typing.Infinity(typing.Timestamp, -1), n == negativeStandIn || n == math.MinInt64
+	return typing.Infinity(typing.Timestamp, -1), n == negativeSentinel || n == math.MinInt64
 }
 
 func microTimestamp(n int64) (typing.Value, error) {
 	if v, found := infiniteTimestamp(n); found {
 		return v, nil
 	}
-	if n < negativeStandIn { // PostgreSQL's last years wrap around to here
+	if n < negativeSentinel { // PostgreSQL's last years wrap around to here
 		return typing.Value{}, errors.New("the timestamp lies past the year 294247 and overflowed in the connector; set its time.precision.mode to isostring")
 	}
 	return typing.NewTimestamp(n), nil

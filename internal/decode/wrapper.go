@@ -19,8 +19,8 @@ type schemaCache struct {
 	// recent has the latest first.
 	recent []compiledSchema
 	avro   map[registry.ID]*avroSchema
-	// abridges allows a plan for envelopes in Avro.
-	abridges bool
+	// plansEnvelopes allows a plan for envelopes in Avro.
+	plansEnvelopes bool
 	// lastOpening spares the records that share it a comparison of its bytes.
 	lastOpening *cutOpening
 	lastOpened  *layout
@@ -40,9 +40,11 @@ func (c *schemaCache) unwrap(message []byte) (schema *layout, payload []byte, er
 }
 
 func barePayload(payload []byte) []byte {
-	if payload = scan.Trim(payload); string(payload) == "null" {
+	payload = scan.Trim(payload)
+	if string(payload) == "null" {
 		return nil
-	} else if payload == nil {
+	}
+	if payload == nil {
 		return []byte{} // blank, which is not null
 	}
 	return payload
@@ -72,7 +74,9 @@ func (c *schemaCache) split(message []byte) (*layout, []byte, error) {
 	if compiled.layout, err = c.compile(compiled.text); err != nil {
 		return nil, nil, err
 	}
-	if cap(payload) < cap(schema) { // both are slices of message, so the payload starts later
+	// Both are slices of message, so the one with less capacity starts later.
+	schemaComesFirst := cap(payload) < cap(schema)
+	if schemaComesFirst {
 		compiled.opening = bytes.Clone(message[:cap(message)-cap(payload)])
 	}
 	c.recent = slices.Insert(c.recent[:min(len(c.recent), maxSchemas-1)], 0, compiled)
@@ -81,7 +85,8 @@ func (c *schemaCache) split(message []byte) (*layout, []byte, error) {
 
 var errNotWrapper = errors.New("not a schema wrapper")
 
-// cutWrapper gives up at the first other member, which in a bare message is the very first.
+// cutWrapper splits a message into its schema and payload. It gives up at the first other member, so
+// a message without a wrapper costs little.
 func cutWrapper(message []byte) (schema, payload []byte, wrapped bool) {
 	if !isObject(scan.Trim(message)) {
 		return nil, nil, false

@@ -34,6 +34,6 @@ type node struct {
 
 	name    string
 	connect object
-	// types counts those in connect.
+	// types is the number of types in connect, nested ones included.
 	types int
 }

@@ -6,10 +6,10 @@ import (
 	"unicode/utf8"
 )
 
-// Type is the type of a scalar that a Plan can lift.
+// Type is the type of a scalar that a Plan can lift out of the JSON.
 type Type uint8
 
-// A float is not among the types: its value is that of its shortest spelling, so it is written.
+// A 32-bit float is never lifted: it must be read from its shortest decimal text, as in JSON.
 const (
 	Boolean = Type(boolean)
 	Integer = Type(integer)
@@ -35,8 +35,8 @@ const (
 	Discard = -2
 )
 
-// Plan restates values without some of their scalars, which it hands over as they are. That saves
-// writing them as JSON and reading them back. It is safe for concurrent use.
+// Plan converts values to JSON without some of their scalars, which it hands over as they are. That
+// saves writing them as JSON and reading them back. It is safe for concurrent use.
 type Plan struct{ root *node }
 
 // planDepth covers an envelope's members and theirs.
@@ -60,7 +60,8 @@ func planned(n *node, path []string, slotOf func([]string, Type) int) *node {
 			changed.children[i] = planned(child, path, slotOf)
 			continue
 		}
-		path, slot := append(slices.Clip(path), n.names[i]), Write
+		path := append(slices.Clip(path), n.names[i])
+		slot := Write
 		if t, liftable := child.scalarType(); liftable {
 			slot = slotOf(path, t)
 		}
@@ -73,7 +74,8 @@ func planned(n *node, path []string, slotOf func([]string, Type) int) *node {
 	return &changed
 }
 
-// scalarType looks through a union with null. One with several types is quoted, and so is no union.
+// scalarType looks through a union with null. A union of several types never gets here as one: its
+// node is of the kind quoted.
 func (n *node) scalarType() (_ Type, liftable bool) {
 	if n.kind == union {
 		at := slices.IndexFunc(n.children, func(branch *node) bool { return branch.kind != null })
@@ -89,18 +91,20 @@ func (n *node) scalarType() (_ Type, liftable bool) {
 	return 0, false
 }
 
-// Append appends the one value that encoded holds, in its two parts.
+// Append converts the one value that encoded holds, and appends its JSON and its lifted scalars.
 func (p *Plan) Append(to []byte, scalars []Scalar, encoded []byte) ([]byte, []Scalar, error) {
 	t := transcoder{in: encoded, out: to, scalars: scalars}
-	err := t.whole(p.root)
+	err := t.run(p.root)
 	return t.out, t.scalars, err
 }
 
 func (t *transcoder) lift(n *node, slot int) error {
 	if n.kind == union {
-		if n = t.branch(n); n == nil {
+		n = t.branch(n)
+		if n == nil {
 			return errMismatch
-		} else if n.kind == null {
+		}
+		if n.kind == null {
 			return nil
 		}
 	}
@@ -108,7 +112,7 @@ func (t *transcoder) lift(n *node, slot int) error {
 	var raw []byte
 	var ok bool
 	if n.kind == integer {
-		number, ok = t.count()
+		number, ok = t.varint()
 	} else {
 		raw, ok = t.scalarBytes(n.kind)
 	}

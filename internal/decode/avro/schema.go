@@ -1,5 +1,5 @@
-// Package avro restates Avro as Kafka Connect's JsonConverter would have written it, so that one
-// table of types serves both. It does no I/O.
+// Package avro converts Avro to the JSON that Kafka Connect's JsonConverter would have written, so
+// that one table of types serves both. It does no I/O.
 //
 // The bytes are read here because goavro rejects some of Debezium's schemas, trusts block counts,
 // and allocates for every value. The tests compare the two.
@@ -80,16 +80,19 @@ func (p parser) byName(name, namespace string) (*node, error) {
 		return &node{kind: primitive.kind, connect: object{"type": primitive.connect}, types: 1}, nil
 	}
 	for _, full := range []string{namespace + "." + name, name} {
-		if n := p.named[full]; n != nil && n.connect == nil { // still open, so it contains itself
-			return asJSON(n), nil
-		} else if n != nil {
-			return n, nil
+		n := p.named[full]
+		if n == nil {
+			continue
 		}
+		if n.connect == nil { // it is still being parsed, so it contains itself
+			return asJSON(n), nil
+		}
+		return n, nil
 	}
 	return nil, fmt.Errorf("type %.100q is not defined", name)
 }
 
-// asJSON carries what Connect has no type for.
+// asJSON turns a type that Connect lacks into a string of JSON.
 func asJSON(n *node) *node {
 	return &node{kind: quoted, children: []*node{n}, connect: object{"type": "string", "name": "io.debezium.data.Json"}, types: 1}
 }
@@ -102,8 +105,11 @@ func (p parser) union(branches []any, namespace string) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if n.children = append(n.children, child); child.kind != null {
-			n.connect, n.types, values = maps.Clone(child.connect), child.types, values+1
+		n.children = append(n.children, child)
+		if child.kind != null {
+			n.connect = maps.Clone(child.connect)
+			n.types = child.types
+			values++
 		}
 	}
 	n.connect["optional"] = values < len(branches)
@@ -148,7 +154,7 @@ func (p parser) complex(definition object, namespace string) (n *node, err error
 	return n, err
 }
 
-// define returns the namespace for the types inside n.
+// define registers a named type, and returns the namespace for the types inside n.
 func (p parser) define(n *node, definition object, namespace string) string {
 	name, _ := definition["name"].(string)
 	if own, ok := definition["namespace"].(string); ok {
@@ -181,11 +187,14 @@ func (p parser) record(definition object, namespace string) (*node, error) {
 		columns[i]["field"] = name
 		setDefault(columns[i], field["default"])
 		n.names = append(n.names, name)
-		n.children, n.labels, n.types = append(n.children, child), append(n.labels, quote(name)+":"), n.types+child.types
+		n.children = append(n.children, child)
+		n.labels = append(n.labels, quote(name)+":")
+		n.types += child.types
 	}
 	n.connect = object{"type": "struct", "name": n.name, "fields": columns}
 	annotate(n.connect, definition)
-	if len(fields) == 2 && (definition["connect.internal.type"] == "MapEntry" || n.name == "io.confluent.connect.avro.MapEntry") {
+	isMapEntry := definition["connect.internal.type"] == "MapEntry" || n.name == "io.confluent.connect.avro.MapEntry"
+	if isMapEntry && len(fields) == 2 {
 		n.kind = pair
 	}
 	return n, nil
@@ -231,7 +240,8 @@ func annotate(connect, definition object) {
 	if name := logicalNames[logical]; name != "" {
 		connect["name"] = name
 	}
-	// A converter gives every decimal a precision, which only its parameters confirm.
+	// A converter gives every decimal a precision, even if the source has none. Its connect.parameters
+	// have the true one, and replace these below.
 	if logical == "decimal" {
 		connect["parameters"] = object{"scale": "0", "connect.decimal.precision": fmt.Sprint(definition["precision"])}
 		if scale := definition["scale"]; scale != nil {
@@ -256,7 +266,8 @@ func setDefault(connect object, value any) {
 	case bool, json.Number:
 		connect["default"] = value
 	case string:
-		if connect["default"] = value; connect["type"] == "bytes" {
+		connect["default"] = value
+		if connect["type"] == "bytes" {
 			raw := make([]byte, 0, len(value))
 			for _, c := range value {
 				raw = append(raw, byte(c))

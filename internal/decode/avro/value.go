@@ -15,14 +15,14 @@ import (
 // MaxDepth bounds the nesting of a value, which only a recursive schema leaves open.
 const MaxDepth = 1000
 
-// Nulls and empty records take no bytes, so a few bytes could otherwise claim any amount of JSON.
+// Nulls and empty records take no bytes, so without these limits a few bytes could expand to any amount of JSON.
 const (
 	freeOutput    = 4 << 20
 	outputPerByte = 64
 	maxOutput     = 512 << 20
 )
 
-// ErrTooLarge marks a value that is nested too deeply, or claims far more than its bytes hold.
+// ErrTooLarge marks a value that is nested too deeply, or expands to far more than its size.
 var ErrTooLarge = errors.New("the Avro value is nested too deeply or expands too far")
 
 var errMismatch = errors.New("the bytes do not fit their Avro schema")
@@ -30,7 +30,7 @@ var errMismatch = errors.New("the bytes do not fit their Avro schema")
 // AppendJSON appends the one value that encoded holds.
 func (s *Schema) AppendJSON(to, encoded []byte) ([]byte, error) {
 	t := transcoder{in: encoded, out: to}
-	if err := t.whole(s.root); err != nil {
+	if err := t.run(s.root); err != nil {
 		return to, err
 	}
 	return t.out, nil
@@ -44,7 +44,7 @@ type transcoder struct {
 	quoting bool
 }
 
-func (t *transcoder) whole(root *node) error {
+func (t *transcoder) run(root *node) error {
 	t.limit = len(t.out) + min(freeOutput+outputPerByte*len(t.in), maxOutput)
 	err := t.value(root, 0)
 	if err == nil && len(t.in) > 0 {
@@ -61,7 +61,7 @@ func (t *transcoder) value(n *node, depth int) error {
 	case null:
 		t.out = append(t.out, "null"...)
 	case integer:
-		i, ok := t.count()
+		i, ok := t.varint()
 		if !ok {
 			return errMismatch
 		}
@@ -73,16 +73,17 @@ func (t *transcoder) value(n *node, depth int) error {
 		}
 		t.base64(raw)
 	case enum:
-		i, ok := t.count()
+		i, ok := t.varint()
 		if !ok || i < 0 || i >= int64(len(n.labels)) {
 			return errMismatch
 		}
 		t.out = append(t.out, n.labels[i]...)
 	case union:
-		if n = t.branch(n); n == nil {
+		branch := t.branch(n)
+		if branch == nil {
 			return errMismatch
 		}
-		return t.value(n, depth)
+		return t.value(branch, depth)
 	case record, pair:
 		return t.fields(n, depth+1)
 	case array, dictionary, entries:
@@ -97,13 +98,14 @@ func (t *transcoder) value(n *node, depth int) error {
 
 // branch returns nil if the union has no such branch.
 func (t *transcoder) branch(union *node) *node {
-	if i, ok := t.count(); ok && i >= 0 && i < int64(len(union.children)) {
+	i, ok := t.varint()
+	if ok && i >= 0 && i < int64(len(union.children)) {
 		return union.children[i]
 	}
 	return nil
 }
 
-func (t *transcoder) count() (int64, bool) {
+func (t *transcoder) varint() (int64, bool) {
 	n, size := binary.Varint(t.in)
 	t.in = t.in[max(size, 0):]
 	return n, size > 0
@@ -114,7 +116,8 @@ func (t *transcoder) take(size int64) (taken []byte, ok bool) {
 	if uint64(size) > uint64(len(t.in)) {
 		return nil, false
 	}
-	taken, t.in = t.in[:size], t.in[size:]
+	taken = t.in[:size]
+	t.in = t.in[size:]
 	return taken, true
 }
 
@@ -122,16 +125,18 @@ func (t *transcoder) take(size int64) (taken []byte, ok bool) {
 var sizes = [text + 1]int64{boolean: 1, float: 4, double: 8}
 
 func (t *transcoder) scalarBytes(k kind) ([]byte, bool) {
-	size, ok := sizes[k], true
+	size := sizes[k]
+	ok := true
 	if size == 0 {
-		size, ok = t.count()
+		size, ok = t.varint()
 	}
 	raw, taken := t.take(size)
 	return raw, ok && taken && (k != boolean || raw[0] <= 1)
 }
 
 func (t *transcoder) scalar(k kind) error {
-	switch raw, ok := t.scalarBytes(k); {
+	raw, ok := t.scalarBytes(k)
+	switch {
 	case !ok:
 		return errMismatch
 	case k == text:
@@ -149,7 +154,9 @@ func (t *transcoder) scalar(k kind) error {
 }
 
 func (t *transcoder) base64(raw []byte) {
-	t.out = append(base64.StdEncoding.AppendEncode(append(t.out, '"'), raw), '"')
+	t.out = append(t.out, '"')
+	t.out = base64.StdEncoding.AppendEncode(t.out, raw)
+	t.out = append(t.out, '"')
 }
 
 func (t *transcoder) float(f float64, bits int) {
@@ -162,7 +169,8 @@ func (t *transcoder) float(f float64, bits int) {
 		t.out = append(t.out, `"-Infinity"`...)
 	default:
 		start := len(t.out)
-		if t.out = strconv.AppendFloat(t.out, f, 'g', -1, bits); !bytes.ContainsAny(t.out[start:], ".e") {
+		t.out = strconv.AppendFloat(t.out, f, 'g', -1, bits)
+		if !bytes.ContainsAny(t.out[start:], ".e") {
 			t.out = append(t.out, ".0"...)
 		}
 	}
@@ -203,10 +211,10 @@ func (t *transcoder) blocks(n *node, depth int) error {
 	}
 	t.out = append(t.out, brackets[0])
 	for start := len(t.out); ; {
-		items, ok := t.count()
+		items, ok := t.varint()
 		if ok && items < 0 { // followed by the block's size in bytes
 			items = -items
-			_, ok = t.count()
+			_, ok = t.varint()
 		}
 		switch {
 		case !ok || items < 0:
@@ -229,14 +237,16 @@ func (t *transcoder) blocks(n *node, depth int) error {
 }
 
 func (t *transcoder) item(n *node, depth int) (err error) {
-	item, start := n.children[0], len(t.out)
+	item := n.children[0]
+	start := len(t.out)
 	switch n.kind {
 	case array:
 		return t.value(item, depth)
 	case dictionary:
 		err = t.scalar(text)
-	default:
-		err, item = t.value(item.children[0], depth), item.children[1]
+	default: // the item is a pair of a key and a value
+		err = t.value(item.children[0], depth)
+		item = item.children[1]
 	}
 	if err != nil {
 		return err

@@ -37,7 +37,7 @@ func documentOf(schema sr.Schema, err error) (document, error) {
 	case err != nil:
 		return document{}, err
 	case schema.Schema == "":
-		return document{}, errNoRegistryThere
+		return document{}, errNotARegistry
 	case schema.Type != sr.TypeAvro:
 		return document{}, fmt.Errorf("%w: the schema is of type %s; set the connector's converters to Avro or to JsonConverter", ErrSetup, schema.Type)
 	}

@@ -11,7 +11,7 @@ import (
 type idKind string
 
 const (
-	// short and long ids have four and eight bytes, and do not say which series they are from.
+	// short and long ids have four and eight bytes, and do not say whether they are content or global ids.
 	short   idKind = "short"
 	long    idKind = "long"
 	content idKind = "content"
@@ -46,18 +46,23 @@ var (
 // framed. JSON never is, since it cannot begin with a zero byte.
 func (p *Part) Unframe(message []byte, headers []kgo.RecordHeader) (id ID, payload []byte, err error) {
 	for _, h := range headers {
-		switch size := len(h.Value); h.Key {
+		size := len(h.Value)
+		switch h.Key {
 		case p.global, p.content:
 			if size != 8 {
 				return ID{}, nil, fmt.Errorf("header %s does not have 8 bytes", h.Key)
 			}
-			if id = (ID{kind: global, number: binary.BigEndian.Uint64(h.Value)}); h.Key == p.content {
+			id = ID{kind: global, number: binary.BigEndian.Uint64(h.Value)}
+			if h.Key == p.content {
 				id.kind = content
 			}
 		case p.confluent:
 			if size == 17 && h.Value[0] == 1 {
 				id = ID{kind: guid, guid: [16]byte(h.Value[1:])}
-			} else if id, _ = cutPrefix(h.Value); size != 5 || id.kind != short {
+				continue
+			}
+			id, _ = cutPrefix(h.Value)
+			if size != 5 || id.kind != short {
 				return ID{}, nil, fmt.Errorf("header %s holds neither an id nor a GUID", h.Key)
 			}
 		case p.encoding:
@@ -73,14 +78,17 @@ func (p *Part) Unframe(message []byte, headers []kgo.RecordHeader) (id ID, paylo
 	return id, payload, nil
 }
 
-// cutPrefix tells the widths apart by the ids: they start at 1, so four zeros begin a long one.
+// cutPrefix takes off a zero byte and an id of four or eight bytes. Ids start at 1, so four more zero
+// bytes can only begin a long id.
 func cutPrefix(message []byte) (ID, []byte) {
 	if len(message) < 5 || message[0] != 0 {
 		return ID{}, message
 	}
-	if n := int32(binary.BigEndian.Uint32(message[1:])); n > 0 {
+	n := int32(binary.BigEndian.Uint32(message[1:]))
+	if n > 0 {
 		return ID{kind: short, number: uint64(n)}, message[5:]
-	} else if n == 0 && len(message) >= 9 && binary.BigEndian.Uint64(message[1:]) > 0 {
+	}
+	if n == 0 && len(message) >= 9 && binary.BigEndian.Uint64(message[1:]) > 0 {
 		return ID{kind: long, number: binary.BigEndian.Uint64(message[1:])}, message[9:]
 	}
 	return ID{}, message

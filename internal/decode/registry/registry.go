@@ -26,7 +26,7 @@ var (
 	ErrSetup = errors.New("the settings do not allow the record to be read")
 )
 
-var errUnknown = errors.New("the registry does not have it")
+var errNotFound = errors.New("the registry does not have it")
 
 const (
 	maxCached     = 10_000
@@ -105,8 +105,8 @@ func (r *Registry) Ping(ctx context.Context) (err error) {
 	} else if r.apicurio != nil {
 		err = classify(r.apicurio.ping(ctx))
 	}
-	if errors.Is(err, errUnknown) {
-		return errNoRegistryThere
+	if errors.Is(err, errNotFound) {
+		return errNotARegistry
 	}
 	return err
 }
@@ -157,15 +157,16 @@ func (r *Registry) fetch(ctx context.Context, id ID) ([]string, error) {
 	case id.kind == content || id.kind == global:
 		return resolve(ctx, r.apicurio, id)
 	}
-	return r.eitherKind(ctx, id.number)
+	return r.fetchByEitherID(ctx, id.number)
 }
 
-// eitherKind needs no setting while a number names the same schema in both of Apicurio's series,
-// or is in only one.
-func (r *Registry) eitherKind(ctx context.Context, number uint64) (found []string, _ error) {
+// fetchByEitherID tries a number as a content id and as a global id. That needs no setting as long as
+// only one of them exists, or both name the same schema.
+func (r *Registry) fetchByEitherID(ctx context.Context, number uint64) (found []string, _ error) {
 	for _, kind := range []idKind{content, global} {
-		switch texts, err := resolve(ctx, r.apicurio, ID{kind: kind, number: number}); {
-		case errors.Is(err, errUnknown):
+		texts, err := resolve(ctx, r.apicurio, ID{kind: kind, number: number})
+		switch {
+		case errors.Is(err, errNotFound):
 		case err != nil:
 			return nil, err
 		case found != nil && !slices.Equal(found, texts):
@@ -176,7 +177,7 @@ func (r *Registry) eitherKind(ctx context.Context, number uint64) (found []strin
 		}
 	}
 	if found == nil {
-		return nil, errUnknown
+		return nil, errNotFound
 	}
 	return found, nil
 }
@@ -189,13 +190,14 @@ func resolve(ctx context.Context, from api, id ID) (texts []string, _ error) {
 			if seen[to] {
 				continue
 			}
-			if seen[to] = true; len(seen) > maxReferences {
+			seen[to] = true
+			if len(seen) > maxReferences {
 				return fmt.Errorf("it has more than %d references", maxReferences)
 			}
 			referred, err := from.byReference(ctx, to)
 			if err != nil {
-				// Not errUnknown: the id itself was found.
-				if err = classify(err); errors.Is(err, errUnknown) {
+				// Not errNotFound: the id itself was found.
+				if err = classify(err); errors.Is(err, errNotFound) {
 					return fmt.Errorf("the registry lacks %.200q, to which it refers", to.Artifact)
 				}
 				return err
@@ -215,10 +217,11 @@ func resolve(ctx context.Context, from api, id ID) (texts []string, _ error) {
 	return texts, err
 }
 
-var errNoRegistryThere = fmt.Errorf("%w: what answers at TAILRACE_SCHEMA_REGISTRY_URL is not a schema registry; "+
+var errNotARegistry = fmt.Errorf("%w: what answers at TAILRACE_SCHEMA_REGISTRY_URL is not a schema registry; "+
 	"Apicurio's URL ends with /apis/registry/v2 or /apis/registry/v3", ErrSetup)
 
-// classify quotes no response, which a proxy might fill with the request's credentials.
+// classify turns a request's error into ErrAway, ErrSetup or errNotFound. It quotes no response, which
+// a proxy might fill with the request's credentials.
 func classify(err error) error {
 	if err == nil || errors.Is(err, ErrSetup) {
 		return err
@@ -231,9 +234,9 @@ func classify(err error) error {
 			return fmt.Errorf("%w: the registry answers HTTP %d; check TAILRACE_SCHEMA_REGISTRY_USER, TAILRACE_SCHEMA_REGISTRY_PASSWORD "+
 				"and that user's right to read schemas", ErrSetup, status)
 		case status == http.StatusNotFound && lacksSchema(response):
-			return errUnknown
+			return errNotFound
 		default:
-			return fmt.Errorf("%w (HTTP %d)", errNoRegistryThere, status)
+			return fmt.Errorf("%w (HTTP %d)", errNotARegistry, status)
 		}
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
@@ -242,9 +245,10 @@ func classify(err error) error {
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		return fmt.Errorf("%w: TAILRACE_SCHEMA_REGISTRY_URL begins with https, and the server speaks plain HTTP", ErrSetup)
 	}
-	_, syntax := errors.AsType[*json.SyntaxError](err)
-	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); syntax || mistyped {
-		return errNoRegistryThere
+	_, malformed := errors.AsType[*json.SyntaxError](err)
+	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	if malformed || mistyped {
+		return errNotARegistry
 	}
 	return fmt.Errorf("%w: %w; check TAILRACE_SCHEMA_REGISTRY_URL", ErrAway, err)
 }

@@ -30,7 +30,7 @@ var types = [256]Type{
 // maxDepth bounds the stack.
 const maxDepth = 10_000
 
-// Scanner is a place in JSON text. What it returns shares the text's memory or its Arena's, and
+// Scanner is a cursor in JSON text. What it returns shares the text's memory or its Arena's, and
 // outlives a Reset. After an error it must be reset.
 type Scanner struct {
 	Arena
@@ -42,7 +42,11 @@ type Scanner struct {
 func New(text []byte) *Scanner { return &Scanner{in: text} }
 
 // Reset moves to the start of another text.
-func (s *Scanner) Reset(text []byte) { s.in, s.at, s.depth = text, 0, 0 }
+func (s *Scanner) Reset(text []byte) {
+	s.in = text
+	s.at = 0
+	s.depth = 0
+}
 
 // Valid reports whether text is one value.
 func Valid(text []byte) bool {
@@ -68,7 +72,7 @@ func (s *Scanner) expected(what string) error {
 	return fmt.Errorf("the JSON is malformed at byte %d, where %s is expected", s.at, what)
 }
 
-// peek passes white space, and gives 0 at the end.
+// peek skips white space, and gives 0 at the end.
 func (s *Scanner) peek() byte {
 	for ; s.at < len(s.in); s.at++ {
 		if c := s.in[s.at]; c > ' ' || types[c] != space {
@@ -78,7 +82,7 @@ func (s *Scanner) peek() byte {
 	return 0
 }
 
-// Next passes white space, and returns the type of the value that follows.
+// Next skips white space, and returns the type of the value that follows.
 func (s *Scanner) Next() Type { return types[s.peek()] }
 
 // AtEnd reports whether only white space is left.
@@ -102,7 +106,8 @@ func (s *Scanner) word(word string) bool {
 
 // Null reads null.
 func (s *Scanner) Null() error {
-	if s.peek(); !s.word("null") {
+	s.peek()
+	if !s.word("null") {
 		return s.expected("null")
 	}
 	return nil
@@ -110,15 +115,17 @@ func (s *Scanner) Null() error {
 
 // Bool reads true or false.
 func (s *Scanner) Bool() (bool, error) {
-	if s.peek(); s.word("true") {
+	s.peek()
+	if s.word("true") {
 		return true, nil
-	} else if s.word("false") {
+	}
+	if s.word("false") {
 		return false, nil
 	}
 	return false, s.expected("true or false")
 }
 
-// Skip checks a value and passes it.
+// Skip checks a value and moves past it.
 func (s *Scanner) Skip() (err error) {
 	switch s.Next() {
 	case String:
@@ -151,7 +158,7 @@ func (s *Scanner) Raw() ([]byte, error) {
 
 var errTooDeep = fmt.Errorf("the JSON is nested more than %d levels deep", maxDepth)
 
-// enter passes an opening bracket, and the closing one too if nothing is between them.
+// enter consumes an opening bracket, and the closing one too if nothing is between them.
 func (s *Scanner) enter(opening, closing byte, what string) (empty bool, err error) {
 	if s.peek() != opening {
 		return false, s.expected(what)
@@ -159,7 +166,8 @@ func (s *Scanner) enter(opening, closing byte, what string) (empty bool, err err
 	if s.depth == maxDepth {
 		return false, errTooDeep
 	}
-	if s.at++; s.peek() == closing {
+	s.at++
+	if s.peek() == closing {
 		s.at++
 		return true, nil
 	}
@@ -167,12 +175,13 @@ func (s *Scanner) enter(opening, closing byte, what string) (empty bool, err err
 	return false, nil
 }
 
-// leave passes the closing bracket, since no comma has followed a value.
+// leave consumes the closing bracket, since no comma has followed a value.
 func (s *Scanner) leave(closing byte) error {
 	if s.peek() != closing {
 		return s.expected("a comma or " + string(rune(closing)))
 	}
-	s.at, s.depth = s.at+1, s.depth-1
+	s.at++
+	s.depth--
 	return nil
 }
 

@@ -23,14 +23,14 @@ func (s *Scanner) plainName() (name []byte, found bool) {
 // escapes has what the letter after a backslash stands for.
 var escapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-const unitLength = len(`\u0000`)
+const unicodeEscapeLength = len(`\u0000`)
 
 // codeUnit reads an escape such as \u00e9, and gives -1 for anything else.
 func codeUnit(text []byte) rune {
-	if len(text) < unitLength || text[0] != '\\' || text[1] != 'u' {
+	if len(text) < unicodeEscapeLength || text[0] != '\\' || text[1] != 'u' {
 		return -1
 	}
-	n, err := strconv.ParseUint(string(text[2:unitLength]), 16, 16)
+	n, err := strconv.ParseUint(string(text[2:unicodeEscapeLength]), 16, 16)
 	if err != nil {
 		return -1
 	}
@@ -40,14 +40,15 @@ func codeUnit(text []byte) rune {
 // skipString starts at the opening quote.
 func (s *Scanner) skipString() (escaped bool, err error) {
 	for in, at := s.in, s.at+1; ; escaped = true {
-		switch at = plainEnd(in, at); {
+		at = plainEnd(in, at)
+		switch {
 		case at < len(in) && in[at] == '"':
 			s.at = at + 1
 			return escaped, nil
 		case at+1 < len(in) && in[at] == '\\' && escapes[in[at+1]] != 0:
 			at += 2
 		case codeUnit(in[at:]) >= 0:
-			at += unitLength
+			at += unicodeEscapeLength
 		default:
 			s.at = at
 			return false, s.expected("a character, an escape or a closing quote")
@@ -72,21 +73,28 @@ func (s *Scanner) Text() ([]byte, error) {
 	return text, nil
 }
 
-// unescape takes text that skipString has checked, and as much room, since no escape grows.
+// unescape writes text, which skipString has checked, to room. Room as long as text is enough, since
+// no escape is shorter than what it stands for.
 func unescape(room, text []byte) []byte {
 	n := 0
 	for at := 0; ; {
 		plain := copyPlain(room[n:], text[at:])
-		switch n, at = n+plain, at+plain; {
+		n += plain
+		at += plain
+		switch {
 		case at == len(text):
 			return room[:n]
 		case text[at+1] != 'u':
-			room[n], n, at = escapes[text[at+1]], n+1, at+2
+			room[n] = escapes[text[at+1]]
+			n++
+			at += 2
 		default:
 			r := codeUnit(text[at:])
-			if at += unitLength; utf16.IsSurrogate(r) {
-				if r = utf16.DecodeRune(r, codeUnit(text[at:])); r != utf8.RuneError {
-					at += unitLength
+			at += unicodeEscapeLength
+			if utf16.IsSurrogate(r) {
+				r = utf16.DecodeRune(r, codeUnit(text[at:]))
+				if r != utf8.RuneError {
+					at += unicodeEscapeLength
 				}
 			}
 			n += utf8.EncodeRune(room[n:], r)
@@ -101,7 +109,8 @@ func AppendQuoted(to, text []byte) []byte {
 	for at := 0; ; at++ {
 		start := at
 		at = plainEnd(text, at)
-		if to = append(to, text[start:at]...); at == len(text) {
+		to = append(to, text[start:at]...)
+		if at == len(text) {
 			return append(to, '"')
 		}
 		switch c := text[at]; c {

@@ -5,18 +5,19 @@ import (
 	"math/bits"
 )
 
-// These functions look at eight bytes at a time. A borrow or a carry between bytes starts only at
-// a byte that is sought, so the first mark in a word is always right.
+// These functions test the eight bytes of a word at once, and set the high bit of each byte that
+// matches. Arithmetic overflows from one byte to the next only after a match, so later bits may be
+// wrong but the first is always right.
 const (
-	ones  = 0x0101010101010101
-	marks = 0x8080808080808080
+	ones     = 0x0101010101010101
+	highBits = 0x8080808080808080
 )
 
 // plainEnd finds the next quote, backslash or control character, or the end.
 func plainEnd(in []byte, at int) int {
 	for ; at+8 <= len(in); at += 8 {
 		w := binary.LittleEndian.Uint64(in[at : at+8 : at+8])
-		if found := (((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones) | (w - ones*' ')) &^ w & marks; found != 0 {
+		if found := (((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones) | (w - ones*' ')) &^ w & highBits; found != 0 {
 			return at + bits.TrailingZeros64(found)>>3
 		}
 	}
@@ -40,7 +41,7 @@ func digitsEnd(in []byte, at int) int {
 	return at
 }
 
-// appendDigits puts the digits that begin at a place after those of n, and finds their end.
+// appendDigits puts the digits that begin at an index after those of n, and finds their end.
 func appendDigits(n uint64, in []byte, at int) (_ uint64, end int) {
 	for ; at+8 <= len(in); at += 8 {
 		w := binary.LittleEndian.Uint64(in[at:at+8:at+8]) ^ ones*'0'
@@ -59,7 +60,7 @@ func appendDigits(n uint64, in []byte, at int) (_ uint64, end int) {
 var powersOfTen = [8]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
 
 // notDigits marks the bytes above 9.
-func notDigits(w uint64) uint64 { return ((w + ones*(0x80-10)) | w) & marks }
+func notDigits(w uint64) uint64 { return ((w + ones*(0x80-10)) | w) & highBits }
 
 // joinDigits makes pairs, then fours, then one number of eight digits whose first is the lowest byte.
 func joinDigits(w uint64) uint64 {
@@ -74,7 +75,7 @@ func copyPlain(to, from []byte) (n int) {
 	for ; n+8 <= len(from); n += 8 {
 		w := binary.LittleEndian.Uint64(from[n : n+8 : n+8])
 		binary.LittleEndian.PutUint64(to[n:n+8:n+8], w)
-		if found := ((w ^ ones*'\\') - ones) &^ w & marks; found != 0 {
+		if found := ((w ^ ones*'\\') - ones) &^ w & highBits; found != 0 {
 			return n + bits.TrailingZeros64(found)>>3
 		}
 	}

@@ -35,17 +35,19 @@ func (s connectSchema) lacksPlaceholder() bool {
 	return true
 }
 
-// Unmarked returns the places of the columns whose unchanged TOAST values may come as NULL.
+// Unmarked returns the indexes of the columns whose unchanged TOAST values may come as NULL.
 func (s *Shape) Unmarked() []int { return s.unmarked }
 
-// nullsInDoubt goes by the before image, which only REPLICA IDENTITY FULL gives to an update. The
-// create half of a key change never has one, so there the topic's last update speaks for it.
+// nullsInDoubt reports whether a NULL in the row may be an unchanged TOAST value. It cannot be under
+// REPLICA IDENTITY FULL, which shows as a before image in updates. The create half of a key change
+// never has a before image, so the topic's latest update decides for it.
 func (d *Decoder) nullsInDoubt(c *change) bool {
 	if c.Row.Values == nil || c.Row.Shape.unmarked == nil || !c.postgres {
 		return false
 	}
 	if c.Letter == 'u' {
-		d.topic.beforeImages = !isNull(c.before)
+		d.topic.sawUpdate(!isNull(c.before))
 	}
-	return !d.topic.beforeImages && (c.Letter == 'u' || c.Letter == 0 || c.OldKey.Values != nil)
+	mayBeUpdate := c.Letter == 'u' || c.Letter == 0 || c.OldKey.Values != nil
+	return mayBeUpdate && !d.topic.updatesHaveBeforeImages()
 }

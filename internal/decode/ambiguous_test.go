@@ -52,7 +52,7 @@ func TestDeleteShowsThatTheKeyIsAnotherColumn(t *testing.T) {
 	})
 }
 
-func TestKeyWithoutASchemaVouchesForATypedRow(t *testing.T) {
+func TestTypedRowRepeatsAKeyWithoutASchema(t *testing.T) {
 	play(t, newDecoder(Options{}), []step{
 		{`{"day":1}`, wrapped(dayField, `{"day":1}`), "upsert [day=date:1970-01-02] day=date:1970-01-02", nil},
 		{`{"day":1}`, wrapped(idField, one), "!add.fields", nil},

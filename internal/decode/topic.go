@@ -1,0 +1,166 @@
+package decode
+
+import (
+	"slices"
+
+	"tailrace/typing"
+)
+
+// Habits is the part of a Decoder's memory of its topic that must outlast a restart, because it
+// decides how an ambiguous record is read. It is stored, so the bits' values must never change.
+type Habits uint8
+
+const (
+	// keyIsOtherColumn: a scalar message key differed from the configured key column.
+	keyIsOtherColumn Habits = 1
+	// phoenixEvents: a record could only be a Phoenix CDC event.
+	phoenixEvents Habits = 2
+	// flattenedRows: a record was a row without an envelope.
+	flattenedRows Habits = 4
+)
+
+// topicContent is what a topic's values are, going by the latest.
+type topicContent uint8
+
+const (
+	noValueYet topicContent = iota
+	// changeEvents are Phoenix's events, and the envelopes of every connector but MongoDB's.
+	changeEvents
+	mongoEnvelopes
+	rowsWithoutEnvelope
+)
+
+// topicMemory is what a Decoder has learned from a topic's earlier records. Tombstones depend on it
+// most, since they have only a key. Only the methods in this file touch its fields.
+type topicMemory struct {
+	content topicContent
+	// schema is that of the latest row that had one.
+	schema *Shape
+	// key has the latest key's columns, with the kinds of their values.
+	key []typing.Field
+	// keyFormatInDoubt is set if what was stored does not say how keys are written at present.
+	keyFormatInDoubt bool
+	// sendsDeletes is set if deletes come as events of their own.
+	sendsDeletes bool
+	// sendsBeforeImages is set if the latest update had a before image.
+	sendsBeforeImages bool
+	habits            Habits
+}
+
+// Transitions on what was stored before a restart.
+
+func (t *topicMemory) recallHabits(habits Habits) { t.habits |= habits }
+
+// expectKey gives way to a key that is already known.
+func (t *topicMemory) expectKey(key []typing.Field) {
+	if t.key == nil {
+		t.key = slices.Clone(key)
+	}
+}
+
+// recallKeyFormat takes the key of a table whose keys have only ever had one format.
+func (t *topicMemory) recallKeyFormat(key []typing.Field) {
+	t.keyFormatInDoubt = false
+	t.expectKey(key)
+}
+
+func (t *topicMemory) doubtKeyFormat() { t.keyFormatInDoubt = true }
+
+// Transitions on records.
+
+// sawEnvelope takes the schema of the envelope's images, or nil if it has none.
+func (t *topicMemory) sawEnvelope(schema *Shape) {
+	t.content = changeEvents
+	t.sendsDeletes = true
+	if schema != nil {
+		t.schema = schema
+	}
+}
+
+func (t *topicMemory) sawMongoEnvelope() {
+	t.content = mongoEnvelopes
+	t.sendsDeletes = true
+}
+
+// sawPhoenixEvent is for any record that was read as a Phoenix event, even by a guess. It therefore
+// does not overrule what other records have shown of the topic's content.
+func (t *topicMemory) sawPhoenixEvent() {
+	if t.content == noValueYet {
+		t.content = changeEvents
+	}
+	t.sendsDeletes = true
+}
+
+// sawProofOfPhoenix is for a record that can be nothing but a Phoenix event.
+func (t *topicMemory) sawProofOfPhoenix() { t.habits |= phoenixEvents }
+
+// sawFlattenedRow takes the row's layout, or nil. A row with __deleted shows that the transformation
+// rewrites deletes as rows.
+func (t *topicMemory) sawFlattenedRow(l *layout, hasDeletedField bool) {
+	t.content = rowsWithoutEnvelope
+	t.sendsDeletes = hasDeletedField
+	t.habits |= flattenedRows
+	if l != nil {
+		t.schema = l.root
+	}
+}
+
+func (t *topicMemory) sawUpdate(hasBeforeImage bool) { t.sendsBeforeImages = hasBeforeImage }
+
+func (t *topicMemory) sawKey(key Tuple) {
+	t.key = t.key[:0]
+	for i, field := range key.Shape.Fields {
+		t.key = append(t.key, typing.Field{Name: field.Name, Type: typing.Type{Kind: key.Values[i].Kind()}})
+	}
+}
+
+func (t *topicMemory) sawKeyOfOtherColumn() { t.habits |= keyIsOtherColumn }
+
+// typeKeysBy replaces the row schema. With nil, keys without a schema stay untyped.
+func (t *topicMemory) typeKeysBy(rowSchema *Shape) { t.schema = rowSchema }
+
+// Queries.
+
+func (t *topicMemory) habitsToStore() Habits { return t.habits }
+
+func (t *topicMemory) hasSeenValue() bool { return t.content != noValueYet }
+
+func (t *topicMemory) isMongoEnvelopes() bool { return t.content == mongoEnvelopes }
+
+func (t *topicMemory) isFlattened() bool { return t.content == rowsWithoutEnvelope }
+
+func (t *topicMemory) everHadFlattenedRows() bool { return t.habits&flattenedRows != 0 }
+
+func (t *topicMemory) everHadPhoenixEvents() bool { return t.habits&phoenixEvents != 0 }
+
+func (t *topicMemory) scalarKeyIsOtherColumn() bool { return t.habits&keyIsOtherColumn != 0 }
+
+func (t *topicMemory) tombstonesRepeatDeletes() bool { return t.sendsDeletes }
+
+func (t *topicMemory) updatesHaveBeforeImages() bool { return t.sendsBeforeImages }
+
+// rowSchema gives types to keys that come without a schema. It may be nil.
+func (t *topicMemory) rowSchema() *Shape { return t.schema }
+
+// needsRowToReadKeys reports whether a key without a schema cannot be read until a value has come.
+func (t *topicMemory) needsRowToReadKeys() bool { return t.keyFormatInDoubt && !t.hasSeenValue() }
+
+func (t *topicMemory) knowsKey() bool { return t.key != nil }
+
+// soleKeyColumn finds nothing if the key is unknown or has several columns.
+func (t *topicMemory) soleKeyColumn() (name string, found bool) {
+	if len(t.key) != 1 {
+		return "", false
+	}
+	return t.key[0].Name, true
+}
+
+// keyKind returns Unknown for a column that is not in the key.
+func (t *topicMemory) keyKind(column string) typing.Kind {
+	for _, field := range t.key {
+		if field.Name == column {
+			return field.Type.Kind
+		}
+	}
+	return typing.Unknown
+}
