@@ -8,4 +8,4 @@ type Floor = Truncate
 // Raise is the earlier name of Latest.
 //
 // Deprecated: Use Latest.
-func (f *Truncate) Raise(truncate Truncate) (*Truncate, error) { return f.Latest(truncate) }
+func (t *Truncate) Raise(truncate Truncate) (*Truncate, error) { return t.Latest(truncate) }

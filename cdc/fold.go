@@ -13,7 +13,7 @@ type Op uint8
 const (
 	// Upsert inserts or replaces the row.
 	Upsert Op = iota
-	// Delete removes the row, or moves on the stamp of a key that is deleted already.
+	// Delete removes the row, or advances the position and offset of a key that is deleted already.
 	Delete
 	// Tombstone removes a live row, and changes nothing for a deleted key.
 	Tombstone
@@ -30,39 +30,47 @@ type Change struct {
 	Values []typing.Value
 }
 
-// Row stands for a run of one key's changes. Its Change is the last of them, with unchanged
-// values filled in from the earlier ones.
+// Row is the result of folding consecutive changes of one key. Its Change is the last of them, with
+// unchanged values filled in from the earlier ones.
 //
-// The stored row may be newer than part of the run, and only the destination can tell. So what
-// was filled in keeps the stamp that it came with, and applies only if that stamp wins too.
+// The stored row may be newer than some of those changes, and only the destination can tell. So a
+// filled-in value keeps the stamp of its own change, and is written only if that stamp wins too.
 type Row struct {
 	Change
-	// Carried is nil or has an entry per column: where a filled-in value came from, else nil.
+	// Carried has, for each column whose unchanged value was filled in, the stamp of the change that
+	// supplied it. The entries of other columns are nil, and the slice may be nil if all would be.
 	Carried []*Stamp
-	// LastUpsert is set on a soft delete that follows an upsert in its run. If that upsert wins
-	// over a deleted row, the row's old values are gone, although it ends up deleted again.
+	// LastUpsert is set on a soft delete that was folded with an earlier upsert, and is that upsert's
+	// stamp. If it beats a stored row that is deleted, the key was inserted again in between, so the
+	// stored values must not be kept.
 	LastUpsert *Stamp
 }
 
 // Fold reduces changes to rounds with one Row per key. Writing the rounds in order leaves the same
 // table as writing each change alone, so the result never depends on where batches were cut.
 //
-// Changes fold together while their stamps ascend, which in a steady stream they do. One that steps
-// back goes to the next round rather than being dropped: it still wins if the stored row is loose.
+// A key's changes are folded while their stamps ascend, as they do in a steady stream. A change that
+// is out of order goes to the next round. It cannot be dropped, since it wins if the stored row is loose.
 type Fold struct {
 	key        []int
 	softDelete bool
 	rounds     [][]Row
-	latest     map[string]place
-	keyBuffer  []byte
-	spare      []typing.Value
+	// latest locates the newest row of each encoded key.
+	latest    map[string]rowIndex
+	keyBuffer []byte
+	// spare is allocated memory that no row uses yet.
+	spare []typing.Value
 }
 
-type place struct{ round, row int }
+// rowIndex locates a Row in Fold.rounds.
+type rowIndex struct{ round, row int }
+
+// maxRowsPerAllocation bounds the memory that Fold.spare can leave unused.
+const maxRowsPerAllocation = 256
 
 // NewFold returns an empty Fold for a table whose key is the columns at the given indexes.
 func NewFold(key []int, softDelete bool) *Fold {
-	return &Fold{key: key, softDelete: softDelete, latest: map[string]place{}}
+	return &Fold{key: key, softDelete: softDelete, latest: map[string]rowIndex{}}
 }
 
 // Rounds returns what to write, in order.
@@ -75,15 +83,15 @@ func (f *Fold) Add(c Change) { f.add(c, true) }
 // Changes of different keys still share rounds.
 func (f *Fold) AddApart(c Change) { f.add(c, false) }
 
-// AddFirst is Add for a log table. It ignores a change whose key it has had.
+// AddFirst is Add for an append-only table. It keeps the first change of a key and ignores the rest.
 func (f *Fold) AddFirst(c Change) {
 	if _, seen := f.find(c); !seen {
-		f.open(c, 0)
+		f.startRow(c, 0)
 	}
 }
 
-// find leaves the change's key in keyBuffer, for open.
-func (f *Fold) find(c Change) (at place, seen bool) {
+// find locates the newest row of the change's key. It leaves the encoded key in keyBuffer, for startRow.
+func (f *Fold) find(c Change) (at rowIndex, seen bool) {
 	f.keyBuffer = f.keyBuffer[:0]
 	for _, column := range f.key {
 		f.keyBuffer = c.Values[column].AppendKey(f.keyBuffer)
@@ -93,61 +101,75 @@ func (f *Fold) find(c Change) (at place, seen bool) {
 }
 
 func (f *Fold) add(c Change, mayFold bool) {
-	round := 0
-	if at, seen := f.find(c); seen {
-		row := &f.rounds[at.round][at.row]
-		// Whether a tombstone does anything depends on the stored row, so it stands alone.
-		if mayFold && row.Op != Tombstone && c.Op != Tombstone && row.Stamp.ascendsTo(c.Stamp) {
-			f.extend(row, c)
-			return
-		}
-		round = at.round + 1
+	at, seen := f.find(c)
+	if !seen {
+		f.startRow(c, 0)
+		return
 	}
-	f.open(c, round)
+	row := &f.rounds[at.round][at.row]
+	// Whether a tombstone does anything depends on the stored row, so it is never folded.
+	eitherIsTombstone := row.Op == Tombstone || c.Op == Tombstone
+	if mayFold && !eitherIsTombstone && row.Stamp.ascendsTo(c.Stamp) {
+		f.foldInto(row, c)
+		return
+	}
+	f.startRow(c, at.round+1)
 }
 
-func (f *Fold) open(c Change, round int) {
+// startRow adds the change to a round as a new row. It must follow find for the same change.
+func (f *Fold) startRow(c Change, round int) {
 	if round == len(f.rounds) {
 		f.rounds = append(f.rounds, nil)
 	}
-	f.latest[string(f.keyBuffer)] = place{round, len(f.rounds[round])}
-	c.Values = f.keep(c.Values)
+	f.latest[string(f.keyBuffer)] = rowIndex{round: round, row: len(f.rounds[round])}
+	c.Values = f.copyValues(c.Values)
 	f.rounds[round] = append(f.rounds[round], Row{Change: c})
 }
 
-// keep copies values into memory that is allocated for many rows at a time.
-func (f *Fold) keep(values []typing.Value) []typing.Value {
+// copyValues copies values into memory that is allocated for many rows at a time.
+func (f *Fold) copyValues(values []typing.Value) []typing.Value {
 	if len(f.spare) < len(values) {
-		f.spare = make([]typing.Value, len(values)*min(len(f.latest), 256))
+		f.spare = make([]typing.Value, len(values)*min(len(f.latest), maxRowsPerAllocation))
 	}
-	kept := f.spare[:len(values):len(values)]
+	copied := f.spare[:len(values):len(values)]
 	f.spare = f.spare[len(values):]
-	copy(kept, values)
-	return kept
+	copy(copied, values)
+	return copied
 }
 
-func (f *Fold) extend(row *Row, next Change) {
-	if next.Op == Delete && !f.softDelete || !slices.ContainsFunc(next.Values, typing.Value.IsUnchanged) {
-		copy(row.Values, next.Values)
-		row.Carried, row.LastUpsert = nil, nil
+// foldInto applies the key's next change to its row.
+func (f *Fold) foldInto(row *Row, next Change) {
+	hardDelete := next.Op == Delete && !f.softDelete
+	needsEarlierValues := !hardDelete && slices.ContainsFunc(next.Values, typing.Value.IsUnchanged)
+	if needsEarlierValues {
+		row.fillUnchanged(next)
 	} else {
-		row.carryInto(next)
+		copy(row.Values, next.Values)
+		row.Carried = nil
+		row.LastUpsert = nil
 	}
-	row.Op, row.Stamp, row.CommitTime = next.Op, next.Stamp, next.CommitTime
+	row.Op = next.Op
+	row.Stamp = next.Stamp
+	row.CommitTime = next.CommitTime
 }
 
-func (row *Row) carryInto(next Change) {
+// fillUnchanged takes the values that next has. Where next says unchanged, it keeps the row's value
+// and notes which change supplied that.
+func (row *Row) fillUnchanged(next Change) {
 	if row.Carried == nil {
 		row.Carried = make([]*Stamp, len(row.Values))
 	}
 	previous := new(row.Stamp)
+	reinserted := row.Op == Delete && next.Op == Upsert
 	for i, v := range next.Values {
 		switch {
 		case !v.IsUnchanged():
-			row.Values[i], row.Carried[i] = v, nil
-		case row.Op == Delete && next.Op == Upsert: // a delete cuts the carry
-			row.Values[i], row.Carried[i] = typing.Value{}, previous
-		case row.Carried[i] == nil && !row.Values[i].IsUnchanged():
+			row.Values[i] = v
+			row.Carried[i] = nil
+		case reinserted: // no value survives a delete, so the column is NULL
+			row.Values[i] = typing.Value{}
+			row.Carried[i] = previous
+		case row.Carried[i] == nil && !row.Values[i].IsUnchanged(): // the previous change supplied it
 			row.Carried[i] = previous
 		}
 	}

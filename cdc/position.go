@@ -12,10 +12,12 @@ import (
 
 // Position is a place in a source's log: (epoch, A, B), compared in that order.
 type Position struct {
+	// Epoch is raised by the operator when the source's positions start again from a lower value.
 	Epoch uint32
-	// AHigh holds the top of A's 96 bits, for sources whose log addresses exceed 64.
+	// AHigh holds the top 32 of A's 96 bits, for sources whose positions need more than 64.
 	AHigh uint32
-	A, B  uint64
+	// A and B are numbers from the event's source block. docs/ordering.md says which, for each connector.
+	A, B uint64
 }
 
 // None reports whether the event had no position.
@@ -42,32 +44,13 @@ func (p Position) String() string {
 
 // ParsePosition reads the stored form.
 func ParsePosition(text string) (p Position, err error) {
-	if raw, err := hex.DecodeString(strings.ReplaceAll(text, "-", "")); err == nil && len(raw) == 24 {
+	raw, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
+	if err == nil && len(raw) == 24 {
 		order := binary.BigEndian
-		p = Position{order.Uint32(raw), order.Uint32(raw[4:]), order.Uint64(raw[8:]), order.Uint64(raw[16:])}
+		p = Position{Epoch: order.Uint32(raw), AHigh: order.Uint32(raw[4:]), A: order.Uint64(raw[8:]), B: order.Uint64(raw[16:])}
 	}
 	if p.String() != text {
 		return Position{}, errors.New("it is not a position in its stored form")
 	}
 	return p, nil
-}
-
-// NoPartition is the partition of an event that did not come through Kafka. Such an event counts
-// as arriving after any from Kafka, and any from Kafka as arriving after it.
-const NoPartition = -1
-
-// Stamp places a change among the other changes of its key.
-type Stamp struct {
-	Position  Position
-	Partition int32
-	Offset    int64
-	// Loose marks a change from an opening snapshot or without a position. A later offset of the
-	// same partition beats the row that it leaves, whatever the positions say.
-	Loose bool
-}
-
-// ascendsTo reports whether next beats every stored row that s beats, and beats s too.
-func (s Stamp) ascendsTo(next Stamp) bool {
-	return next.Partition == s.Partition && next.Offset > s.Offset &&
-		next.Position.None() == s.Position.None() && next.Position.Compare(s.Position) >= 0
 }

@@ -2,6 +2,6 @@ package cdc
 
 import "strings"
 
-// IsRouterColumn knows the columns with which Debezium tells apart the tables routed to one topic.
-// It adds them to keys, and not to rows.
+// IsRouterColumn reports whether Debezium's topic router added the column, to tell apart the tables
+// that it sends to one topic. Such a column is in the message key, and not in the row.
 func IsRouterColumn(name string) bool { return strings.HasPrefix(name, "__dbz__") }
