@@ -16,54 +16,70 @@ type Fill struct {
 	Value  typing.Value
 }
 
-// Backfill returns what an upsert at the given position writes to the table's column i if it lacks that
-// column: the backfilled value if the event is from before the column, and otherwise NULL. One source's
-// position says nothing of another's, so with several every such event counts as earlier.
+// Backfill returns the value for the table's column i in an upsert that lacks that column. It is the
+// backfilled default if the event's position is from before the column was added, and otherwise NULL.
+// Positions of different sources cannot be compared, so with several sources it is always the default.
 func (r Rules) Backfill(table Table, i int, at cdc.Position) (typing.Value, error) {
 	c := table.Columns[i]
-	l := table.lives[c.Source]
-	if had := cmp.Or(l.since, l.seen); l.backfill == nil || !had.None() && at.Compare(had) > 0 && !table.hasSeveralSources() {
+	state := table.columnStates[c.Source]
+	if state.backfill == nil {
 		return typing.Value{}, nil
 	}
-	v, _, err := r.Limits.Cast(typing.NewString(*l.backfill), c.Type, typing.Refuse)
+	addedBy := cmp.Or(state.backfillAt, state.presentAt)
+	eventIsNewer := !addedBy.None() && at.Compare(addedBy) > 0
+	if eventIsNewer && !table.hasSeveralSources() {
+		return typing.Value{}, nil
+	}
+	v, _, err := r.Limits.Cast(typing.NewString(*state.backfill), c.Type, typing.Refuse)
 	return v, err
 }
 
-// backfill covers the columns that enter the record, which no event can have written. That includes
-// one that an interrupted plan added, and leaves out one that the user dropped or withheld. A table
-// that is being created or adopted only remembers the values, for older events that another partition
-// may still hold.
-func (p *Plan) backfill(values map[string]typing.Value, seen map[string]presence, rules Rules) error {
+// planBackfill gives existing rows the default of each column that is new to the table metadata. No event
+// can have written such a column, even if an interrupted plan has added it already. Columns that the user
+// dropped or excluded do not count as new.
+//
+// A table that is being created or adopted is not filled. It only remembers the defaults, for older
+// events that another partition may still hold.
+func (p *Plan) planBackfill(defaults map[string]typing.Value, inBatch map[string]presence, rules Rules) error {
+	firstNew := len(p.From.Columns) - len(p.Drop)
 	for i, c := range p.To.Columns {
-		l, first := p.To.lives[c.Source], seen[c.Source].first
-		enters := i >= len(p.From.Columns)-len(p.Drop)
-		earlier := !first.None() && !l.since.None() && first.Compare(l.since) < 0
-		value, wanted := values[c.Source]
-		if !wanted || l.withheld || !enters && !earlier || slices.Contains(p.To.Key, c.Source) || slices.Contains(p.From.Dropped, c.Source) {
+		state := p.To.columnStates[c.Source]
+		value, wanted := defaults[c.Source]
+		removedByUser := state.withheld || slices.Contains(p.From.Dropped, c.Source)
+		if !wanted || removedByUser || slices.Contains(p.To.Key, c.Source) {
 			continue
 		}
-		v, err := rules.fit(value, c)
+		isNew := i >= firstNew
+		schemaAt := inBatch[c.Source].firstInSchema
+		schemaIsEarlier := !schemaAt.None() && !state.backfillAt.None() && schemaAt.Compare(state.backfillAt) < 0
+		if !isNew && !schemaIsEarlier {
+			continue
+		}
+
+		v, err := rules.castAndCheck(value, c)
 		var text *string
 		if err == nil && v.IsSet() {
 			text = new(v.Text())
 		}
 		switch {
-		case !enters && reflect.DeepEqual(text, l.backfill):
-		case !enters:
-			p.Misfilled = append(p.Misfilled, c)
-		case p.From.ID == "":
+		case !isNew:
+			if !reflect.DeepEqual(text, state.backfill) {
+				p.Misfilled = append(p.Misfilled, c)
+			}
+		case p.From.ID == "": // being created or adopted
 		case err != nil:
 			return fmt.Errorf("column %q of table %q cannot be backfilled with its default, so switch that off for the table: %w", c.Name, p.To.Name, err)
 		case text != nil:
-			p.Fill = append(p.Fill, Fill{c, v})
+			p.Fill = append(p.Fill, Fill{Column: c, Value: v})
 		}
-		l.backfill, l.since = text, first
-		p.To.setLife(c.Source, l)
+		state.backfill = text
+		state.backfillAt = schemaAt
+		p.To.setColumnState(c.Source, state)
 	}
 	return nil
 }
 
-func (r Rules) fit(value typing.Value, c Column) (typing.Value, error) {
+func (r Rules) castAndCheck(value typing.Value, c Column) (typing.Value, error) {
 	v, _, err := r.Limits.Cast(value, c.Type, typing.Refuse)
 	if err == nil && r.Check != nil {
 		err = r.Check([]Column{c}, []typing.Value{v})

@@ -10,7 +10,7 @@ import (
 	"tailrace/typing"
 )
 
-// after carries out a plan as a destination would, so that what counts has been through the record.
+// after carries out a plan as a destination would, so that the table has been stored as metadata and restored.
 func after(t *testing.T, table Table, arrival Arrival) Table {
 	t.Helper()
 	arrival.NewID, arrival.Key = "X", []string{"id"}
@@ -31,14 +31,14 @@ func after(t *testing.T, table Table, arrival Arrival) Table {
 	return table
 }
 
-type sight struct {
+type event struct {
 	hour       int64
 	position   uint64
 	columns    string
 	schemaless bool
 }
 
-func (s sight) arrival() Arrival {
+func (s event) arrival() Arrival {
 	arrival := Arrival{
 		Sightings: []Sighting{{cdc.Position{A: s.position}, cdc.Position{A: s.position}, strings.Fields(s.columns), !s.schemaless}},
 		Dropping:  &Dropping{time.Unix(s.hour*3600, 0), time.Hour},
@@ -50,27 +50,27 @@ func (s sight) arrival() Arrival {
 }
 
 func TestColumnIsDroppedOnlyOnNewerEvidence(t *testing.T) {
-	with := func(hour int64, position uint64) sight { return sight{hour, position, "id a", false} }
-	without := func(hour int64, position uint64) sight { return sight{hour, position, "id", false} }
+	with := func(hour int64, position uint64) event { return event{hour, position, "id a", false} }
+	without := func(hour int64, position uint64) event { return event{hour, position, "id", false} }
 	for name, c := range map[string]struct {
-		sights []sight
+		events []event
 		kept   bool
 	}{
-		"after the grace period":        {[]sight{with(0, 10), without(1, 20), without(2, 21)}, false},
-		"within the grace period":       {[]sight{with(0, 10), without(9, 20), without(9, 21)}, true},
-		"events from before it came":    {[]sight{with(0, 10), without(1, 5), without(9, 6)}, true},
-		"confirmed only by an old one":  {[]sight{with(0, 10), without(1, 20), without(9, 15)}, true},
-		"without a schema":              {[]sight{with(0, 10), {1, 20, "id", true}, {9, 21, "id", true}}, true},
-		"without positions":             {[]sight{with(0, 0), without(1, 0), without(9, 0)}, true},
-		"never seen at a position":      {[]sight{with(0, 0), without(1, 20), without(9, 21)}, true},
-		"it came back":                  {[]sight{with(0, 10), without(1, 20), with(1, 30), without(2, 25), without(9, 26)}, true},
-		"old events do not save it":     {[]sight{with(0, 10), without(1, 20), with(1, 15), without(2, 21)}, false},
-		"old events do not add it back": {[]sight{with(0, 10), without(1, 20), without(2, 21), with(3, 15)}, false},
-		"new events add it back":        {[]sight{with(0, 10), without(1, 20), without(2, 21), with(3, 30)}, true},
-		"so do those with no position":  {[]sight{with(0, 10), without(1, 20), without(2, 21), with(3, 0)}, true},
+		"after the grace period":        {[]event{with(0, 10), without(1, 20), without(2, 21)}, false},
+		"within the grace period":       {[]event{with(0, 10), without(9, 20), without(9, 21)}, true},
+		"events from before it came":    {[]event{with(0, 10), without(1, 5), without(9, 6)}, true},
+		"confirmed only by an old one":  {[]event{with(0, 10), without(1, 20), without(9, 15)}, true},
+		"without a schema":              {[]event{with(0, 10), {1, 20, "id", true}, {9, 21, "id", true}}, true},
+		"without positions":             {[]event{with(0, 0), without(1, 0), without(9, 0)}, true},
+		"never seen at a position":      {[]event{with(0, 0), without(1, 20), without(9, 21)}, true},
+		"it came back":                  {[]event{with(0, 10), without(1, 20), with(1, 30), without(2, 25), without(9, 26)}, true},
+		"old events do not save it":     {[]event{with(0, 10), without(1, 20), with(1, 15), without(2, 21)}, false},
+		"old events do not add it back": {[]event{with(0, 10), without(1, 20), without(2, 21), with(3, 15)}, false},
+		"new events add it back":        {[]event{with(0, 10), without(1, 20), without(2, 21), with(3, 30)}, true},
+		"so do those with no position":  {[]event{with(0, 10), without(1, 20), without(2, 21), with(3, 0)}, true},
 	} {
 		table := Table{Name: "t"}
-		for _, s := range c.sights {
+		for _, s := range c.events {
 			table = after(t, table, s.arrival())
 		}
 		if kept := table.Index("a") >= 0; kept != c.kept {
@@ -80,9 +80,9 @@ func TestColumnIsDroppedOnlyOnNewerEvidence(t *testing.T) {
 }
 
 func TestEventsFromBeforeAColumnGetItsBackfill(t *testing.T) {
-	addition := sight{position: 10, columns: "id a"}.arrival()
+	addition := event{position: 10, columns: "id a"}.arrival()
 	addition.Backfill = map[string]typing.Value{"a": typing.NewString("default")}
-	table := after(t, after(t, Table{Name: "t"}, sight{position: 1, columns: "id"}.arrival()), addition)
+	table := after(t, after(t, Table{Name: "t"}, event{position: 1, columns: "id"}.arrival()), addition)
 	for position, want := range map[uint64]typing.Value{5: typing.NewString("default"), 11: {}} {
 		if got, err := rules.Backfill(table, 1, cdc.Position{A: position}); got != want || err != nil {
 			t.Errorf("at %d: got %v, %v", position, got, err)
@@ -150,7 +150,7 @@ func TestRefusals(t *testing.T) {
 		arrival Arrival
 		want    string
 	}{
-		{mirror, Arrival{Log: true}, "cannot become a log"},
+		{mirror, Arrival{Log: true}, "cannot become an append-only table"},
 		{after(t, Table{Name: "t"}, Arrival{Log: true}), Arrival{}, "cannot become a mirror"},
 		{mirror, Arrival{Shared: true, Topics: []string{"b"}, Truncates: truncates}, "several source tables"},
 		{after(t, mirror, Arrival{Truncates: truncates}), Arrival{Shared: true, Topics: []string{"b"}}, "several source tables"},

@@ -11,16 +11,16 @@ import (
 // BookkeepingPrefix begins the name of every column that Tailrace adds for itself.
 const BookkeepingPrefix = "_cdc_"
 
-// A log table's own columns, as Column.Source, all of them text. Their names in the warehouse lack the
-// leading NUL, which no source database allows in a name.
+// The columns that Tailrace adds to an append-only table, as Column.Source. All are text. The leading
+// NUL, which no source database allows in a name, is left out of their names in the warehouse.
 const (
 	EventID = "\x00_cdc_event_id"
 	EventOp = "\x00_cdc_op"
-	// EventUnchanged is added once it arrives among the fields.
+	// EventUnchanged is added only once Arrival.Fields has it.
 	EventUnchanged = "\x00_cdc_unchanged"
 )
 
-// IsOwn reports whether source is one of a log table's own columns.
+// IsOwn reports whether source is one of the columns that Tailrace adds to an append-only table.
 func IsOwn(source string) bool {
 	return source == EventID || source == EventOp || source == EventUnchanged
 }
@@ -43,57 +43,78 @@ type Rules struct {
 	// Retype, if set, returns the statements that give a column another stored type, in the table whose
 	// name is the mirror's with the suffix. Callers use Repair.
 	Retype func(table Table, suffix string, c Column, to typing.Type) []string
-	// RetypeSpellsAsCast says that those statements turn a value into the text that a cast gives.
+	// RetypeSpellsAsCast says that Retype's statements convert a value to the same text as typing.Cast.
 	RetypeSpellsAsCast bool
 }
 
 // NormalizeName returns the form in which two names are equal if a warehouse might confuse them.
 func NormalizeName(name string) string { return strings.ToLower(name) }
 
-// ownName is the name of a source column that no other resembles. It depends on nothing else.
-func (r Rules) ownName(source string) string {
+// plainName returns the warehouse's name for a source column that differs from every other by more than
+// case. It does not depend on the table's other columns.
+func (r Rules) plainName(source string) string {
 	if IsOwn(source) {
 		return r.Spell(source[1:])
 	}
 	name := r.Spell(source)
-	if NormalizeName(name) != NormalizeName(source) || strings.HasPrefix(NormalizeName(name), BookkeepingPrefix) {
-		return r.markedName(source)
+	respelled := NormalizeName(name) != NormalizeName(source)
+	if respelled || looksLikeBookkeeping(name) {
+		return r.hashedName(source)
 	}
 	return name
 }
 
-// markedName is a name that only this source column gets.
-func (r Rules) markedName(source string) string {
+// hashedName returns a name that ends in a hash of the source column's, so that no other column gets it.
+func (r Rules) hashedName(source string) string {
 	stem := source
-	if strings.HasPrefix(NormalizeName(r.Spell(stem)), BookkeepingPrefix) {
+	if looksLikeBookkeeping(r.Spell(stem)) {
 		stem = "src" + stem
 	}
 	sum := sha256.Sum256([]byte(source))
 	return fmt.Sprintf("%s_%x", r.Spell(stem), sum[:4])
 }
 
-// namer names columns as a function of the set of source columns, never of their order: of those
-// that differ only by case, the lower-case one keeps its name and the others are marked.
+func looksLikeBookkeeping(name string) bool {
+	return strings.HasPrefix(NormalizeName(name), BookkeepingPrefix)
+}
+
+// namer names columns by the set of source columns, never by the order in which they arrive. Of those
+// that differ only by case, the lower-case one keeps its name and the others get hashed names.
 type namer struct {
-	rules     Rules
+	rules Rules
+	// spellings has the set of source columns for each normalized name.
 	spellings map[string]map[string]bool
 }
 
-func (n namer) note(source string) {
-	folded := NormalizeName(source)
-	if n.spellings[folded] == nil {
-		n.spellings[folded] = map[string]bool{}
+func newNamer(rules Rules, existing []Column, arriving []typing.Field) namer {
+	n := namer{rules: rules, spellings: map[string]map[string]bool{}}
+	for _, c := range existing {
+		n.add(c.Source)
 	}
-	n.spellings[folded][source] = true
+	for _, field := range arriving {
+		n.add(field.Name)
+	}
+	return n
 }
 
-func (n namer) mustYield(source string) bool {
-	return len(n.spellings[NormalizeName(source)]) > 1 && source != NormalizeName(source)
+func (n namer) add(source string) {
+	normalized := NormalizeName(source)
+	if n.spellings[normalized] == nil {
+		n.spellings[normalized] = map[string]bool{}
+	}
+	n.spellings[normalized][source] = true
+}
+
+// losesCaseConflict reports whether another column differs from this one only by case, and this one is
+// not the lower-case spelling.
+func (n namer) losesCaseConflict(source string) bool {
+	normalized := NormalizeName(source)
+	return len(n.spellings[normalized]) > 1 && source != normalized
 }
 
 func (n namer) name(source string) string {
-	if n.mustYield(source) {
-		return n.rules.markedName(source)
+	if n.losesCaseConflict(source) {
+		return n.rules.hashedName(source)
 	}
-	return n.rules.ownName(source)
+	return n.rules.plainName(source)
 }

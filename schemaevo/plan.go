@@ -9,7 +9,7 @@ import (
 	"tailrace/typing"
 )
 
-// Arrival is what a batch asks of its table.
+// Arrival describes a batch of events by what it needs of its table.
 type Arrival struct {
 	// NewID becomes the table's ID if it has none.
 	NewID      string
@@ -18,28 +18,30 @@ type Arrival struct {
 	// Shared allows more than one topic to feed the table.
 	Shared     bool
 	SoftDelete bool
-	// Log asks for a log table. Evolve then supplies EventID, as the key, and EventOp, and ignores
-	// Key, SoftDelete and Truncates.
+	// Log asks for an append-only table. Evolve then adds the columns EventID, which is the key, and
+	// EventOp. It ignores Key, SoftDelete and Truncates.
 	Log bool
 	// Key becomes the table's key if it has none. Without either, only Truncates are stored.
 	Key []string
-	// KeyMask is the fingerprint for that key, or for the table's if it has one.
+	// KeyMask is a fingerprint of how the key is masked: the table's key if it has one, or else Key.
 	KeyMask string
-	// Fields has each source column once. One of kind Unknown waits for a value.
+	// Fields has each source column once. One of kind Unknown is not added until a value shows its type.
 	Fields []typing.Field
 	// Truncates are the batch's, in offset order for each partition.
 	Truncates []cdc.Truncate
 	// Widen has source columns, with a type whose values they cannot take. Those for which
 	// Rules.Widening finds no way stay as they are.
 	Widen []typing.Field
-	// Sightings cover every event that Fields came from. Give them even while Dropping is nil: a column
-	// is dropped only if the record has a position at which the source had it.
+	// Sightings say which columns the events had, at which positions. They cover every event that Fields
+	// came from. Give them even while Dropping is nil: a column is dropped only if the table metadata has
+	// a position at which the source had it.
 	Sightings []Sighting
-	Dropping  *Dropping
+	// Dropping is nil if no column may be dropped.
+	Dropping *Dropping
 	// Backfill has, by source column, the default in the earliest event with that column, or NULL if it
 	// gives none. Existing rows get it if the column is new.
 	Backfill map[string]typing.Value
-	// Withheld are source columns that the user leaves out. If one comes in later, it is not new.
+	// Withheld are source columns that the user excludes. One that is included later is not backfilled.
 	Withheld []string
 }
 
@@ -49,7 +51,7 @@ type Rename struct{ From, To string }
 // Plan is how a table must change.
 type Plan struct {
 	// From is the table as it was described, and To the table as it is to be. If From does not
-	// exist, it is created; if it has no ID, it is adopted. If To has no ID either, only its record
+	// exist, it is created; if it has no ID, it is adopted. If To has no ID either, only its metadata
 	// is stored, for Table.Inherit.
 	From, To Table
 	// Rename comes before the rest.
@@ -57,22 +59,29 @@ type Plan struct {
 	Add    []Column
 	Widen  []Widening
 	Drop   []Column
-	// Fill, and the removal of rows if the plan Truncates, are atomic with storing the record.
+	// Fill must be atomic with storing the table metadata. So must the removal of rows, if the plan Truncates.
 	Fill []Fill
-	// Misfilled are columns for which an earlier event shows another default than their backfill took.
-	// Only the record changes.
+	// Misfilled are columns that were backfilled with one default, before an earlier event showed another.
+	// Only the table metadata changes.
 	Misfilled []Column
 }
 
 // Empty reports whether the table can take the batch as it is.
 func (p Plan) Empty() bool {
-	return p.From.ID == p.To.ID && len(p.From.Topics) == len(p.To.Topics) && p.From.Revision == p.To.Revision &&
-		len(p.From.Columns) == len(p.To.Columns) && len(p.Rename) == 0 && maps.Equal(p.From.lives, p.To.lives)
+	from, to := p.From, p.To
+	sameColumns := len(from.Columns) == len(to.Columns) && len(p.Rename) == 0
+	sameMetadata := from.ID == to.ID && from.Revision == to.Revision && len(from.Topics) == len(to.Topics) &&
+		maps.Equal(from.columnStates, to.columnStates)
+	return sameColumns && sameMetadata
 }
 
-// Truncates reports whether the rows from before To.Floor are to be removed.
+// Truncates reports whether the rows from before the latest truncate, To.Floor, are to be removed.
 func (p Plan) Truncates() bool {
-	return p.To.ID != "" && p.To.Floor != nil && (p.From.ID == "" || p.From.Floor != p.To.Floor)
+	if p.To.ID == "" || p.To.Floor == nil {
+		return false
+	}
+	createdOrAdopted := p.From.ID == ""
+	return createdOrAdopted || p.From.Floor != p.To.Floor
 }
 
 // Renamed returns the table as it is after Rename alone.
@@ -80,79 +89,126 @@ func (p Plan) Renamed() Table {
 	table := p.From
 	table.Columns = slices.Clone(table.Columns)
 	for _, rename := range p.Rename {
-		table.Columns[slices.IndexFunc(table.Columns, func(c Column) bool { return c.Name == rename.From })].Name = rename.To
+		i := slices.IndexFunc(table.Columns, func(c Column) bool { return c.Name == rename.From })
+		table.Columns[i].Name = rename.To
 	}
 	return table
 }
 
-// Evolve plans the least change after which the table can take what arrives.
+// Evolve plans the smallest change after which the table can take the batch.
 func Evolve(table Table, arrival Arrival, rules Rules) (Plan, error) {
-	if text := (typing.Type{Kind: typing.String}); arrival.Log {
-		arrival.Key, arrival.SoftDelete, arrival.Truncates = []string{EventID}, false, nil
-		arrival.Fields = slices.Concat([]typing.Field{{Name: EventID, Type: text}, {Name: EventOp, Type: text}},
-			slices.DeleteFunc(slices.Clone(arrival.Fields), func(f typing.Field) bool { return f.Name == EventID || f.Name == EventOp }))
+	if arrival.Log {
+		arrival = arrival.forAppendOnlyTable()
 	}
-	p := Plan{From: table, To: table}
-	if table.ID == "" && len(arrival.Key)+len(arrival.Truncates) == 0 {
-		return p, nil
+	nothingToStore := table.ID == "" && len(arrival.Key) == 0 && len(arrival.Truncates) == 0
+	if nothingToStore {
+		return Plan{From: table, To: table}, nil
 	}
 	if err := table.Admits(arrival); err != nil {
 		return Plan{}, err
 	}
-	to := &p.To
-	to.Topics, to.Columns, to.Others, to.lives = slices.Clone(to.Topics), slices.Clone(to.Columns), slices.Clone(to.Others), maps.Clone(to.lives)
-	if to.ID == "" && len(arrival.Key) > 0 {
-		to.Exists, to.ID, to.Key, to.SoftDelete, to.Log = true, arrival.NewID, arrival.Key, arrival.SoftDelete, arrival.Log
-		to.KeyMask = arrival.KeyMask
+
+	p := Plan{From: table, To: table.editableCopy()}
+	if table.ID == "" && len(arrival.Key) > 0 {
+		p.createOrAdopt(arrival)
 	}
-	for _, topic := range arrival.Topics {
-		if !slices.Contains(to.Topics, topic) {
-			to.Topics = append(to.Topics, topic)
-		}
+	p.addSources(arrival)
+	err := p.planTruncates(arrival.Truncates)
+	if err == nil && len(p.To.Key) > 0 {
+		err = p.planColumns(arrival, rules)
 	}
-	to.Provenance.merge(arrival.Provenance)
-	err := p.raiseFloor(arrival.Truncates)
-	if err == nil && len(to.Key) > 0 {
-		err = p.changeColumns(arrival, rules)
-	}
-	recorded := table.ID != "" || table.Floor != nil
-	if to.Floor != table.Floor || len(p.Widen)+len(p.Drop)+len(p.Fill)+len(p.Misfilled) > 0 || recorded && to.Provenance != table.Provenance {
-		to.Revision++
+	if p.needsNewRevision() {
+		p.To.Revision++
 	}
 	return p, err
 }
 
-func (p *Plan) raiseFloor(truncates []cdc.Truncate) (err error) {
+// forAppendOnlyTable puts EventID and EventOp first among the fields, and clears what only a mirror has.
+func (a Arrival) forAppendOnlyTable() Arrival {
+	text := typing.Type{Kind: typing.String}
+	own := []typing.Field{{Name: EventID, Type: text}, {Name: EventOp, Type: text}}
+	rest := slices.DeleteFunc(slices.Clone(a.Fields), func(f typing.Field) bool { return f.Name == EventID || f.Name == EventOp })
+	a.Fields = slices.Concat(own, rest)
+	a.Key = []string{EventID}
+	a.SoftDelete = false
+	a.Truncates = nil
+	return a
+}
+
+// editableCopy copies the slices and the map that a plan changes in place.
+func (t Table) editableCopy() Table {
+	t.Topics = slices.Clone(t.Topics)
+	t.Columns = slices.Clone(t.Columns)
+	t.Others = slices.Clone(t.Others)
+	t.columnStates = maps.Clone(t.columnStates)
+	return t
+}
+
+// createOrAdopt sets what is fixed for as long as the table exists.
+func (p *Plan) createOrAdopt(arrival Arrival) {
+	p.To.Exists = true
+	p.To.ID = arrival.NewID
+	p.To.Key = arrival.Key
+	p.To.KeyMask = arrival.KeyMask
+	p.To.SoftDelete = arrival.SoftDelete
+	p.To.Log = arrival.Log
+}
+
+// addSources notes the topics and source tables that the batch came from.
+func (p *Plan) addSources(arrival Arrival) {
+	for _, topic := range arrival.Topics {
+		if !slices.Contains(p.To.Topics, topic) {
+			p.To.Topics = append(p.To.Topics, topic)
+		}
+	}
+	p.To.Provenance.merge(arrival.Provenance)
+}
+
+// needsNewRevision reports whether a writer that still has p.From could write wrong rows after the plan.
+func (p *Plan) needsNewRevision() bool {
+	truncated := p.To.Floor != p.From.Floor
+	columnsAltered := len(p.Widen)+len(p.Drop)+len(p.Fill)+len(p.Misfilled) > 0
+	hadMetadata := p.From.ID != "" || p.From.Floor != nil
+	provenanceChanged := hadMetadata && p.To.Provenance != p.From.Provenance
+	return truncated || columnsAltered || provenanceChanged
+}
+
+// planTruncates finds the table's latest truncate. It refuses one in a table that has several sources.
+func (p *Plan) planTruncates(truncates []cdc.Truncate) (err error) {
 	to := &p.To
 	if to.Log {
 		to.Floor = nil
 	}
 	for _, truncate := range truncates {
-		if to.Floor, err = to.Floor.Latest(truncate); err != nil {
+		to.Floor, err = to.Floor.Latest(truncate)
+		if err != nil {
 			return fmt.Errorf("table %q: %w", to.Name, err)
 		}
 	}
+	if to.Floor == nil || !to.hasSeveralSources() {
+		return nil
+	}
 	var examples string
-	if from := to.Provenance; from.OtherSourceTable != "" {
-		examples = fmt.Sprintf(" (%q and %q)", from.SourceTable, from.OtherSourceTable)
+	if to.Provenance.OtherSourceTable != "" {
+		examples = fmt.Sprintf(" (%q and %q)", to.Provenance.SourceTable, to.Provenance.OtherSourceTable)
 	}
-	if to.Floor != nil && to.hasSeveralSources() {
-		return fmt.Errorf("table %q is fed by several source tables%s, and a truncate of one would take the others' rows too: "+
-			"give each a table of its own or switch truncates off, and if a truncate has been applied, %s", to.Name, examples, RebuildAdvice)
-	}
-	return nil
+	return fmt.Errorf("table %q is fed by several source tables%s, and a truncate of one would take the others' rows too: "+
+		"give each a table of its own or switch truncates off, and if a truncate has been applied, %s", to.Name, examples, RebuildAdvice)
 }
 
-func (p *Plan) changeColumns(arrival Arrival, rules Rules) error {
-	seen, newest := survey(arrival)
-	p.placeColumns(p.From.withoutDeparted(arrival.Fields, seen), rules)
-	if err := p.check(); err != nil {
+func (p *Plan) planColumns(arrival Arrival, rules Rules) error {
+	inBatch, newestSchema := columnPresence(arrival)
+	fields := p.From.withoutDropped(arrival.Fields, inBatch)
+	names := newNamer(rules, p.To.Columns, fields)
+	p.planRenames(names)
+	p.planAdditions(fields, names, rules)
+	if err := p.checkColumns(); err != nil {
 		return err
 	}
-	p.followLives(arrival.Dropping, seen, newest)
-	p.To.withhold(arrival.Withheld)
-	p.widen(arrival.Widen, rules)
-	return p.backfill(arrival.Backfill, seen, rules)
+	p.planDrops(arrival.Dropping, inBatch, newestSchema)
+	p.To.noteWithheld(arrival.Withheld)
+	p.planWidenings(arrival.Widen, rules)
+	return p.planBackfill(arrival.Backfill, inBatch, rules)
 }
 
 // Admits returns an error if the table was set up for other topics or another mode.
@@ -160,11 +216,11 @@ func (t Table) Admits(arrival Arrival) error {
 	switch {
 	case t.ID == "":
 	case t.Log && !arrival.Log:
-		return fmt.Errorf("table %q was built as a log of events and cannot become a mirror: "+
+		return fmt.Errorf("table %q was built as an append-only table and cannot become a mirror: "+
 			"keep its topic in append mode, give the mirror another name, or %s", t.Name, RebuildAdvice)
 	case !t.Log && arrival.Log:
-		return fmt.Errorf("table %q was built as a mirror and cannot become a log of events: "+
-			"take its topic out of append mode, give the log another name, or %s", t.Name, RebuildAdvice)
+		return fmt.Errorf("table %q was built as a mirror and cannot become an append-only table: "+
+			"take its topic out of append mode, give the append-only table another name, or %s", t.Name, RebuildAdvice)
 	case t.KeyMask != arrival.KeyMask:
 		return fmt.Errorf("the key of table %q is not masked as it was when the table was built, so events would miss their rows: "+
 			"restore the earlier mask options and TAILRACE_MASK_KEY, or %s", t.Name, RebuildAdvice)
@@ -192,43 +248,48 @@ func (t Table) Admits(arrival Arrival) error {
 	return nil
 }
 
-func (p *Plan) placeColumns(fields []typing.Field, rules Rules) {
-	to := &p.To
-	names := namer{rules, map[string]map[string]bool{}}
-	for _, field := range fields {
-		names.note(field.Name)
-	}
-	known := make(map[string]bool, len(to.Columns))
-	for _, c := range to.Columns {
-		names.note(c.Source)
-		known[c.Source] = true
-	}
-	for i, c := range to.Columns {
-		if !names.mustYield(c.Source) {
+// planRenames gives a hashed name to each existing column that has lost a conflict of case.
+func (p *Plan) planRenames(names namer) {
+	for i, c := range p.To.Columns {
+		if !names.losesCaseConflict(c.Source) {
 			continue
 		}
-		if name := names.name(c.Source); NormalizeName(name) != NormalizeName(c.Name) {
-			p.Rename = append(p.Rename, Rename{c.Name, name})
-			to.Columns[i].Name = name
+		name := names.name(c.Source)
+		if NormalizeName(name) != NormalizeName(c.Name) {
+			p.Rename = append(p.Rename, Rename{From: c.Name, To: name})
+			p.To.Columns[i].Name = name
 		}
+	}
+}
+
+// planAdditions finds a column for each new field: one that the warehouse has under that name, or a new one.
+func (p *Plan) planAdditions(fields []typing.Field, names namer, rules Rules) {
+	to := &p.To
+	known := make(map[string]bool, len(to.Columns))
+	for _, c := range to.Columns {
+		known[c.Source] = true
 	}
 	for _, field := range fields {
 		if known[field.Name] {
 			continue
 		}
 		name := names.name(field.Name)
-		if i := slices.IndexFunc(to.Others, func(c Column) bool { return NormalizeName(c.Name) == NormalizeName(name) }); i >= 0 {
-			claimed := to.Others[i]
-			claimed.Source = field.Name
-			to.Columns, to.Others = append(to.Columns, claimed), slices.Delete(to.Others, i, i+1)
+		i := slices.IndexFunc(to.Others, func(c Column) bool { return NormalizeName(c.Name) == NormalizeName(name) })
+		if i >= 0 {
+			existing := to.Others[i]
+			existing.Source = field.Name
+			to.Columns = append(to.Columns, existing)
+			to.Others = slices.Delete(to.Others, i, i+1)
 		} else if field.Type.Kind != typing.Unknown {
 			added := Column{Name: name, Source: field.Name, Type: rules.Store(field.Type)}
-			to.Columns, p.Add = append(to.Columns, added), append(p.Add, added)
+			to.Columns = append(to.Columns, added)
+			p.Add = append(p.Add, added)
 		}
 	}
 }
 
-func (p *Plan) check() error {
+// checkColumns refuses two columns of one name, and a column of a type that Tailrace cannot write.
+func (p *Plan) checkColumns() error {
 	sources := make(map[string]string, len(p.To.Columns))
 	for _, c := range p.To.Columns {
 		if other, taken := sources[NormalizeName(c.Name)]; taken {

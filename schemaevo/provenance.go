@@ -6,23 +6,25 @@ import (
 	"tailrace/cdc"
 )
 
-// Provenance is what a table's events have shown of where they come from. It only grows.
+// Provenance is what a table's events have shown of where they come from. Nothing is removed from it.
 type Provenance struct {
-	// SourceTable is the first that an event named, and OtherSourceTable the first to differ from it.
+	// SourceTable is the first source table that an event named. OtherSourceTable is the first that
+	// differed from it, and is set only if several source tables feed the table.
 	SourceTable      string `json:"source_table,omitempty"`
 	OtherSourceTable string `json:"other_source_table,omitempty"`
-	// KeyForm and OtherKeyForm are the same for how keys are written. Only the decoder understands them.
+	// KeyForm and OtherKeyForm are likewise the first two formats of message keys. Only the decoder
+	// understands them.
 	KeyForm      string `json:"key_form,omitempty"`
 	OtherKeyForm string `json:"other_key_form,omitempty"`
-	// Habits is a set of bits that only the decoder understands.
+	// Habits is what the decoder remembers of the table's topics, as bits that only it understands.
 	Habits uint8 `json:"habits,omitempty"`
 }
 
-// Note takes in one event. What it does not show is empty.
-func (p *Provenance) Note(sourceTable, keyForm string, habits uint8) {
-	p.Habits |= habits
+// Note adds what one event shows. Pass the zero value for what it does not show.
+func (p *Provenance) Note(sourceTable, keyFormat string, topicTraits uint8) {
+	p.Habits |= topicTraits
 	keepFirstTwo(&p.SourceTable, &p.OtherSourceTable, sourceTable)
-	keepFirstTwo(&p.KeyForm, &p.OtherKeyForm, keyForm)
+	keepFirstTwo(&p.KeyForm, &p.OtherKeyForm, keyFormat)
 }
 
 func keepFirstTwo(first, other *string, next string) {

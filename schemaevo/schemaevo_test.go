@@ -51,7 +51,7 @@ func TestNamesDoNotDependOnTheOrderOfArrival(t *testing.T) {
 	}
 }
 
-func TestRecordFormat(t *testing.T) {
+func TestMetadataFormat(t *testing.T) {
 	const stored = `{"format":1,"id":"X","topics":["shop.public.t"],"key":["id"],"soft_delete":true,"columns":{"gone":"gone","id":"ID"}}`
 	catalog := []Column{{Name: "ID", Type: text}, {Name: "mine"}, {Name: "gone", Type: text}}
 	table, err := Restore("t", catalog, stored)
@@ -65,16 +65,16 @@ func TestRecordFormat(t *testing.T) {
 	if !table.Equal(want) {
 		t.Errorf("restored %+v", table)
 	}
-	if record, err := table.Record(); record != stored || err != nil {
-		t.Errorf("stored again as %s, %v", record, err)
+	if again, err := table.Record(); again != stored || err != nil {
+		t.Errorf("stored again as %s, %v", again, err)
 	}
-	for record, want := range map[string]string{
+	for invalid, want := range map[string]string{
 		strings.Replace(stored, `"format":1`, `"format":2`, 1): "upgrade Tailrace",
 		strings.Replace(stored, `"id":"ID"`, `"id":"lost"`, 1): `lost its key column "lost"`,
 		stored[:40]: "damaged",
 	} {
-		if _, err := Restore("t", catalog, record); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s gave %v, want %q", record, err, want)
+		if _, err := Restore("t", catalog, invalid); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %q", invalid, err, want)
 		}
 	}
 }

@@ -1,4 +1,5 @@
-// Package schemaevo turns a table as it is, and the columns that arrive, into a plan. It does no I/O.
+// Package schemaevo plans the schema changes that a table needs to take a batch of events.
+// It does no I/O.
 package schemaevo
 
 import (
@@ -23,7 +24,7 @@ type Column struct {
 	Pinned bool
 }
 
-// Table is a mirror as the destination holds it, without its bookkeeping columns.
+// Table describes a table as the destination holds it, without its bookkeeping columns.
 type Table struct {
 	Name   string
 	Exists bool
@@ -37,37 +38,39 @@ type Table struct {
 	// KeyMask is a fingerprint of how the key is masked, and empty if it is not.
 	KeyMask    string
 	SoftDelete bool
-	// Log marks a table whose key is EventID, and whose rows are only ever inserted.
+	// Log says that this is an append-only table: an append or history table. Its key is EventID, and
+	// its rows are only ever inserted.
 	Log bool
 	// Floor is the latest truncate, or nil. A table that has no ID yet can have one.
 	Floor *cdc.Truncate
-	// Revision counts the changes after which an earlier description must not be written with.
+	// Revision rises with each change that makes earlier descriptions of the table unsafe to write with.
 	Revision int64
 	// Columns are fed by the source.
 	Columns []Column
 	// Others are the user's own columns, which writes leave alone.
 	Others []Column
-	// Dropped are source columns that the record lists and the table no longer has.
+	// Dropped are source columns that the table metadata lists and the table no longer has.
 	Dropped []string
 
-	lives map[string]life
+	// columnStates is keyed by source column.
+	columnStates map[string]columnState
 }
 
 // DeletesSuffix, added to a mirror's name, names the table that remembers its hard deletes.
 const DeletesSuffix = "__deletes"
 
-// KeepsDeletes reports whether the table has a side table of deletes.
+// KeepsDeletes reports whether the table has a side table of remembered deletes.
 func (t Table) KeepsDeletes() bool { return !t.SoftDelete && !t.Log }
 
 // Equal reports whether two descriptions are the same.
 func (t Table) Equal(u Table) bool { return reflect.DeepEqual(t, u) }
 
-// Index returns the place in Columns of the given source column, or -1.
+// Index returns the index in Columns of the given source column, or -1.
 func (t Table) Index(source string) int {
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Source == source })
 }
 
-// KeyIndexes returns the places in Columns of the key.
+// KeyIndexes returns the indexes in Columns of the key's columns.
 func (t Table) KeyIndexes() []int {
 	indexes := make([]int, len(t.Key))
 	for i, source := range t.Key {
@@ -84,6 +87,6 @@ func (t Table) KeyColumns() (columns []Column) {
 	return columns
 }
 
-// RebuildAdvice ends the messages of faults that only a rebuild mends.
+// RebuildAdvice ends the messages of errors that only a rebuild fixes.
 const RebuildAdvice = "rebuild the mirror: drop the table if it exists, run with a new TAILRACE_KAFKA_GROUP, " +
 	"and take a Debezium snapshot if the topic no longer holds every row"

@@ -10,19 +10,20 @@ import (
 type Widening struct {
 	// To has no Native.
 	From, To Column
-	// FloatIfExact asks for a 64-bit float in place of To's decimal, of a warehouse that can make sure,
-	// in the same transaction, that no stored integer would lose digits.
+	// FloatIfExact says that a 64-bit float is better than To's decimal. A warehouse may use one only if
+	// it makes sure, in the same transaction, that no stored integer would lose digits.
 	FloatIfExact bool
 }
 
-// common returns a type that holds every value of have, and what it can of need. It is text if
+// commonType returns a type that holds every value of have, and what it can of need. It is text if
 // nothing else holds both.
-func common(have, need typing.Type) typing.Type {
+func commonType(have, need typing.Type) typing.Type {
 	if wider, found := typing.WidenTo(have, need); found {
 		return wider
 	}
-	switch holder, _ := typing.WidenTo(need, have); {
-	case have == need, have == holder:
+	holdsBoth, _ := typing.WidenTo(need, have)
+	switch {
+	case have == need, have == holdsBoth:
 		return have
 	case have.Kind == typing.Int && need.Kind == typing.Float:
 		return typing.Type{Kind: typing.Decimal}
@@ -30,58 +31,67 @@ func common(have, need typing.Type) typing.Type {
 	return typing.Type{Kind: typing.String}
 }
 
-// wider returns the stored type that a column must get to take values of the needed type too, which
-// is its own if there is nothing to gain.
-func (r Rules) wider(c Column, need typing.Type) typing.Type {
-	joined := common(c.Type, need)
+// widerType returns the stored type that a column must get to take values of the needed type too.
+// It returns the column's own type if no other would help.
+func (r Rules) widerType(c Column, need typing.Type) typing.Type {
+	joined := commonType(c.Type, need)
 	if need.Kind == typing.Unknown || c.Type.Kind == typing.JSON || joined == c.Type {
 		return c.Type
 	}
-	// What a warehouse makes of a decimal without bounds may be narrower, on one side, than the column.
-	return r.Store(common(c.Type, r.Store(joined)))
+	// A warehouse stores an unbounded decimal with bounds of its own. Those may allow fewer digits before
+	// or after the point than the column has, so the two are joined again.
+	return r.Store(commonType(c.Type, r.Store(joined)))
 }
 
 // Widening returns the change by which the warehouse, in place and without loss, makes the table's
 // column i take values of the needed type. Key columns and pinned ones are never widened.
 func (r Rules) Widening(table Table, i int, need typing.Type) (w Widening, possible bool) {
 	c := table.Columns[i]
-	to := r.wider(c, need)
-	if to == c.Type || to.Kind == typing.String || c.Pinned || slices.Contains(table.Key, c.Source) || r.Widen == nil {
+	to := r.widerType(c, need)
+	isWidening := to != c.Type && to.Kind != typing.String
+	alterable := r.Widen != nil && !c.Pinned && !slices.Contains(table.Key, c.Source)
+	if !isWidening || !alterable {
 		return w, false
 	}
-	if to, possible = r.Widen(c, to); !possible {
+	to, possible = r.Widen(c, to)
+	if !possible {
 		return w, false
 	}
 	floatIfExact := need.Kind == typing.Float && to.Kind == typing.Decimal
-	return Widening{c, Column{Name: c.Name, Source: c.Source, Type: to}, floatIfExact}, true
+	return Widening{From: c, To: Column{Name: c.Name, Source: c.Source, Type: to}, FloatIfExact: floatIfExact}, true
 }
 
 // Repair returns the statements with which a user, once Tailrace is stopped, makes the table's column i
 // take values of the needed type. There are none if no other type would help.
 func (r Rules) Repair(table Table, i int, need typing.Type) (statements []string) {
 	c := table.Columns[i]
-	to := r.wider(c, need)
-	// A key must be spelled as later events spell it, which any warehouse does only for an integer.
-	respelled := to.Kind == typing.String && c.Type.Kind != typing.Int && !r.RetypeSpellsAsCast && slices.Contains(table.Key, c.Source)
-	if to == c.Type || respelled || r.Retype == nil {
+	to := r.widerType(c, need)
+	isKey := slices.Contains(table.Key, c.Source)
+	// A key that becomes text must be spelled as later events spell it, or they would miss their rows.
+	// Only for integers does every warehouse do that.
+	spelledDifferently := to.Kind == typing.String && c.Type.Kind != typing.Int && !r.RetypeSpellsAsCast
+	if to == c.Type || r.Retype == nil || isKey && spelledDifferently {
 		return nil
 	}
 	statements = r.Retype(table, "", c, to)
-	if table.KeepsDeletes() && slices.Contains(table.Key, c.Source) {
+	if table.KeepsDeletes() && isKey {
 		statements = append(statements, r.Retype(table, DeletesSuffix, c, to)...)
 	}
 	return statements
 }
 
-// widen changes only columns that exist. One that the plan adds is widened by the next.
-func (p *Plan) widen(needs []typing.Field, rules Rules) {
+// planWidenings widens only columns that exist. A column that this plan adds is left to the next plan.
+func (p *Plan) planWidenings(needs []typing.Field, rules Rules) {
 	for _, need := range needs {
 		i := p.To.Index(need.Name)
-		if i < 0 || p.From.Index(need.Name) < 0 || slices.ContainsFunc(p.Widen, func(w Widening) bool { return w.To.Source == need.Name }) {
+		exists := i >= 0 && p.From.Index(need.Name) >= 0
+		alreadyPlanned := slices.ContainsFunc(p.Widen, func(w Widening) bool { return w.To.Source == need.Name })
+		if !exists || alreadyPlanned {
 			continue
 		}
 		if w, possible := rules.Widening(p.To, i, need.Type); possible {
-			p.To.Columns[i], p.Widen = w.To, append(p.Widen, w)
+			p.To.Columns[i] = w.To
+			p.Widen = append(p.Widen, w)
 		}
 	}
 }
