@@ -11,7 +11,7 @@ var errNoCast = errors.New("there is no cast between the two")
 
 // Cast converts v for a column of the given type, exactly or not at all, within the years 1 to 9999
 // and 00:00 to 24:00. NULL and unchanged fit every column. The error never quotes the value, so it
-// is safe to log. Limits.Cast takes all that a given destination holds.
+// is safe to log. Use Limits.Cast for the ranges of a given destination.
 func Cast(v Value, to Type) (Value, error) {
 	if !v.IsSet() {
 		return v, nil
@@ -19,23 +19,26 @@ func Cast(v Value, to Type) (Value, error) {
 	limits := PortableLimits()
 	limits.EndOfDay = true
 	cast, err := limits.convert(v, to)
-	if err == nil && cast.kind != v.kind && (v.kind.dated() || v.kind == Time) {
+	// A date or time must be in range even if it is cast to another kind, such as text.
+	temporal := v.kind.dated() || v.kind == Time
+	if err == nil && temporal && cast.kind != v.kind {
 		_, err = limits.convert(v, Type{Kind: v.kind})
 	}
 	if err != nil {
-		return Value{}, refusal(v, to, err)
+		return Value{}, castError(v, to, err)
 	}
 	return cast, nil
 }
 
-func refusal(v Value, to Type, err error) error {
+// castError says why the value does not fit, and what the user can do about it.
+func castError(v Value, to Type, err error) error {
 	remedy := "alter the column to a type that holds it"
 	switch {
 	case errors.Is(err, errNoUnit):
 		remedy = "send schemas, or set the connector's time.precision.mode to isostring"
 	case errors.Is(err, errNotANumber) && to.Kind == Decimal:
 		remedy = "if it is base64, send schemas or set the connector's decimal.handling.mode to string"
-	case errors.As(err, new(beyond)):
+	case errors.As(err, new(rangeError)):
 		remedy += ", or set TAILRACE_OUT_OF_RANGE to clamp or null"
 	}
 	return fmt.Errorf("the %s value does not fit %s: %w; %s", v.kind, to, err, remedy)

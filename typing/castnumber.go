@@ -49,11 +49,11 @@ func (t Type) extreme(negative bool) Value {
 	return decimalOfDigits(strings.Repeat("9", t.Precision), t.Scale)
 }
 
-func refuseNotFinite(f float64, to Type) error {
+func notFiniteError(f float64, to Type) error {
 	if math.IsNaN(f) {
-		return beyond{cause: errNotFinite}
+		return rangeError{cause: errNotFinite}
 	}
-	return beyond{cause: errNotFinite, nearest: to.extreme(f < 0)}
+	return rangeError{cause: errNotFinite, nearest: to.extreme(f < 0)}
 }
 
 func (v Value) negative() bool { return v.number < 0 || strings.HasPrefix(v.text, "-") }
@@ -75,10 +75,12 @@ func (v Value) rounded(scale int) Value {
 	return decimalOfDigits(n.String(), scale)
 }
 
-// within returns a Decimal as a bounded Int or Decimal that has room for its fraction, or else
-// that type's nearest extreme.
-func (v Value) within(to Type) (nearest Value, fits bool) {
-	if digits := v.digitCount(); digits > 0 && digits-int(v.scale) > to.wholeDigits() {
+// clampTo converts a Decimal to an Int or a bounded Decimal, whose scale must be enough for it.
+// If the value is too large, it returns the type's greatest or least value, and false.
+func (v Value) clampTo(to Type) (nearest Value, fits bool) {
+	digits := v.digitCount()
+	tooManyWholeDigits := digits > 0 && digits-int(v.scale) > to.wholeDigits()
+	if tooManyWholeDigits {
 		return to.extreme(v.negative()), false
 	}
 	if to.Kind == Decimal {
@@ -97,24 +99,28 @@ func (l Limits) castToExact(v Value, to Type) (Value, error) {
 		return NewInt(v.number), nil
 	}
 	if f, found := v.notFinite(); found {
-		if l.SpecialDecimals && to.Kind == Decimal && (math.IsNaN(f) || to.Precision == 0) {
+		columnHoldsIt := l.SpecialDecimals && to.Kind == Decimal && (math.IsNaN(f) || to.Precision == 0)
+		if columnHoldsIt {
 			return Value{tag: tag{kind: Decimal}, text: string(appendFloat(nil, f))}, nil
 		}
-		return Value{}, refuseNotFinite(f, to)
+		return Value{}, notFiniteError(f, to)
 	}
 	d, err := v.asDecimal()
-	if err != nil || to == (Type{Kind: Decimal}) {
+	unbounded := to == Type{Kind: Decimal}
+	if err != nil || unbounded {
 		return d, err
 	}
 	if int(d.scale) > to.Scale {
-		if d = d.trimmed(); int(d.scale) > to.Scale && d.digitCount() > 0 {
-			nearest, _ := d.rounded(to.Scale).within(to)
-			return Value{}, beyond{cause: errFraction, nearest: nearest}
+		d = d.trimmed()
+		losesDigits := int(d.scale) > to.Scale && d.digitCount() > 0
+		if losesDigits {
+			nearest, _ := d.rounded(to.Scale).clampTo(to)
+			return Value{}, rangeError{cause: errFraction, nearest: nearest}
 		}
 	}
-	nearest, fits := d.within(to)
+	nearest, fits := d.clampTo(to)
 	if !fits {
-		return Value{}, beyond{cause: errRange, nearest: nearest}
+		return Value{}, rangeError{cause: errRange, nearest: nearest}
 	}
 	return nearest, nil
 }
@@ -123,7 +129,8 @@ func castToFloat(v Value, bits int) (Value, error) {
 	if f, found := v.notFinite(); found {
 		return NewFloat(f), nil
 	}
-	if f := v.Float(); v.kind == Float && (bits == 64 || float64(float32(f)) == f) {
+	fitsAsItIs := v.kind == Float && (bits == 64 || float64(float32(v.Float())) == v.Float())
+	if fitsAsItIs {
 		return v, nil
 	}
 	d, err := v.asDecimal()
@@ -138,5 +145,5 @@ func castToFloat(v Value, bits int) (Value, error) {
 		greatest = math.MaxFloat32
 	}
 	nearest, _ := strconv.ParseFloat(d.Text(), bits)
-	return Value{}, beyond{cause: errRounded, nearest: NewFloat(min(max(nearest, -greatest), greatest))}
+	return Value{}, rangeError{cause: errRounded, nearest: NewFloat(min(max(nearest, -greatest), greatest))}
 }

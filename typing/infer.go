@@ -6,9 +6,11 @@ import "strings"
 const PortablePrecision = 38
 
 // Infer returns the type for a new column, given the type that its earlier values suggested
-// (the zero Type at first) and one more value. Numbers widen to hold each other, and so do dates
-// and times in ISO 8601 text, which become text beside any other text. Between other kinds the
-// first stands, as it would had the column been created already.
+// (the zero Type at first) and one more value.
+//
+// Numbers widen to hold each other. So do dates and times in ISO 8601 text, unless other text comes
+// too, which makes the column text. In any other mix the first kind is kept, as it would be if the
+// column had been created already.
 func Infer(soFar Type, v Value) Type {
 	if !v.IsSet() || soFar.Kind == String {
 		return soFar
@@ -25,7 +27,8 @@ func Infer(soFar Type, v Value) Type {
 			return Type{Kind: Decimal}
 		}
 	}
-	if !soFar.Kind.numeric() || !next.Kind.numeric() || next == soFar || next.Kind == Int {
+	bothNumeric := soFar.Kind.numeric() && next.Kind.numeric()
+	if !bothNumeric || next == soFar || next.Kind == Int {
 		return soFar
 	}
 	if soFar.Kind == Int {
@@ -35,39 +38,58 @@ func Infer(soFar Type, v Value) Type {
 }
 
 func inferText(soFar Kind, text string) Kind {
-	switch next := spelledKind(text); {
+	next := kindOfText(text)
+	switch {
 	case soFar == Unknown, soFar == Date && next.dated():
 		return next
-	case next == soFar, next == Date, writtenInfinity(text) != 0:
+	case next == soFar, next == Date, infinitySign(text) != 0:
 		return soFar
 	}
 	return String
 }
 
-// spelledKind recognises only the full forms of RFC 3339, with or without the offset, and only
-// values that every warehouse holds exactly.
-func spelledKind(text string) Kind {
+// kindOfText returns Date, Timestamp or Instant for text in a full form of RFC 3339, with or without the
+// offset, whose value every warehouse holds exactly. For any other text it returns String.
+func kindOfText(text string) Kind {
 	const afterDate, afterMinutes = len("2006-01-02"), len("2006-01-02T15:04")
 	m, err := parseMoment(text)
-	if err != nil || m.infinite != 0 || text[0] < '0' || m.tooFine || m.day < firstDay || m.day > lastDay {
+	if err != nil || m.infinite != 0 {
 		return String
 	}
-	if m.written != Date && (text[afterDate] != 'T' || !strings.HasPrefix(text[afterMinutes:], ":") || strings.Contains(text, ",")) {
+	signedYear := text[0] < '0'
+	portable := !m.tooFine && firstDay <= m.day && m.day <= lastDay
+	if signedYear || !portable {
 		return String
 	}
-	if m.written == Instant && text[len(text)-1] != 'Z' && !strings.ContainsAny(text[len(text)-len("+07:00"):][:1], "+-") {
+	if m.written == Date {
+		return Date
+	}
+	hasSeconds := strings.HasPrefix(text[afterMinutes:], ":")
+	standardSeparators := text[afterDate] == 'T' && !strings.Contains(text, ",")
+	if !hasSeconds || !standardSeparators {
+		return String
+	}
+	if m.written == Instant && !endsInStandardOffset(text) {
 		return String
 	}
 	return m.written
 }
 
+// endsInStandardOffset reports whether a valid date and time ends in Z or ±hh:mm.
+func endsInStandardOffset(text string) bool {
+	sign := text[len(text)-len("+07:00")]
+	return text[len(text)-1] == 'Z' || sign == '+' || sign == '-'
+}
+
 func (k Kind) numeric() bool { return k == Int || k == Float || k == Decimal }
 
+// typeOf returns the type that one value suggests. For a number without a schema, that depends on its digits.
 func typeOf(v Value) Type {
 	if v.kind != Decimal || !v.untyped {
 		return Type{Kind: v.kind}
 	}
-	if v.scale == 0 && v.text != "" && v.digitCount() <= PortablePrecision {
+	integerBeyond64Bits := v.scale == 0 && v.text != ""
+	if integerBeyond64Bits && v.digitCount() <= PortablePrecision {
 		return Type{Kind: Decimal, Precision: PortablePrecision}
 	}
 	if _, exact := v.exactFloat(64); exact {

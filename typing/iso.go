@@ -11,7 +11,8 @@ var (
 	errNoSuchDay = errors.New("the calendar has no such day")
 )
 
-// scanner reads fixed forms from the front of a text. After one fault, everything fails.
+// scanner reads fixed forms from the front of a text. Once failed is set it stays set, so callers
+// check only at the end, with done.
 type scanner struct {
 	rest   string
 	failed bool
@@ -26,7 +27,12 @@ func (s *scanner) take(oneOf string) bool {
 	return true
 }
 
-func (s *scanner) expect(oneOf string) { s.failed = !s.take(oneOf) || s.failed }
+// expect is take for a character that must be next.
+func (s *scanner) expect(oneOf string) {
+	if !s.take(oneOf) {
+		s.failed = true
+	}
+}
 
 func (s *scanner) done() bool { return !s.failed && s.rest == "" }
 
@@ -36,11 +42,14 @@ func (s *scanner) number(fewest, most int, limit int64) (n int64) {
 	for i := range len(digits) {
 		n = n*10 + int64(digits[i]-'0')
 	}
-	s.rest, s.failed = s.rest[len(digits):], s.failed || len(digits) < fewest || n > limit
+	s.rest = s.rest[len(digits):]
+	if len(digits) < fewest || n > limit {
+		s.failed = true
+	}
 	return n
 }
 
-// sign returns 0 if none is next.
+// sign consumes a + or a - and returns 1 or -1. It returns 0 if neither is next.
 func (s *scanner) sign() int64 {
 	switch {
 	case s.take("+"):
@@ -62,12 +71,15 @@ func (s *scanner) afterHours(hours int64) (micros int64, tooFine bool) {
 	if !s.take(".,") {
 		return micros, false
 	}
-	var fraction string
-	if fraction, s.rest = cutDigits(s.rest); fraction == "" {
+	fraction, rest := cutDigits(s.rest)
+	s.rest = rest
+	if fraction == "" {
 		s.failed = true
 	}
-	for i, unit := 0, int64(1e5); i < len(fraction) && unit > 0; i, unit = i+1, unit/10 {
+	unit := int64(1e5)
+	for i := range min(len(fraction), 6) {
 		micros += int64(fraction[i]-'0') * unit
+		unit /= 10
 	}
 	return micros, len(strings.TrimRight(fraction, "0")) > 6
 }
@@ -82,8 +94,10 @@ func (s *scanner) offset() (micros int64, found bool) {
 		return 0, false
 	}
 	seconds := s.number(2, 2, 23) * 3600
-	if s.take(":") || s.rest != "" {
-		if seconds += s.number(2, 2, 59) * 60; s.take(":") {
+	hasMinutes := s.take(":") || s.rest != ""
+	if hasMinutes {
+		seconds += s.number(2, 2, 59) * 60
+		if s.take(":") {
 			seconds += s.number(2, 2, 59)
 		}
 	}
@@ -93,12 +107,13 @@ func (s *scanner) offset() (micros int64, found bool) {
 // parseMoment reads an ISO 8601 date, or date and time, or an infinity. One without an offset is
 // taken as UTC. A year with a sign may have more than four digits, and year 0 is 1 BC.
 func parseMoment(text string) (moment, error) {
-	if sign := writtenInfinity(text); sign != 0 {
+	if sign := infinitySign(text); sign != 0 {
 		return moment{infinite: sign}, nil
 	}
 	s := scanner{rest: text}
 	var year int64
-	if sign := s.sign(); sign != 0 {
+	sign := s.sign()
+	if sign != 0 {
 		year = sign * s.number(4, 9, 1e9)
 	} else {
 		year = s.number(4, 4, 1e4)
@@ -113,8 +128,10 @@ func parseMoment(text string) (moment, error) {
 	if s.take("T ") {
 		m.written = Timestamp
 		clock, m.tooFine = s.afterHours(s.number(2, 2, 23))
-		if offset, found := s.offset(); found {
-			m.written, clock = Instant, clock-offset
+		offset, found := s.offset()
+		if found {
+			m.written = Instant
+			clock -= offset
 		}
 	} else {
 		s.take("Z")
@@ -124,7 +141,7 @@ func parseMoment(text string) (moment, error) {
 	}
 	midnight := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
 	if month == 0 || midnight.Day() != int(day) { // MySQL allows 0000-00-00
-		return moment{}, beyond{cause: errNoSuchDay}
+		return moment{}, rangeError{cause: errNoSuchDay}
 	}
 	m.day, m.micros = splitMicros(clock)
 	m.day += midnight.Unix() / 86_400
@@ -142,7 +159,7 @@ func parseClock(text string) (micros int64, tooFine bool, err error) {
 		return 0, false, errNotISO
 	case offset != 0:
 		return 0, false, errors.New("its offset would be lost")
-	case negative && tooFine:
+	case negative && tooFine: // round down, as for a positive time
 		return -micros - 1, true, nil
 	case negative:
 		return -micros, false, nil

@@ -25,7 +25,7 @@ func castToJSON(v Value) Value {
 // hasLoneSurrogate finds an escape of half a character, which JSON's grammar allows and
 // warehouses do not.
 func hasLoneSurrogate(document string) bool {
-	unit := func(text string) rune {
+	escapedUnit := func(text string) rune {
 		if len(text) < 6 || text[:2] != `\u` {
 			return 0
 		}
@@ -37,11 +37,11 @@ func hasLoneSurrogate(document string) bool {
 		if at < 0 || at+2 > len(document) {
 			return false
 		}
-		first := unit(document[at:])
+		first := escapedUnit(document[at:])
 		switch {
 		case !utf16.IsSurrogate(first):
 			document = document[at+2:]
-		case utf16.DecodeRune(first, unit(document[at+6:])) > 0xffff:
+		case utf16.DecodeRune(first, escapedUnit(document[at+6:])) > 0xffff: // a whole pair
 			document = document[at+12:]
 		default:
 			return true
@@ -49,7 +49,7 @@ func hasLoneSurrogate(document string) bool {
 	}
 }
 
-// member is a key of an object, with the text from that key to the next.
+// member is a member of a JSON object. It spans the document from its own key to the next member's.
 type member struct {
 	key        string
 	start, end int
@@ -60,8 +60,9 @@ type member struct {
 func withLastOfEachKey(document string) string {
 	var memberSpace [32]member
 	var openSpace [16]int
-	// open has, for each object around this place, the index of its first member.
-	members, open := memberSpace[:0], openSpace[:0]
+	// open has, for each object that is still open, the index of its first member.
+	open := openSpace[:0]
+	members := memberSpace[:0]
 	var cuts []member
 	var stringStart, stringEnd int
 	for i := 0; i < len(document); i++ {
@@ -78,7 +79,8 @@ func withLastOfEachKey(document string) string {
 			if len(open) == 0 || stringEnd == 0 {
 				return document // not JSON after all, which the warehouse will say
 			}
-			if len(members) > open[len(open)-1] {
+			followsMember := len(members) > open[len(open)-1]
+			if followsMember {
 				members[len(members)-1].end = stringStart
 			}
 			members = append(members, member{key: unquote(document[stringStart:stringEnd]), start: stringStart})
@@ -90,12 +92,18 @@ func withLastOfEachKey(document string) string {
 			}
 			first := open[len(open)-1]
 			cuts = appendRepeated(cuts, members[first:])
-			members, open = members[:first], open[:len(open)-1]
+			members = members[:first]
+			open = open[:len(open)-1]
 		}
 	}
 	if cuts == nil {
 		return document
 	}
+	return withoutMembers(document, cuts)
+}
+
+// withoutMembers cuts the given members out of the document. It reorders them.
+func withoutMembers(document string, cuts []member) string {
 	slices.SortFunc(cuts, func(a, b member) int { return a.start - b.start })
 	var kept strings.Builder
 	from := 0

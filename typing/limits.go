@@ -8,7 +8,7 @@ type Limits struct {
 	FirstDay, LastDay int64
 	// FirstMicro and LastMicro bound a finite Timestamp or Instant, in microseconds from 1970-01-01.
 	FirstMicro, LastMicro int64
-	// InfiniteTimes says that those three kinds hold infinity itself.
+	// InfiniteTimes says that a Date, a Timestamp and an Instant can be infinite.
 	InfiniteTimes bool
 	// EndOfDay says that a Time can be 24:00.
 	EndOfDay bool
@@ -32,17 +32,17 @@ const (
 	Null   Policy = "null"
 )
 
-// beyond is the error for a value that a Policy may replace.
-type beyond struct {
+// rangeError is the error for a value beyond its column's range or precision, which a Policy may replace.
+type rangeError struct {
 	cause error
-	// nearest is NULL for a value that has no neighbour, such as NaN.
+	// nearest is the closest value that the column holds. It is NULL if there is none, as for NaN.
 	nearest Value
-	// infinite marks an infinite time, for which nearest stands under every policy.
+	// infinite says that the value is an infinite time, which nearest replaces under every policy.
 	infinite bool
 }
 
-func (b beyond) Error() string { return b.cause.Error() }
-func (b beyond) Unwrap() error { return b.cause }
+func (e rangeError) Error() string { return e.cause.Error() }
+func (e rangeError) Unwrap() error { return e.cause }
 
 // Cast converts v for a column of the given type. The result is exact unless replaced is true,
 // which under Refuse happens only to an infinite time that the destination cannot hold. Use Refuse
@@ -51,14 +51,16 @@ func (l Limits) Cast(v Value, to Type, policy Policy) (cast Value, replaced bool
 	if !v.IsSet() {
 		return v, false, nil
 	}
-	if cast, err = l.convert(v, to); err == nil {
+	cast, err = l.convert(v, to)
+	if err == nil {
 		return cast, false, nil
 	}
-	switch b, replaceable := errors.AsType[beyond](err); {
-	case replaceable && (b.infinite || policy == Clamp):
-		return b.nearest, true, nil
+	outOfRange, replaceable := errors.AsType[rangeError](err)
+	switch {
+	case replaceable && (outOfRange.infinite || policy == Clamp):
+		return outOfRange.nearest, true, nil
 	case replaceable && policy == Null:
 		return Value{}, true, nil
 	}
-	return Value{}, false, refusal(v, to, err)
+	return Value{}, false, castError(v, to, err)
 }

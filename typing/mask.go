@@ -15,13 +15,13 @@ func Mask(v Value, key []byte) Value {
 		return v
 	}
 	mac := hmac.New(sha256.New, key)
-	mac.Write(v.maskedText())
+	mac.Write(v.maskInput())
 	return NewString(hex.EncodeToString(mac.Sum(nil)))
 }
 
-// maskedText has no mark of the kind, and one spelling for each number, so that it does not
-// depend on whether a schema came with the value.
-func (v Value) maskedText() []byte {
+// maskInput returns the text to hash. It leaves out the kind and has one spelling for each number, so
+// that the hash does not depend on whether a schema came with the value.
+func (v Value) maskInput() []byte {
 	switch v.kind {
 	case Float, Decimal:
 		if d, err := v.asDecimal(); err == nil {

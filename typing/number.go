@@ -33,7 +33,8 @@ func NewDecimal(unscaled []byte, scale int) (Value, error) {
 		return Value{tag: tag{kind: Decimal}, number: n, scale: int32(scale)}, nil
 	}
 	n := new(big.Int).SetBytes(unscaled)
-	if unscaled[0] >= 0x80 {
+	negative := unscaled[0] >= 0x80
+	if negative {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
 	}
 	return decimalOfDigits(n.String(), scale), nil
@@ -49,30 +50,34 @@ func decimalOfDigits(digits string, scale int) Value {
 // ParseNumber reads a JSON number that came without a schema, keeping every digit.
 func ParseNumber(literal string) (Value, error) {
 	v, err := parseDecimal(literal)
-	if err == nil && v.text == "" && v.scale == 0 && strings.IndexByte(literal, '.') < 0 {
+	isInt64 := err == nil && v.text == "" && v.scale == 0 && strings.IndexByte(literal, '.') < 0
+	if isInt64 {
 		v.kind = Int
 	}
 	v.untyped = true
 	return v, err
 }
 
-// parseDecimal takes JSON's grammar alone, so that "007" and "7" never become one key.
+// parseDecimal takes only numbers as JSON writes them, so that "007" and "7" never become one key.
 func parseDecimal(s string) (Value, error) {
 	rest, negative := strings.CutPrefix(s, "-")
 	whole, rest := cutDigits(rest)
-	if whole == "" || len(whole) > 1 && whole[0] == '0' {
+	leadingZero := len(whole) > 1 && whole[0] == '0'
+	if whole == "" || leadingZero {
 		return Value{}, errNotANumber
 	}
 	var fraction string
 	if after, found := strings.CutPrefix(rest, "."); found {
-		if fraction, rest = cutDigits(after); fraction == "" {
+		fraction, rest = cutDigits(after)
+		if fraction == "" {
 			return Value{}, errNotANumber
 		}
 	}
 	scale := len(fraction)
 	if rest != "" {
 		exponent, err := strconv.ParseInt(rest[1:], 10, 32)
-		if rest[0]|0x20 != 'e' || err != nil {
+		isExponent := rest[0] == 'e' || rest[0] == 'E'
+		if !isExponent || err != nil {
 			return Value{}, errNotANumber
 		}
 		scale -= int(exponent)
@@ -80,7 +85,8 @@ func parseDecimal(s string) (Value, error) {
 	if scale > maxScale || scale < -maxScale {
 		return Value{}, errExponent
 	}
-	if len(whole)+len(fraction) > 18 {
+	mayOverflowInt64 := len(whole)+len(fraction) > 18
+	if mayOverflowInt64 {
 		digits := strings.TrimLeft(whole+fraction, "0")
 		if digits == "" {
 			digits = "0"
@@ -118,9 +124,11 @@ func (v Value) trimmed() Value {
 	if v.number == 0 {
 		return Value{tag: tag{kind: Decimal}}
 	}
-	n, scale := v.number, v.scale
+	n := v.number
+	scale := v.scale
 	for n%10 == 0 {
-		n, scale = n/10, scale-1
+		n /= 10
+		scale--
 	}
 	return Value{tag: tag{kind: Decimal}, number: n, scale: scale}
 }
@@ -154,13 +162,17 @@ func (v Value) appendDecimal(b []byte) []byte {
 	case scale <= 0 && digits == "0":
 		return append(b, '0')
 	case scale <= 0:
-		return append(append(b, digits...), strings.Repeat("0", -scale)...)
+		b = append(b, digits...)
+		return append(b, strings.Repeat("0", -scale)...)
 	case scale >= len(digits):
-		b = append(append(b, "0."...), strings.Repeat("0", scale-len(digits))...)
+		b = append(b, "0."...)
+		b = append(b, strings.Repeat("0", scale-len(digits))...)
 		return append(b, digits...)
 	}
 	point := len(digits) - scale
-	return append(append(append(b, digits[:point]...), '.'), digits[point:]...)
+	b = append(b, digits[:point]...)
+	b = append(b, '.')
+	return append(b, digits[point:]...)
 }
 
 // asDecimal reads any value that holds a number. A Float counts as its shortest spelling.
@@ -185,8 +197,9 @@ func (v Value) asDecimal() (Value, error) {
 func (v Value) exactFloat(bits int) (float64, bool) {
 	v = v.trimmed()
 	digits := v.digitCount()
-	if bits == 64 && digits <= 15 && v.scale >= 0 && v.scale <= 22 {
-		// Both operands are exact, so the quotient is correctly rounded.
+	// A float64 holds 15 digits, and powers of ten up to 1e22, exactly. Their quotient is correctly rounded.
+	operandsExact := bits == 64 && digits <= 15 && v.scale >= 0 && v.scale <= 22
+	if operandsExact {
 		return float64(v.number) / math.Pow10(int(v.scale)), true
 	}
 	f, err := strconv.ParseFloat(string(v.appendDecimal(nil)), bits)

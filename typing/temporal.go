@@ -46,18 +46,22 @@ func (v Value) Infinite() int {
 
 func (k Kind) dated() bool { return k == Date || k == Timestamp || k == Instant }
 
-// moment is a date and time of any year, which a count of microseconds cannot be.
+// moment is a date and time of any year. One int64 of microseconds would overflow for some.
 type moment struct {
+	// day counts from 1970-01-01, and micros from that day's midnight.
 	day, micros int64
-	// tooFine says that less than a microsecond more was cut off.
-	tooFine  bool
+	// tooFine says that digits finer than a microsecond were cut off.
+	tooFine bool
+	// infinite is 1 or -1 for an infinity, and otherwise 0.
 	infinite int
 	// written is the kind that the value had, or that its text spelled.
 	written Kind
 }
 
 func splitMicros(micros int64) (day, rest int64) {
-	if day, rest = micros/microsPerDay, micros%microsPerDay; rest < 0 {
+	day = micros / microsPerDay
+	rest = micros % microsPerDay
+	if rest < 0 {
 		return day - 1, rest + microsPerDay
 	}
 	return day, rest
@@ -91,6 +95,7 @@ func (v Value) asMoment() (moment, error) {
 	return m, nil
 }
 
+// castToDated casts to a Date, a Timestamp or an Instant.
 func (l Limits) castToDated(v Value, kind Kind) (Value, error) {
 	if kind == Date && v.kind == Int && v.untyped {
 		v = DebeziumDate(v.number) // Debezium has no other unit for dates
@@ -101,35 +106,44 @@ func (l Limits) castToDated(v Value, kind Kind) (Value, error) {
 	}
 	cast := Value{tag: tag{kind: kind}, number: m.day*microsPerDay + m.micros}
 	first, last := l.FirstMicro, l.LastMicro
-	early, late := m.isBefore(first), m.isAfter(last)
+	tooEarly := m.isBefore(first)
+	tooLate := m.isAfter(last)
 	if kind == Date {
-		cast.number, first, last = m.day, l.FirstDay, l.LastDay
-		early, late = m.day < first, m.day > last
+		cast.number = m.day
+		first, last = l.FirstDay, l.LastDay
+		tooEarly = m.day < first
+		tooLate = m.day > last
 	}
-	if m.infinite != 0 {
-		early, late = m.infinite < 0, m.infinite > 0
+	infinite := m.infinite != 0
+	if infinite {
+		tooEarly = m.infinite < 0
+		tooLate = m.infinite > 0
 	}
+	hasTimeOfDay := !infinite && (m.micros != 0 || m.tooFine)
 	switch {
-	case m.infinite != 0 && l.InfiniteTimes:
+	case infinite && l.InfiniteTimes:
 		return Infinity(kind, m.infinite), nil
-	case m.infinite == 0 && kind == Date && (m.micros != 0 || m.tooFine):
+	case kind == Date && hasTimeOfDay:
 		return Value{}, errHasTime
-	case early:
-		return Value{}, beyond{errYearRange, Value{tag: tag{kind: kind}, number: first}, m.infinite != 0}
-	case late:
-		return Value{}, beyond{errYearRange, Value{tag: tag{kind: kind}, number: last}, m.infinite != 0}
+	case tooEarly:
+		return Value{}, rangeError{cause: errYearRange, nearest: Value{tag: tag{kind: kind}, number: first}, infinite: infinite}
+	case tooLate:
+		return Value{}, rangeError{cause: errYearRange, nearest: Value{tag: tag{kind: kind}, number: last}, infinite: infinite}
 	case m.tooFine:
-		return Value{}, beyond{cause: errTooFine, nearest: cast}
+		return Value{}, rangeError{cause: errTooFine, nearest: cast}
 	}
 	return cast, nil
 }
 
 func (l Limits) castToTime(v Value) (_ Value, err error) {
-	micros, tooFine := v.number, false
+	var micros int64
+	var tooFine bool
 	switch v.kind {
 	case Time:
+		micros = v.number
 	case String:
-		if micros, tooFine, err = parseClock(v.text); err != nil {
+		micros, tooFine, err = parseClock(v.text)
+		if err != nil {
 			return Value{}, err
 		}
 	case Int:
@@ -143,9 +157,9 @@ func (l Limits) castToTime(v Value) (_ Value, err error) {
 	}
 	switch {
 	case micros < 0 || micros > last:
-		return Value{}, beyond{cause: errDayRange, nearest: NewTime(min(max(micros, 0), last))}
+		return Value{}, rangeError{cause: errDayRange, nearest: NewTime(min(max(micros, 0), last))}
 	case tooFine:
-		return Value{}, beyond{cause: errTooFine, nearest: NewTime(micros)}
+		return Value{}, rangeError{cause: errTooFine, nearest: NewTime(micros)}
 	}
 	return NewTime(micros), nil
 }
@@ -160,16 +174,20 @@ func (v Value) appendTemporal(b []byte) []byte {
 	m, _ := v.asMoment()
 	if m.infinite > 0 {
 		return append(b, "infinity"...)
-	} else if m.infinite < 0 {
+	}
+	if m.infinite < 0 {
 		return append(b, "-infinity"...)
 	}
 	if m.day > lastDay {
 		b = append(b, '+')
 	}
-	if b = time.Unix(m.day*86_400, 0).UTC().AppendFormat(b, time.DateOnly); v.kind == Date {
+	b = time.Unix(m.day*86_400, 0).UTC().AppendFormat(b, time.DateOnly)
+	if v.kind == Date {
 		return b
 	}
-	if b = appendClock(append(b, 'T'), uint64(m.micros)); v.kind == Instant {
+	b = append(b, 'T')
+	b = appendClock(b, uint64(m.micros))
+	if v.kind == Instant {
 		return append(b, 'Z')
 	}
 	return b
@@ -180,5 +198,6 @@ func appendClock(b []byte, micros uint64) []byte {
 		return time.UnixMicro(int64(micros)).UTC().AppendFormat(b, "15:04:05.999999")
 	}
 	const perHour = microsPerDay / 24
-	return time.UnixMicro(int64(micros%perHour)).UTC().AppendFormat(fmt.Appendf(b, "%d", micros/perHour), ":04:05.999999")
+	b = fmt.Appendf(b, "%d", micros/perHour) // package time cannot print 24 hours or more
+	return time.UnixMicro(int64(micros%perHour)).UTC().AppendFormat(b, ":04:05.999999")
 }

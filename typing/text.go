@@ -54,7 +54,8 @@ func (v Value) AppendJSON(b []byte) []byte {
 }
 
 func appendFloat(b []byte, f float64) []byte {
-	switch size := math.Abs(f); {
+	size := math.Abs(f)
+	switch {
 	case math.IsInf(f, 1):
 		return append(b, "Infinity"...)
 	case math.IsInf(f, -1):

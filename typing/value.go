@@ -13,7 +13,7 @@ type Value struct {
 	tag
 }
 
-// tag leaves Value with four fields, the most that the compiler keeps in registers. With more, every
+// tag groups three fields so that Value has only four, the most that the compiler keeps in registers. With more, every
 // call that passes a Value copies it through memory.
 type tag struct {
 	kind      Kind
@@ -21,7 +21,7 @@ type tag struct {
 	untyped   bool // a number that came without a schema
 }
 
-// Unchanged stands for a value that the source did not send because it stayed the same.
+// Unchanged returns the marker for a value that the source did not send because it stayed the same.
 func Unchanged() Value { return Value{tag: tag{unchanged: true}} }
 
 // NewBool returns a Bool.

@@ -9,8 +9,8 @@ import (
 // maxPrecision is PostgreSQL's, the greatest that a warehouse lets a decimal declare.
 const maxPrecision = 1000
 
-// Widen returns the least type that holds both every value of have and v, which have refuses. It
-// is never text. The destination may lack the type, or be unable to change to it in place.
+// Widen returns the narrowest type that holds v and every value of have. It returns false if have holds
+// v already, or if only text would. The destination may lack the type, or be unable to change to it in place.
 func Widen(have Type, v Value) (Type, bool) {
 	if _, err := Cast(v, have); err == nil {
 		return Type{}, false
@@ -28,7 +28,7 @@ func Widen(have Type, v Value) (Type, bool) {
 	return Type{}, false
 }
 
-// typesHolding lists candidates, the best first.
+// typesHolding lists types that may hold v, the best first.
 func typesHolding(v Value) (types []Type) {
 	if m, err := v.asMoment(); err == nil && m.infinite == 0 {
 		return []Type{{Kind: m.written}}
@@ -51,7 +51,7 @@ func typesHolding(v Value) (types []Type) {
 	return append(types, exact, Type{Kind: Float})
 }
 
-// WidenTo returns the least type that holds every value of both have and declared, if there is one
+// WidenTo returns the narrowest type that holds every value of both have and declared, if there is one
 // and it is not have itself. It is never text.
 func WidenTo(have, declared Type) (Type, bool) {
 	wider := union(have, declared)
@@ -61,6 +61,7 @@ func WidenTo(have, declared Type) (Type, bool) {
 	return wider, true
 }
 
+// union returns a type that holds every value of both types, or the zero Type if only text would.
 func union(a, b Type) Type {
 	exact := func(t Type) bool { return t.Kind == Int || t.Kind == Decimal }
 	// A 64-bit float holds every integer of 53 bits, and so not every one of 64.
@@ -69,7 +70,7 @@ func union(a, b Type) Type {
 	case a.Kind == Date && b.Kind.dated():
 		return Type{Kind: b.Kind}
 	case a.Kind == b.Kind && (a.Kind == Int || a.Kind == Float):
-		return Type{Kind: a.Kind, Bits: max(a.bits(), b.bits()) % 64}
+		return Type{Kind: a.Kind, Bits: max(a.bits(), b.bits()) % 64} // 64 bits are written as 0
 	case fitsFloat(a) && fitsFloat(b):
 		return Type{Kind: Float}
 	case !exact(a) || !exact(b):
