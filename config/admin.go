@@ -1,11 +1,6 @@
 package config
 
-import (
-	"fmt"
-	"net"
-	"strconv"
-	"strings"
-)
+import "strings"
 
 // Admin configures the HTTP server, and the commands that are its clients.
 type Admin struct {
@@ -17,18 +12,14 @@ type Admin struct {
 func (env *environment) admin() Admin {
 	admin := Admin{Addr: env.text("ADMIN_ADDR", "127.0.0.1:8080"), Token: env.secret("ADMIN_TOKEN")}
 	if strings.ContainsFunc(admin.Token.Reveal(), func(r rune) bool { return r < ' ' || r > '~' }) {
-		env.problems = append(env.problems, fmt.Errorf("%sADMIN_TOKEN has characters that an HTTP header cannot carry: use printable ASCII", prefix))
+		env.problemf("ADMIN_TOKEN has characters that an HTTP header cannot carry: use printable ASCII")
 	}
 	if strings.EqualFold(admin.Addr, "off") {
 		admin.Addr = ""
 		return admin
 	}
-	_, port, err := net.SplitHostPort(admin.Addr)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
-	if err != nil || strings.ContainsAny(admin.Addr, "@/ ") {
-		env.problems = append(env.problems, fmt.Errorf("%sADMIN_ADDR is not host:port: use 127.0.0.1:8080, :8080 for every interface, or off", prefix))
+	if !isHostPort(admin.Addr) {
+		env.problemf("ADMIN_ADDR is not host:port: use 127.0.0.1:8080, :8080 for every interface, or off")
 	}
 	return admin
 }

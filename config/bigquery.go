@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"net/url"
 	"regexp"
 	"strings"
@@ -25,7 +24,7 @@ type BigQuery struct {
 	Endpoint string
 	// Credentials is a service account's JSON key. Without it, application default credentials apply.
 	Credentials Secret
-	// DailyBytes is the budget of bytes billed.
+	// DailyBytes is the daily budget of bytes billed.
 	DailyBytes int64
 	// BulkBytes is the size above which a batch goes through a load job.
 	BulkBytes        int64
@@ -50,7 +49,7 @@ func (env *environment) bigQuery(chosen bool) BigQuery {
 	if cfg.Credentials.Reveal() != "" && strings.HasPrefix(cfg.Endpoint, "http:") {
 		env.reject("BIGQUERY_ENDPOINT", cfg.Endpoint, "credentials are never sent over http: use https, or unset TAILRACE_BIGQUERY_CREDENTIALS")
 	}
-	if !chosen {
+	if !chosen { // an unused destination's problems do not count
 		env.problems = env.problems[:before]
 	}
 	return cfg
@@ -59,7 +58,7 @@ func (env *environment) bigQuery(chosen bool) BigQuery {
 func (env *environment) bigQueryName(name string, pattern *regexp.Regexp, remedy string) string {
 	value := env.text(name, "")
 	if value == "" {
-		env.problems = append(env.problems, fmt.Errorf("%s%s is not set: %s", prefix, name, remedy))
+		env.problemf("%s is not set: %s", name, remedy)
 	} else if !pattern.MatchString(value) {
 		env.reject(name, value, remedy)
 	}
@@ -71,13 +70,15 @@ func (env *environment) bigQueryEndpoint(name string) string {
 	if value == "" {
 		return ""
 	}
-	if u, err := url.Parse(value); err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") {
+	u, err := url.Parse(value)
+	if err == nil && isHTTP(u) {
 		origin := u.Scheme + "://" + u.Host
-		if rest := strings.TrimSuffix(value, "/"); rest == origin || rest == origin+"/bigquery/v2" {
+		trimmed := strings.TrimSuffix(value, "/")
+		if trimmed == origin || trimmed == origin+"/bigquery/v2" {
 			return origin
 		}
 	}
 	// Not quoted, since it may hold a password.
-	env.problems = append(env.problems, fmt.Errorf("%s%s is not a scheme and a host: write it like https://bigquery.googleapis.com", prefix, name))
+	env.problemf("%s is not a scheme and a host: write it like https://bigquery.googleapis.com", name)
 	return ""
 }

@@ -24,7 +24,8 @@ type Config struct {
 	Tables       Tables
 
 	FlushInterval time.Duration
-	// FlushEarly says that the interval was not chosen and writes are not billed, so cheap ones may come sooner.
+	// FlushEarly allows a cheap write before FlushInterval has passed. It is set if the user left the
+	// interval at its default and the destination does not bill for writes.
 	FlushEarly  bool
 	BatchRows   int
 	BatchBytes  int64
@@ -33,13 +34,13 @@ type Config struct {
 	HaltOnBadEvent    bool
 	DLQTopic          string
 	DLQMaxConsecutive int
-	// IgnoreResets lets events whose positions have fallen be stale.
+	// IgnoreResets treats events as stale, rather than as bad events, after the source's positions have gone back.
 	IgnoreResets    bool
 	RetryBudget     time.Duration
 	ShutdownTimeout time.Duration
 
 	Admin Admin
-	// HeartbeatTopics replace those that follow from the topics' names.
+	// HeartbeatTopics replace the heartbeat topics that are otherwise derived from the topics' names.
 	HeartbeatTopics []string
 
 	LogLevel  string
@@ -64,7 +65,7 @@ type DuckDB struct {
 }
 
 // Load reads "NAME=value" pairs. The error names every setting that is wrong. The warnings are
-// about TAILRACE_ variables that mean nothing, and are returned even with an error.
+// about TAILRACE_ variables that are not settings, and are returned even with an error.
 func Load(environ []string) (cfg Config, warnings []string, err error) {
 	env := newEnvironment(environ)
 	cfg = env.config()
@@ -73,10 +74,14 @@ func Load(environ []string) (cfg Config, warnings []string, err error) {
 
 func (env *environment) config() (cfg Config) {
 	destination := env.choice("DESTINATION", "duckdb", "bigquery", "snowflake", "postgres")
-	batchRows, batchBytes, bufferBytes := "20000", "40MiB", "128MiB"
+	batchRows := "20000"
+	batchBytes := "40MiB"
+	bufferBytes := "128MiB"
 	remote := destination == "bigquery" || destination == "snowflake"
 	if remote { // a statement there takes seconds, however few its rows
-		batchRows, batchBytes, bufferBytes = "200000", "160MiB", "512MiB"
+		batchRows = "200000"
+		batchBytes = "160MiB"
+		bufferBytes = "512MiB"
 	}
 	cfg = Config{
 		Kafka: Kafka{
@@ -139,16 +144,18 @@ func (c Config) Subscribes(topic string) bool {
 	return slices.Contains(c.Kafka.Topics, topic)
 }
 
-// Check returns an error unless k says enough to consume.
+// Check returns an error unless brokers are set, and topics are chosen in exactly one way.
 func (k Kafka) Check() error {
 	var problems []error
 	if len(k.Brokers) == 0 {
 		problems = append(problems, errors.New("TAILRACE_KAFKA_BROKERS is not set: give host:port of one or more brokers, separated by commas"))
 	}
-	switch listed, matched := len(k.Topics) > 0, k.TopicsRegex != nil; {
-	case listed && matched:
+	hasList := len(k.Topics) > 0
+	hasRegex := k.TopicsRegex != nil
+	switch {
+	case hasList && hasRegex:
 		problems = append(problems, errors.New("TAILRACE_KAFKA_TOPICS and TAILRACE_KAFKA_TOPICS_REGEX are both set: keep one"))
-	case !listed && !matched:
+	case !hasList && !hasRegex:
 		problems = append(problems, errors.New("no topics are chosen: set TAILRACE_KAFKA_TOPICS or TAILRACE_KAFKA_TOPICS_REGEX"))
 	}
 	return errors.Join(problems...)

@@ -2,14 +2,12 @@ package config
 
 import (
 	"crypto/x509"
-	"errors"
-	"fmt"
 	"net/url"
 	"os"
 	"strings"
 )
 
-// Decoding says how records are read.
+// Decoding says how Kafka records are read.
 type Decoding struct {
 	// Placeholder is what the connector sends for an unchanged TOAST value.
 	Placeholder string
@@ -48,18 +46,20 @@ func (env *environment) registry() Registry {
 	for i, address := range r.URLs {
 		r.URLs[i] = strings.TrimRight(address, "/")
 		u, err := url.Parse(address)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.ContainsAny(address, "@?#") {
+		if err != nil || !isHTTP(u) || strings.ContainsAny(address, "@?#") {
 			// Not quoted, since it may hold a password.
-			env.problems = append(env.problems, fmt.Errorf("TAILRACE_SCHEMA_REGISTRY_URL: entry %d is not http[s]://host[:port][/path]; "+
-				"credentials go in TAILRACE_SCHEMA_REGISTRY_USER and TAILRACE_SCHEMA_REGISTRY_PASSWORD", i+1))
+			env.problemf("SCHEMA_REGISTRY_URL: entry %d is not http[s]://host[:port][/path]; "+
+				"credentials go in TAILRACE_SCHEMA_REGISTRY_USER and TAILRACE_SCHEMA_REGISTRY_PASSWORD", i+1)
 		}
 	}
 	if r.User == "" && r.Password.Reveal() != "" {
-		env.problems = append(env.problems, errors.New("TAILRACE_SCHEMA_REGISTRY_PASSWORD is set without TAILRACE_SCHEMA_REGISTRY_USER"))
+		env.problemf("SCHEMA_REGISTRY_PASSWORD is set without TAILRACE_SCHEMA_REGISTRY_USER")
 	}
 	if path := env.text("SCHEMA_REGISTRY_CA_FILE", ""); path != "" {
 		r.Roots = x509.NewCertPool()
-		if pem, err := os.ReadFile(path); err != nil || !r.Roots.AppendCertsFromPEM(pem) {
+		pem, err := os.ReadFile(path)
+		loaded := err == nil && r.Roots.AppendCertsFromPEM(pem)
+		if !loaded {
 			env.reject("SCHEMA_REGISTRY_CA_FILE", path, "name a readable file of certificates in PEM")
 		}
 	}

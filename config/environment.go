@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"net"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -46,11 +47,18 @@ func newEnvironment(environ []string) *environment {
 	return env
 }
 
+// reject reports an invalid value, and quotes it. Use problemf for one that may hold a secret.
 func (env *environment) reject(name, value, remedy string) {
 	env.problems = append(env.problems, fmt.Errorf("%s%s=%q: %s", prefix, name, value, remedy))
 }
 
-// unknown warns rather than fails, because Kubernetes injects TAILRACE_PORT and the like.
+// problemf reports a problem. The message must start with a setting's name, without the prefix.
+func (env *environment) problemf(format string, args ...any) {
+	env.problems = append(env.problems, fmt.Errorf(prefix+format, args...))
+}
+
+// unknown returns a warning for each variable that is not a setting. These are not errors,
+// because Kubernetes injects TAILRACE_PORT and the like.
 func (env *environment) unknown() (warnings []string) {
 	for _, name := range slices.Sorted(maps.Keys(env.values)) {
 		if slices.Contains(env.known, name) {
@@ -73,7 +81,7 @@ func (env *environment) text(name, fallback string) string {
 	return fallback
 }
 
-// choice has the first option as its default.
+// choice reads one of the options, in any case. The first is the default.
 func (env *environment) choice(name string, options ...string) string {
 	value := env.text(name, options[0])
 	if !slices.Contains(options, strings.ToLower(value)) {
@@ -84,7 +92,8 @@ func (env *environment) choice(name string, options ...string) string {
 
 func (env *environment) list(name string) (items []string) {
 	for item := range strings.SplitSeq(env.text(name, ""), ",") {
-		if item = strings.TrimSpace(item); item != "" && !slices.Contains(items, item) {
+		item = strings.TrimSpace(item)
+		if item != "" && !slices.Contains(items, item) {
 			items = append(items, item)
 		}
 	}
@@ -97,16 +106,21 @@ func (env *environment) brokers(name string) []string {
 		if !strings.Contains(broker, ":") {
 			broker += ":9092"
 		}
-		_, port, err := net.SplitHostPort(broker)
-		if err == nil {
-			_, err = strconv.ParseUint(port, 10, 16)
-		}
-		if err != nil || strings.ContainsAny(broker, "@/ ") {
+		if !isHostPort(broker) {
 			// Not quoted, since what was mistaken for an address may be a URL with a password.
-			env.problems = append(env.problems, fmt.Errorf("%s%s: entry %d is not host:port; leave out any scheme or credentials", prefix, name, i+1))
+			env.problemf("%s: entry %d is not host:port; leave out any scheme or credentials", name, i+1)
 		}
 	}
 	return brokers
+}
+
+func isHostPort(address string) bool {
+	_, port, err := net.SplitHostPort(address)
+	if err != nil || strings.ContainsAny(address, "@/ ") {
+		return false
+	}
+	_, err = strconv.ParseUint(port, 10, 16)
+	return err == nil
 }
 
 func (env *environment) topics(name string) []string {
@@ -119,12 +133,14 @@ func (env *environment) topics(name string) []string {
 	return topics
 }
 
+// wholeRegex reads a regular expression that must match the whole of a name.
 func (env *environment) wholeRegex(name string) *regexp.Regexp {
 	value := env.text(name, "")
 	if value == "" {
 		return nil
 	}
-	pattern, err := regexp.Compile(value) // alone first: "a)|(b" is valid only once wrapped
+	// It is compiled alone first, since wrapping would make an invalid one like "a)|(b" valid.
+	pattern, err := regexp.Compile(value)
 	if err == nil {
 		pattern, err = regexp.Compile("^(?:" + value + ")$")
 	}
@@ -132,6 +148,33 @@ func (env *environment) wholeRegex(name string) *regexp.Regexp {
 		env.reject(name, value, "use a regular expression in RE2 syntax ("+err.Error()+")")
 	}
 	return pattern
+}
+
+// secureURL reads an address that credentials are sent to. Its error does not quote it, in case it holds some.
+func (env *environment) secureURL(name string) *url.URL {
+	value := env.text(name, "")
+	if value == "" {
+		return nil
+	}
+	address, err := url.Parse(value)
+	if err != nil || !isSecure(address) {
+		env.problemf("%s must be an https URL without credentials; http is for loopback only", name)
+		return nil
+	}
+	return address
+}
+
+func isHTTP(address *url.URL) bool {
+	return address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
+}
+
+func isSecure(address *url.URL) bool {
+	host := address.Hostname()
+	if host == "" || address.User != nil {
+		return false
+	}
+	loopback := host == "localhost" || net.ParseIP(host).IsLoopback()
+	return address.Scheme == "https" || address.Scheme == "http" && loopback
 }
 
 func (env *environment) duration(name, fallback string, least time.Duration) time.Duration {
@@ -154,12 +197,24 @@ func (env *environment) integer(name, fallback string, least int) int {
 
 func (env *environment) size(name, fallback string, least int64) int64 {
 	value := env.text(name, fallback)
-	if parts := sizePattern.FindStringSubmatch(value); parts != nil {
-		n, err := strconv.ParseInt(parts[1], 10, 64)
-		if unit, ok := sizeUnits[strings.ToLower(parts[2])]; err == nil && ok && n <= math.MaxInt64/unit && n*unit >= least {
-			return n * unit
-		}
+	size, valid := parseSize(value)
+	if !valid || size < least {
+		env.reject(name, value, fmt.Sprintf("use a size such as %s, of at least %d bytes", fallback, least))
+		return 0
 	}
-	env.reject(name, value, fmt.Sprintf("use a size such as %s, of at least %d bytes", fallback, least))
-	return 0
+	return size
+}
+
+// parseSize reads a number of bytes with an optional unit, such as 40MiB.
+func parseSize(text string) (size int64, valid bool) {
+	parts := sizePattern.FindStringSubmatch(text)
+	if parts == nil {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(parts[1], 10, 64)
+	unit, known := sizeUnits[strings.ToLower(parts[2])]
+	if err != nil || !known || n > math.MaxInt64/unit {
+		return 0, false
+	}
+	return n * unit, true
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"math"
 	"regexp"
 	"strings"
@@ -22,7 +21,7 @@ type Postgres struct {
 var postgresURLPattern = regexp.MustCompile(`^postgres(ql)?://([^@/?#]*@)?[^@]*$`)
 
 func (env *environment) postgres(chosen bool) Postgres {
-	problems := len(env.problems)
+	before := len(env.problems)
 	p := Postgres{
 		URL:              env.secret("POSTGRES_URL"),
 		Schema:           env.text("POSTGRES_SCHEMA", "public"),
@@ -32,8 +31,8 @@ func (env *environment) postgres(chosen bool) Postgres {
 		IdleTimeout:      env.postgresTimeout("POSTGRES_IDLE_TIMEOUT", "10s"),
 	}
 	if !postgresURLPattern.MatchString(p.URL.Reveal()) {
-		env.problems = append(env.problems, fmt.Errorf("%sPOSTGRES_URL or its _FILE must give an address like "+
-			"postgres://user:password@host:5432/database, with any special characters percent-encoded", prefix))
+		env.problemf("POSTGRES_URL or its _FILE must give an address like " +
+			"postgres://user:password@host:5432/database, with any special characters percent-encoded")
 	}
 	if len(p.Schema) > 63 || strings.HasPrefix(p.Schema, "pg_") {
 		env.reject("POSTGRES_SCHEMA", p.Schema, "use a name of at most 63 bytes that does not begin with pg_")
@@ -41,8 +40,8 @@ func (env *environment) postgres(chosen bool) Postgres {
 	if p.Connections > 1000 {
 		env.reject("POSTGRES_CONNECTIONS", env.values["POSTGRES_CONNECTIONS"], "use at most 1000")
 	}
-	if !chosen {
-		env.problems = env.problems[:problems]
+	if !chosen { // an unused destination's problems do not count
+		env.problems = env.problems[:before]
 	}
 	return p
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 )
@@ -29,20 +28,26 @@ func (Secret) String() string { return "(secret)" }
 // MarshalText hides the value from encoders.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
-// secret also takes the name with _FILE after it, for a file that holds the value.
+// secret reads a variable, or the file that the variable's _FILE variant names.
 func (env *environment) secret(name string) Secret {
-	value, path := env.text(name, ""), env.text(name+"_FILE", "")
-	switch {
-	case path == "":
-	case value != "":
-		env.problems = append(env.problems, fmt.Errorf("%s%s and %[1]s%[2]s_FILE are both set: keep one", prefix, name))
-	default:
-		contents, err := os.ReadFile(path)
-		if err != nil {
-			// The path is left out, in case it is the secret itself in the wrong variable.
-			env.problems = append(env.problems, fmt.Errorf("%s%s_FILE does not name a file that can be read: %w", prefix, name, errors.Unwrap(err)))
-		}
-		value = strings.TrimSpace(strings.TrimPrefix(string(contents), "\ufeff"))
+	value := env.text(name, "")
+	path := env.text(name+"_FILE", "")
+	if path == "" {
+		return NewSecret(value)
 	}
-	return NewSecret(value)
+	if value != "" {
+		env.problemf("%s and %s_FILE are both set: keep one", name, prefix+name)
+		return NewSecret(value)
+	}
+	contents, err := os.ReadFile(path)
+	if err != nil {
+		// The path is left out, in case it is the secret itself in the wrong variable.
+		env.problemf("%s_FILE does not name a file that can be read: %w", name, errors.Unwrap(err))
+	}
+	return NewSecret(secretFromFile(contents))
+}
+
+// secretFromFile strips the byte order mark and the white space that editors add.
+func secretFromFile(contents []byte) string {
+	return strings.TrimSpace(strings.TrimPrefix(string(contents), "\ufeff"))
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"net/url"
 	"os"
 	"regexp"
@@ -13,7 +12,7 @@ import (
 // Security says how connections to Kafka are encrypted and authenticated. docs/kafka.md explains
 // each setting.
 type Security struct {
-	// TLS is nil for plain text.
+	// TLS is nil if connections are not encrypted.
 	TLS *TLS
 	// Mechanism is SASL's name for it, such as "SCRAM-SHA-512", or empty.
 	Mechanism string
@@ -48,14 +47,15 @@ type RotatingSecret struct {
 	last *atomic.Pointer[string]
 }
 
-// Current reads the file again. While it is missing or empty, the last value stands.
+// Current reads the file again. While it is missing or empty, it returns the last value read.
 func (s RotatingSecret) Current() string {
 	if s.last == nil {
 		return ""
 	}
 	if s.path != "" {
 		contents, err := os.ReadFile(s.path)
-		if value := strings.TrimSpace(strings.TrimPrefix(string(contents), "\ufeff")); err == nil && value != "" {
+		value := secretFromFile(contents)
+		if err == nil && value != "" {
 			s.last.Store(&value)
 		}
 	}
@@ -71,35 +71,32 @@ func (env *environment) rotatingSecret(name string) RotatingSecret {
 		return RotatingSecret{}
 	}
 	if value == "" {
-		env.faultf("%s_FILE names an empty file", name)
+		env.problemf("%s_FILE names an empty file", name)
 	}
-	s := RotatingSecret{env.values[name+"_FILE"], new(atomic.Pointer[string])}
+	s := RotatingSecret{path: env.values[name+"_FILE"], last: new(atomic.Pointer[string])}
 	s.last.Store(&value)
 	return s
 }
 
-// given reports whether a setting is there in either form, be it right or wrong.
+// given reports whether a setting or its _FILE variant is set, even to something invalid.
 func (env *environment) given(name string) bool {
 	return env.values[name] != "" || env.values[name+"_FILE"] != ""
 }
 
-// faultf takes a message that starts with a setting's name, and quotes no value.
-func (env *environment) faultf(format string, args ...any) {
-	env.problems = append(env.problems, fmt.Errorf(prefix+format, args...))
-}
-
+// needs reports each of the settings that is not set.
 func (env *environment) needs(reason string, names ...string) {
 	for _, name := range names {
 		if !env.given(name) {
-			env.faultf("%s is not set, and %s needs it", name, reason)
+			env.problemf("%s is not set, and %s needs it", name, reason)
 		}
 	}
 }
 
+// excludes reports each of the settings that is set.
 func (env *environment) excludes(reason string, names ...string) {
 	for _, name := range names {
 		if env.given(name) {
-			env.faultf("%s is set, and has no effect %s: change one of them", name, reason)
+			env.problemf("%s is set, and has no effect %s: change one of them", name, reason)
 		}
 	}
 }
@@ -119,13 +116,13 @@ var (
 func (env *environment) security() Security {
 	before := len(env.problems)
 	mechanism := env.choice("KAFKA_SASL_MECHANISM", "none", "plain", "scram-sha-256", "scram-sha-512", "oauthbearer", "aws_msk_iam")
-	understood := len(env.problems) == before
+	mechanismValid := len(env.problems) == before
 	s := Security{
 		Username: env.text("KAFKA_SASL_USERNAME", ""),
 		Password: env.rotatingSecret("KAFKA_SASL_PASSWORD"),
 		OAuth: OAuth{
 			Token:        env.rotatingSecret("KAFKA_OAUTH_TOKEN"),
-			TokenURL:     env.snowflakeURL("KAFKA_OAUTH_TOKEN_URL"),
+			TokenURL:     env.secureURL("KAFKA_OAUTH_TOKEN_URL"),
 			ClientID:     env.text("KAFKA_OAUTH_CLIENT_ID", ""),
 			ClientSecret: env.rotatingSecret("KAFKA_OAUTH_CLIENT_SECRET"),
 			Scopes:       strings.Fields(env.text("KAFKA_OAUTH_SCOPE", "")),
@@ -143,7 +140,7 @@ func (env *environment) security() Security {
 		s.Mechanism = strings.ToUpper(mechanism)
 	}
 	s.TLS = env.kafkaTLS(s.Mechanism != "")
-	if understood {
+	if mechanismValid {
 		env.checkMechanism(s)
 	}
 	return s
@@ -170,7 +167,7 @@ func (env *environment) checkMechanism(s Security) {
 			env.needs("AWS_MSK_IAM without "+prefix+"KAFKA_AWS_CREDENTIALS=default-chain", "KAFKA_AWS_ACCESS_KEY_ID", "KAFKA_AWS_SECRET_ACCESS_KEY")
 		}
 		if s.TLS == nil {
-			env.faultf("KAFKA_TLS is false, and MSK takes IAM only over TLS: unset it")
+			env.problemf("KAFKA_TLS is false, and MSK takes IAM only over TLS: unset it")
 		}
 	default:
 		env.excludes("with "+chosen, slices.Concat(oauthSettings, awsSettings)...)
@@ -183,7 +180,7 @@ func (env *environment) extensions(name string) map[string]string {
 	for i, item := range env.list(name) {
 		parts := extensionPattern.FindStringSubmatch(item)
 		if parts == nil || parts[1] == "auth" || extensions[parts[1]] != "" {
-			env.faultf("%s: entry %d must be key=value in ASCII, with a key of letters that comes once and is not auth", name, i+1)
+			env.problemf("%s: entry %d must be key=value in ASCII, with a key of letters that comes once and is not auth", name, i+1)
 			continue
 		}
 		extensions[parts[1]] = parts[2]

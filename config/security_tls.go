@@ -33,7 +33,7 @@ func (t *TLS) Current() *tls.Config {
 	return current
 }
 
-// kafkaTLS is on by default wherever there are credentials to protect.
+// kafkaTLS returns nil if TLS is off. By default it is on if SASL or any TLS setting is used.
 func (env *environment) kafkaTLS(hasSASL bool) *TLS {
 	settings := []string{"KAFKA_TLS_CA", "KAFKA_TLS_CERT", "KAFKA_TLS_KEY", "KAFKA_TLS_KEY_PASSPHRASE", "KAFKA_TLS_SERVER_NAME"}
 	t := &TLS{serverName: env.text("KAFKA_TLS_SERVER_NAME", ""), roots: env.authorities("KAFKA_TLS_CA"), certificate: env.clientCertificate()}
@@ -49,12 +49,12 @@ func (env *environment) kafkaTLS(hasSASL bool) *TLS {
 	return t
 }
 
-// lastGood loads a value at once and at each later call. Files are replaced one at a time, so a
-// later failure gives the value before it.
-func lastGood[T any](env *environment, load func() (T, error)) func() T {
+// reloading loads a value, and returns a function that loads it again at each call. If that fails, the
+// function returns the last good value, since a certificate and its key are not replaced at the same moment.
+func reloading[T any](env *environment, load func() (T, error)) func() T {
 	last, err := load()
 	if err != nil {
-		env.faultf("%w", err)
+		env.problemf("%w", err)
 	}
 	var mu sync.Mutex
 	return func() T {
@@ -77,7 +77,7 @@ func (env *environment) authorities(name string) func() *x509.CertPool {
 	if source.Current() == "" {
 		return nil
 	}
-	return lastGood(env, func() (*x509.CertPool, error) {
+	return reloading(env, func() (*x509.CertPool, error) {
 		pool := x509.NewCertPool()
 		if !pool.AppendCertsFromPEM(pemOf(source)) {
 			return pool, errors.New(name + notCertificate)
@@ -87,17 +87,19 @@ func (env *environment) authorities(name string) func() *x509.CertPool {
 }
 
 func (env *environment) clientCertificate() func() *tls.Certificate {
-	chain, key, passphrase := env.rotatingSecret("KAFKA_TLS_CERT"), env.rotatingSecret("KAFKA_TLS_KEY"), env.rotatingSecret("KAFKA_TLS_KEY_PASSPHRASE")
+	chain := env.rotatingSecret("KAFKA_TLS_CERT")
+	key := env.rotatingSecret("KAFKA_TLS_KEY")
+	passphrase := env.rotatingSecret("KAFKA_TLS_KEY_PASSPHRASE")
 	if slices.ContainsFunc([]string{"KAFKA_TLS_CERT", "KAFKA_TLS_KEY", "KAFKA_TLS_KEY_PASSPHRASE"}, env.given) {
 		env.needs("mutual TLS", "KAFKA_TLS_CERT", "KAFKA_TLS_KEY")
 	}
 	if chain.Current() == "" || key.Current() == "" {
 		return nil
 	}
-	return lastGood(env, func() (*tls.Certificate, error) { return keyPair(pemOf(chain), pemOf(key), passphrase.Current()) })
+	return reloading(env, func() (*tls.Certificate, error) { return keyPair(pemOf(chain), pemOf(key), passphrase.Current()) })
 }
 
-// keyPair leaves out the parsers' errors, which could quote bytes of the key.
+// keyPair parses a certificate chain and its key. It leaves out the parsers' errors, which could quote bytes of the key.
 func keyPair(chain, keyText []byte, passphrase string) (*tls.Certificate, error) {
 	if !x509.NewCertPool().AppendCertsFromPEM(chain) {
 		return nil, errors.New("KAFKA_TLS_CERT" + notCertificate)

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"net"
 	"net/url"
 	"regexp"
 	"strings"
@@ -40,7 +39,7 @@ var (
 )
 
 func (env *environment) snowflake(chosen bool) Snowflake {
-	problems := len(env.problems)
+	before := len(env.problems)
 	s := Snowflake{
 		Account:   env.text("SNOWFLAKE_ACCOUNT", ""),
 		User:      env.text("SNOWFLAKE_USER", ""),
@@ -48,7 +47,7 @@ func (env *environment) snowflake(chosen bool) Snowflake {
 		Warehouse: env.snowflakeName("SNOWFLAKE_WAREHOUSE", ""),
 		Database:  env.snowflakeName("SNOWFLAKE_DATABASE", ""),
 		Schema:    env.snowflakeName("SNOWFLAKE_SCHEMA", "PUBLIC"),
-		Endpoint:  env.snowflakeURL("SNOWFLAKE_ENDPOINT"),
+		Endpoint:  env.secureURL("SNOWFLAKE_ENDPOINT"),
 
 		PrivateKey:           env.secret("SNOWFLAKE_PRIVATE_KEY"),
 		PrivateKeyPassphrase: env.secret("SNOWFLAKE_PRIVATE_KEY_PASSPHRASE"),
@@ -57,7 +56,7 @@ func (env *environment) snowflake(chosen bool) Snowflake {
 		OAuthClientID:        env.text("SNOWFLAKE_OAUTH_CLIENT_ID", ""),
 		OAuthClientSecret:    env.secret("SNOWFLAKE_OAUTH_CLIENT_SECRET"),
 		OAuthScope:           env.text("SNOWFLAKE_OAUTH_SCOPE", ""),
-		OAuthTokenURL:        env.snowflakeURL("SNOWFLAKE_OAUTH_TOKEN_URL"),
+		OAuthTokenURL:        env.secureURL("SNOWFLAKE_OAUTH_TOKEN_URL"),
 
 		LockTimeout:      env.duration("SNOWFLAKE_LOCK_TIMEOUT", "1m", time.Second),
 		StatementTimeout: env.duration("SNOWFLAKE_STATEMENT_TIMEOUT", "4m", time.Second),
@@ -66,8 +65,9 @@ func (env *environment) snowflake(chosen bool) Snowflake {
 	if provider := env.choice("SNOWFLAKE_WORKLOAD_IDENTITY", "none", "aws", "azure", "gcp"); provider != "none" {
 		s.WorkloadIdentity = provider
 	}
-	if !chosen { // such as a key file that only another deployment mounts
-		env.problems = env.problems[:problems]
+	if !chosen {
+		// An unused destination's problems do not count. Its key file may be mounted only in another deployment.
+		env.problems = env.problems[:before]
 		return s
 	}
 	env.checkSnowflake(s)
@@ -77,13 +77,14 @@ func (env *environment) snowflake(chosen bool) Snowflake {
 func (env *environment) checkSnowflake(s Snowflake) {
 	require := func(name, what string) {
 		if env.values[name] == "" {
-			env.problems = append(env.problems, fmt.Errorf("%s%s is not set: give %s", prefix, name, what))
+			env.problemf("%s is not set: give %s", name, what)
 		}
 	}
 	const account = "the account identifier, such as myorg-myaccount"
 	require("SNOWFLAKE_ACCOUNT", account)
-	if s.Account != "" && (!snowflakeAccountPattern.MatchString(s.Account) || strings.Contains(strings.ToLower(s.Account), "snowflakecomputing")) {
-		env.problems = append(env.problems, fmt.Errorf("%sSNOWFLAKE_ACCOUNT must be %s, and not an address", prefix, account))
+	isIdentifier := snowflakeAccountPattern.MatchString(s.Account) && !strings.Contains(strings.ToLower(s.Account), "snowflakecomputing")
+	if s.Account != "" && !isIdentifier {
+		env.problemf("SNOWFLAKE_ACCOUNT must be %s, and not an address", account)
 	}
 	require("SNOWFLAKE_WAREHOUSE", "the warehouse that runs the statements")
 	require("SNOWFLAKE_DATABASE", "the database that holds the mirrors")
@@ -105,7 +106,7 @@ func (env *environment) checkSnowflake(s Snowflake) {
 			"_TOKEN, _OAUTH_TOKEN, _OAUTH_CLIENT_SECRET and _WORKLOAD_IDENTITY", ways, prefix))
 	}
 	if s.Endpoint != nil && strings.Trim(s.Endpoint.Path, "/")+s.Endpoint.RawQuery != "" {
-		env.problems = append(env.problems, fmt.Errorf("%sSNOWFLAKE_ENDPOINT must end after its host and port", prefix))
+		env.problemf("SNOWFLAKE_ENDPOINT must end after its host and port")
 	}
 	if s.BulkBytes > snowflakeRequestBytes {
 		env.reject("SNOWFLAKE_BULK_BYTES", env.values["SNOWFLAKE_BULK_BYTES"], "use at most 1MB, which is Snowflake's limit for a statement")
@@ -118,20 +119,4 @@ func (env *environment) snowflakeName(name, fallback string) string {
 		env.reject(name, value, "give one name as SQL would have it, in double quotes unless it has only letters, digits, _ and $")
 	}
 	return value
-}
-
-// snowflakeURL reads an address that credentials are sent to. It is not quoted, in case it holds some.
-func (env *environment) snowflakeURL(name string) *url.URL {
-	value := env.text(name, "")
-	if value == "" {
-		return nil
-	}
-	if address, err := url.Parse(value); err == nil && address.Hostname() != "" && address.User == nil {
-		loopback := address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()
-		if address.Scheme == "https" || address.Scheme == "http" && loopback {
-			return address
-		}
-	}
-	env.problems = append(env.problems, fmt.Errorf("%s%s must be an https URL without credentials; http is for loopback only", prefix, name))
-	return nil
 }

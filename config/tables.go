@@ -35,7 +35,7 @@ type Table struct {
 	BackfillDefaults bool
 }
 
-// History says whether every change is kept.
+// History says whether every change is kept in a history table, beside the mirror or in its place.
 type History string
 
 // Truncate says what a TRUNCATE at the source does.
@@ -95,7 +95,8 @@ func (c Config) resolve(topic string, names []string) Table {
 func (c Config) UnusedTableOptions(topics []string) (warnings []string) {
 	var names []string
 	for _, topic := range topics {
-		names = append(append(names, topicNames(topic, c.TableName.For(topic))...), c.TableFor(topic).Name)
+		names = append(names, topicNames(topic, c.TableName.For(topic))...)
+		names = append(names, c.TableFor(topic).Name)
 	}
 	for _, r := range c.Tables.rules {
 		if r.pattern != "*" && !r.matches(names) {
@@ -111,7 +112,10 @@ func hasColumn(list []string, column string) bool {
 
 // Keeps reports whether a source column goes to the warehouse.
 func (t Table) Keeps(column string) bool {
-	return !hasColumn(t.Exclude, column) && (len(t.Include) == 0 || hasColumn(t.Include, column))
+	if hasColumn(t.Exclude, column) {
+		return false
+	}
+	return len(t.Include) == 0 || hasColumn(t.Include, column)
 }
 
 // Masks reports whether a source column's values are replaced by their keyed hash.
@@ -142,7 +146,7 @@ func (t Table) Missing(columns []string) (missing []MissingColumn) {
 	check := func(option string, names []string, has func([]string, string) bool) {
 		for _, name := range names {
 			if !has(columns, name) {
-				missing = append(missing, MissingColumn{option, name, nearest(name, columns)})
+				missing = append(missing, MissingColumn{Option: option, Name: name, Nearest: nearest(name, columns)})
 			}
 		}
 	}
@@ -163,7 +167,7 @@ func nearest(name string, known []string) string {
 }
 
 // Check returns an error if the options contradict each other or the key that the events have.
-// Load cannot see that key, nor every topic in which two patterns meet.
+// Load cannot check this in full: it knows neither that key nor which topics match several patterns.
 func (t Table) Check(key []string) error {
 	var problems []error
 	for _, contradiction := range t.contradictions(key) {
@@ -173,7 +177,9 @@ func (t Table) Check(key []string) error {
 }
 
 func (t Table) contradictions(key []string) (found []string) {
-	for _, column := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Key, key)))) {
+	keyColumns := slices.Concat(t.Key, key)
+	slices.Sort(keyColumns)
+	for _, column := range slices.Compact(keyColumns) {
 		if !t.Keeps(column) {
 			found = append(found, fmt.Sprintf("key column %q is left out by include or exclude; keep it, and mask it if it is secret", column))
 		}

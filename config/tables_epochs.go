@@ -9,22 +9,23 @@ import (
 
 // epochStart raises the epoch from an offset of one partition, or for all of the matching topics.
 type epochStart struct {
-	topic     string
-	whole     bool
-	partition int32
-	offset    int64
-	epoch     uint32
+	topic string
+	// wholeTopic says that topic is a pattern, and that partition and offset do not apply.
+	wholeTopic bool
+	partition  int32
+	offset     int64
+	epoch      uint32
 }
 
 func (s epochStart) covers(topic string, partition int32, offset int64) bool {
-	if s.whole {
+	if s.wholeTopic {
 		matched, _ := path.Match(s.topic, topic)
 		return matched
 	}
 	return partition == s.partition && offset >= s.offset && topic == s.topic
 }
 
-// Epoch returns the highest epoch that TAILRACE_EPOCHS gives a record, or 0. It does not allocate.
+// Epoch returns the highest epoch that TAILRACE_EPOCHS gives a Kafka record, or 0. It does not allocate.
 func (t Tables) Epoch(topic string, partition int32, offset int64) (epoch uint32) {
 	for _, start := range t.epochs {
 		if start.epoch > epoch && start.covers(topic, partition, offset) {
@@ -34,6 +35,7 @@ func (t Tables) Epoch(topic string, partition int32, offset int64) (epoch uint32
 	return epoch
 }
 
+// epochPattern matches pattern=epoch (groups 1 and 5) or topic:partition:offset=epoch (groups 2 to 5).
 var epochPattern = regexp.MustCompile(`^(?:([\w.*-]+)|([\w.-]+):(\d{1,9}):(\d{1,18})) *= *([1-9]\d{0,8})$`)
 
 func (env *environment) epochs(name string) (starts []epochStart) {
@@ -48,12 +50,19 @@ func (env *environment) epochs(name string) (starts []epochStart) {
 			n, _ := strconv.ParseInt(parts[part], 10, 64)
 			return n
 		}
-		starts = append(starts, epochStart{parts[1] + parts[2], parts[1] != "", int32(number(3)), number(4), uint32(number(5))})
+		starts = append(starts, epochStart{
+			topic:      parts[1] + parts[2],
+			wholeTopic: parts[1] != "",
+			partition:  int32(number(3)),
+			offset:     number(4),
+			epoch:      uint32(number(5)),
+		})
 		entries = append(entries, entry)
 	}
 	for i, start := range starts {
 		for j, other := range starts {
-			if i != j && !start.whole && other.epoch >= start.epoch && other.covers(start.topic, start.partition, start.offset) {
+			overridden := other.epoch >= start.epoch && other.covers(start.topic, start.partition, start.offset)
+			if i != j && !start.wholeTopic && overridden {
 				env.reject(name, entries[i], fmt.Sprintf("it would change nothing, because of %q; epochs must rise with the offsets", entries[j]))
 			}
 		}

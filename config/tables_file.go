@@ -28,7 +28,8 @@ func (env *environment) tablesFile(name string) []rule {
 		env.reject(name, path, "name a file that can be read ("+errors.Unwrap(err).Error()+")")
 		return nil
 	}
-	if len(bytes.TrimSpace(contents)) == 0 { // as a failed template leaves it, which would unmask every column
+	// A failed template can leave the file empty. Accepting that would unmask every column.
+	if len(bytes.TrimSpace(contents)) == 0 {
 		env.reject(name, path, "the file is empty; write `tables:` in it if that is meant")
 	}
 	return tablesFile{env, path}.rules(contents)
@@ -40,7 +41,7 @@ func (f tablesFile) reject(line int, format string, args ...any) {
 	f.env.problems = append(f.env.problems, fmt.Errorf("%s: %s", f.at(line), fmt.Sprintf(format, args...)))
 }
 
-// withByteOrderMark marks UTF-16 that has no mark, since the parser goes by the mark alone.
+// withByteOrderMark adds a byte order mark to UTF-16 that lacks one, since the parser needs it to detect UTF-16.
 func withByteOrderMark(contents []byte) []byte {
 	switch bytes.IndexByte(contents[:min(2, len(contents))], 0) {
 	case 0:
@@ -54,9 +55,11 @@ func withByteOrderMark(contents []byte) []byte {
 func (f tablesFile) rules(contents []byte) (rules []rule) {
 	var documents []yaml.Node
 	if err := yaml.Load(withByteOrderMark(contents), &documents, yaml.WithAllDocuments()); err != nil {
-		line, message := 1, err.Error()
+		line := 1
+		message := err.Error()
 		if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
-			line, message = max(syntax.Mark.Line, 1), syntax.Message
+			line = max(syntax.Mark.Line, 1)
+			message = syntax.Message
 		}
 		f.reject(line, "this is not YAML (%s); save it as UTF-8, indent with spaces, and put quotes around a pattern that begins with *", message)
 		return nil
@@ -83,24 +86,27 @@ type pair struct {
 	value *yaml.Node
 }
 
-func resolved(node *yaml.Node) *yaml.Node {
+func followAlias(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
 	}
 	return node
 }
 
-// pairs lists a mapping in the file's order. Nothing at all counts as an empty mapping.
+// isAbsent reports whether the node is the value of a key with nothing after it.
+func isAbsent(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Value == "" }
+
+// pairs lists a mapping in the file's order. An absent value counts as an empty mapping.
 func (f tablesFile) pairs(node *yaml.Node, advice string) (pairs []pair) {
 	if node.Kind != yaml.MappingNode {
-		if node.Kind != yaml.ScalarNode || node.Value != "" {
+		if !isAbsent(node) {
 			f.reject(node.Line, "%s", advice)
 		}
 		return nil
 	}
 	lines := map[string]int{}
 	for both := range slices.Chunk(node.Content, 2) {
-		p := pair{strings.TrimSpace(resolved(both[0]).Value), both[0].Line, resolved(both[1])}
+		p := pair{key: strings.TrimSpace(followAlias(both[0]).Value), line: both[0].Line, value: followAlias(both[1])}
 		if first, repeated := lines[strings.ToLower(p.key)]; repeated {
 			f.reject(p.line, "%q is already on line %d; keep one", p.key, first)
 		}
@@ -115,7 +121,7 @@ func (f tablesFile) rule(entry pair) rule {
 	if err := checkPattern(entry.key); err != nil {
 		f.reject(entry.line, "%q: %v", entry.key, err)
 	}
-	if entry.value.Kind == yaml.ScalarNode && entry.value.Value == "" {
+	if isAbsent(entry.value) {
 		f.reject(entry.line, "%q has no options; indent them below it", entry.key)
 	}
 	lines := map[string]int{}
@@ -135,13 +141,14 @@ func (f tablesFile) changes(option pair) []change {
 	}
 	parse, known := tableOptions[option.key]
 	if !known {
-		f.reject(option.line, "unknown key %q; the nearest is %s", option.key, nearest(option.key, append(slices.Sorted(maps.Keys(tableOptions)), "types")))
+		options := append(slices.Sorted(maps.Keys(tableOptions)), "types")
+		f.reject(option.line, "unknown key %q; the nearest is %s", option.key, nearest(option.key, options))
 		return nil
 	}
 	value := optionValue{text: strings.TrimSpace(option.value.Value), isList: option.value.Kind == yaml.SequenceNode}
 	if value.isList {
 		for _, item := range option.value.Content {
-			value.items = append(value.items, resolved(item).Value)
+			value.items = append(value.items, followAlias(item).Value)
 		}
 	}
 	set, err := parse(value)

@@ -21,7 +21,7 @@ type optionValue struct {
 	isList bool
 }
 
-// tableOptions reads each option but types, for the file and the environment alike.
+// tableOptions has the parser of each option except types. The file and the environment share them.
 var tableOptions = map[string]func(optionValue) (change, error){
 	"name":    single(parseName, func(t *Table, v string) { t.Name = v }),
 	"key":     columns(func(t *Table, v []string) { t.Key = v }),
@@ -41,6 +41,7 @@ var tableOptions = map[string]func(optionValue) (change, error){
 	"backfill_defaults":  single(parseSwitch, func(t *Table, v bool) { t.BackfillDefaults = v }),
 }
 
+// single makes the parser of an option that takes one value.
 func single[T any](parse func(string) (T, error), set func(*Table, T)) func(optionValue) (change, error) {
 	return func(value optionValue) (change, error) {
 		if value.isList {
@@ -51,12 +52,14 @@ func single[T any](parse func(string) (T, error), set func(*Table, T)) func(opti
 	}
 }
 
+// columns makes the parser of an option that takes a list of columns.
 func columns(set func(*Table, []string)) func(optionValue) (change, error) {
 	return func(value optionValue) (change, error) {
 		names := value.items
 		if !value.isList {
 			for name := range strings.SplitSeq(value.text, ",") {
-				if name = strings.TrimSpace(name); name != "" {
+				name = strings.TrimSpace(name)
+				if name != "" {
 					names = append(names, name)
 				}
 			}

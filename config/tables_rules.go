@@ -42,9 +42,11 @@ func (r rule) matches(names []string) bool {
 
 // topicNames lists what a pattern may match: the table, the topic, and its endings after each dot.
 func topicNames(topic, table string) []string {
-	names := []string{table}
-	for more := true; more; _, topic, more = strings.Cut(topic, ".") {
-		names = append(names, topic)
+	names := []string{table, topic}
+	for i := range len(topic) {
+		if topic[i] == '.' {
+			names = append(names, topic[i+1:])
+		}
 	}
 	return names
 }
@@ -82,11 +84,12 @@ func (env *environment) tables() Tables {
 
 func (env *environment) rule(name, pattern, option, value string) []rule {
 	set, err := tableOptions[option](optionValue{text: value})
-	if err = errors.Join(checkPattern(pattern), err); err != nil {
+	err = errors.Join(checkPattern(pattern), err)
+	if err != nil {
 		env.reject(name, env.values[name], strings.ReplaceAll(err.Error(), "\n", "; "))
 		return nil
 	}
-	return []rule{{prefix + name, pattern, []change{set}}}
+	return []rule{{origin: prefix + name, pattern: pattern, changes: []change{set}}}
 }
 
 func (env *environment) forAllTables(name, option string) []rule {
@@ -105,7 +108,8 @@ func (env *environment) appendTopics(name string) (rules []rule) {
 
 func (env *environment) byPattern(name, option, example string) (rules []rule) {
 	for entry := range strings.FieldsFuncSeq(env.text(name, ""), func(r rune) bool { return r == ';' || r == '\n' }) {
-		switch pattern, value, _ := strings.Cut(entry, "="); {
+		pattern, value, _ := strings.Cut(entry, "=")
+		switch {
 		case strings.TrimSpace(entry) == "":
 		case strings.Count(entry, "=") != 1:
 			env.reject(name, entry, "separate the tables with semicolons, as in "+example)
@@ -116,7 +120,8 @@ func (env *environment) byPattern(name, option, example string) (rules []rule) {
 	return rules
 }
 
-// checkRules resolves each pattern as if it were a topic, which brings in the wider patterns.
+// checkRules reports options that contradict each other, and masks without a key. It resolves each
+// pattern as if it were a topic, so that the options of wider patterns apply too.
 func (env *environment) checkRules(t Tables) {
 	cfg := Config{TableName: "{table}", Tables: t}
 	reported := map[[2]string]bool{}
@@ -130,7 +135,8 @@ func (env *environment) checkRules(t Tables) {
 			}
 		}
 		var alone Table
-		if r.apply(&alone); len(alone.Mask) > 0 {
+		r.apply(&alone)
+		if len(alone.Mask) > 0 {
 			maskOrigin = r.origin
 		}
 	}
