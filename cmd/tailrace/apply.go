@@ -27,7 +27,8 @@ func prepareApply(flags *flag.FlagSet) action {
 		}
 		options := applier.FeedOptions{Table: *table}
 		for column := range strings.SplitSeq(*key, ",") {
-			if column = strings.TrimSpace(column); column != "" && !slices.Contains(options.Key, column) {
+			column = strings.TrimSpace(column)
+			if column != "" && !slices.Contains(options.Key, column) {
 				options.Key = append(options.Key, column)
 			}
 		}
@@ -35,16 +36,21 @@ func prepareApply(flags *flag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		for _, name := range files { // before any is applied
-			if _, err := os.Stat(name); name != "-" && err != nil {
+		// A mistyped name is reported before any file is applied.
+		for _, name := range files {
+			if name == "-" {
+				continue
+			}
+			if _, err := os.Stat(name); err != nil {
 				return usageError{err}
 			}
 		}
 		return withDestination(ctx, cfg, log, func(dest destinations.Destination) error {
 			a := applier.New(cfg, dest, log)
 			configured := cfg.TableFor(*table)
-			takesBare := *table != "" && (len(options.Key) > 0 || len(configured.Key) > 0 || configured.Append)
-			return (&fileApplier{process: p, options: options, takesBare: takesBare}).run(ctx, a, files, cfg.FlushInterval)
+			hasKey := len(options.Key) > 0 || len(configured.Key) > 0
+			f := &fileApplier{process: p, options: options, acceptsBareValues: *table != "" && (hasKey || configured.Append)}
+			return f.run(ctx, a, files, cfg.FlushInterval)
 		})
 	}
 }
@@ -52,11 +58,12 @@ func prepareApply(flags *flag.FlagSet) action {
 type fileApplier struct {
 	process
 	options applier.FeedOptions
-	// takesBare is set if bare values have a table, and a key unless it needs none.
-	takesBare bool
-	clock     eventfile.Clock
-	accepted  int
-	badLines  int
+	// acceptsBareValues says that event values with no topic or key can be applied: their table is
+	// named, and its key is known or it is an append table.
+	acceptsBareValues bool
+	clock             eventfile.Clock
+	accepted          int
+	badLines          int
 }
 
 // fileLine is a line with its file, or the error that ends the reading.
@@ -66,12 +73,13 @@ type fileLine struct {
 	fatal error
 }
 
+// originKey finds, in a Kafka record's context, the fileLine that the record came from.
 type originKey struct{}
 
 func (f *fileApplier) run(ctx context.Context, a *applier.Applier, files []string, flushInterval time.Duration) error {
-	f.options.OnBad = func(letter dlq.Letter) {
-		line := letter.Original.Context.Value(originKey{}).(*fileLine)
-		f.report(line, fmt.Errorf("%s: %w", letter.Reason, letter.Cause))
+	f.options.OnBad = func(bad dlq.Letter) {
+		line := bad.Original.Context.Value(originKey{}).(*fileLine)
+		f.report(line, fmt.Errorf("%s: %w", bad.Reason, bad.Cause))
 	}
 	feed := a.NewFeed(f.options)
 	reading, stopReading := context.WithCancel(ctx)
@@ -102,11 +110,13 @@ func (f *fileApplier) run(ctx context.Context, a *applier.Applier, files []strin
 }
 
 func (f *fileApplier) add(ctx context.Context, feed *applier.Feed, line *fileLine) error {
-	if line.Err == nil && line.Record.Partition == cdc.NoPartition {
+	isBareValue := line.Err == nil && line.Record.Partition == cdc.NoPartition
+	if isBareValue {
 		line.Record.Offset = f.clock.Next()
-		if !f.takesBare {
+		if !f.acceptsBareValues {
 			line.Err = errNeedsTable
-			if f.accepted == 0 && f.badLines == 0 {
+			isFirstEvent := f.accepted == 0 && f.badLines == 0
+			if isFirstEvent {
 				return usagef("%s: line %d: %w", line.file, line.Number, errNeedsTable)
 			}
 		}
@@ -127,15 +137,16 @@ func (f *fileApplier) report(line *fileLine, cause error) {
 	_, _ = fmt.Fprintf(f.stderr, "%s: line %d: %v\n", line.file, line.Number, cause)
 }
 
-func (f *fileApplier) finish(ctx context.Context, a *applier.Applier, feed *applier.Feed, last *fileLine) error {
+// finish writes what is buffered, and prints the counts. failed is nil if the input was read to its end.
+func (f *fileApplier) finish(ctx context.Context, a *applier.Applier, feed *applier.Feed, failed *fileLine) error {
 	if err := feed.Finish(ctx); err != nil {
 		return err
 	}
 	s := a.Stats()
 	_, err := fmt.Fprintf(f.stdout, "%d applied, %d folded into later events, %d stale, %d ignored, %d bad\n", s.Applied, s.Folded, s.Stale, s.Ignored, f.badLines)
 	switch {
-	case last != nil:
-		return fmt.Errorf("%s: %w; what came before it was applied", last.file, last.fatal)
+	case failed != nil:
+		return fmt.Errorf("%s: %w; what came before it was applied", failed.file, failed.fatal)
 	case f.badLines > 0:
 		return fmt.Errorf("the %d bad line(s) above were not applied; the rest was", f.badLines)
 	}
@@ -162,7 +173,8 @@ func (f *fileApplier) read(ctx context.Context, files []string, lines chan<- *fi
 func (f *fileApplier) readFile(name string, send func(*fileLine) bool) (more bool) {
 	var input io.Reader
 	if name == "-" {
-		name, input = "standard input", f.stdin
+		name = "standard input"
+		input = f.stdin
 	} else {
 		file, err := os.Open(name)
 		if err != nil {
@@ -172,7 +184,7 @@ func (f *fileApplier) readFile(name string, send func(*fileLine) bool) (more boo
 		input = file
 	}
 	for line, err := range eventfile.Lines(input) {
-		if !send(&fileLine{line, name, err}) {
+		if !send(&fileLine{Line: line, file: name, fatal: err}) {
 			return false
 		}
 	}

@@ -20,19 +20,16 @@ func prepareCheck(flags *flag.FlagSet) action {
 	flags.IntVar(&options.Sample, "sample", 200, "how many `records` of each topic to decode")
 	connect := flags.String("connect-url", "", "Kafka Connect's `URL`, with any user and password, to review the Debezium connectors' settings")
 	return func(ctx context.Context, p process, _ []string) error {
-		var faults []error
+		var problems []error
 		if options.Sample < 0 || options.Sample > 100_000 {
-			faults = append(faults, errors.New("--sample must be from 0 to 100000"))
+			problems = append(problems, errors.New("--sample must be from 0 to 100000"))
 		}
 		if *connect != "" {
-			address, err := url.Parse(*connect)
-			// A password with a raw / or # would be taken for a port or a path, and be printed as one.
-			if options.Connect = address; err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" ||
-				strings.Contains(address.Path+address.RawQuery+address.Fragment, "@") {
-				faults = append(faults, errors.New("--connect-url must be like http://user:password@connect:8083, with any special characters percent-encoded"))
-			}
+			address, err := parseConnectURL(*connect)
+			options.Connect = address
+			problems = append(problems, err)
 		}
-		cfg, log, err := p.settings(func(cfg config.Config) error { return errors.Join(append(faults, cfg.Kafka.Check())...) })
+		cfg, log, err := p.settings(func(cfg config.Config) error { return errors.Join(append(problems, cfg.Kafka.Check())...) })
 		if err != nil {
 			return err
 		}
@@ -41,7 +38,23 @@ func prepareCheck(flags *flag.FlagSet) action {
 	}
 }
 
-// openUnchanged differs from openDestination only for DuckDB, whose file is made by opening it.
+func parseConnectURL(text string) (*url.URL, error) {
+	invalid := errors.New("--connect-url must be like http://user:password@connect:8083, with any special characters percent-encoded")
+	address, err := url.Parse(text)
+	if err != nil {
+		return nil, invalid // the parser's error would quote the password
+	}
+	isHTTP := address.Scheme == "http" || address.Scheme == "https"
+	// A password with a raw / or # would be taken for a port or a path, and be printed as one.
+	hasUnescapedPassword := strings.Contains(address.Path+address.RawQuery+address.Fragment, "@")
+	if !isHTTP || address.Hostname() == "" || hasUnescapedPassword {
+		return nil, invalid
+	}
+	return address, nil
+}
+
+// openUnchanged opens the destination without creating anything. It differs from openDestination
+// only for DuckDB, where opening for writes creates the file.
 func openUnchanged(ctx context.Context, cfg config.Config, log *zap.Logger) (destinations.Destination, error) {
 	if cfg.Destination == "duckdb" {
 		return duckdb.OpenReadOnly(cfg.DuckDB)

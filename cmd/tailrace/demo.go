@@ -26,8 +26,8 @@ func prepareDemo(flags *flag.FlagSet) action {
 			return err
 		}
 		// The user's other settings are for a real cluster and a real warehouse.
-		p.environ = append(slices.DeleteFunc(slices.Clone(p.environ), func(pair string) bool { return !strings.HasPrefix(pair, "TAILRACE_ADMIN_ADDR=") }),
-			"TAILRACE_DUCKDB_PATH="+path, "TAILRACE_LOG_LEVEL=error")
+		p.environ = slices.DeleteFunc(slices.Clone(p.environ), func(pair string) bool { return !strings.HasPrefix(pair, "TAILRACE_ADMIN_ADDR=") })
+		p.environ = append(p.environ, "TAILRACE_DUCKDB_PATH="+path, "TAILRACE_LOG_LEVEL=error")
 		cfg, log, err := p.settings(nil)
 		if err != nil {
 			return err
@@ -39,7 +39,7 @@ func prepareDemo(flags *flag.FlagSet) action {
 			return err
 		}
 		_, err = fmt.Fprintf(p.stdout, "\nQuery it:\n  TAILRACE_DUCKDB_PATH=%s %s sql \"SELECT status, count(*), sum(total) FROM orders GROUP BY status\"\n",
-			shellWord(path), shellWord(os.Args[0]))
+			shellQuote(path), shellQuote(os.Args[0]))
 		return err
 	}
 }
@@ -58,7 +58,7 @@ func demoFile(environ []string) (string, error) {
 	return filepath.Join(folder, "shop.duckdb"), err
 }
 
-func shellWord(text string) string {
+func shellQuote(text string) string {
 	if !strings.ContainsAny(text, " \t\n'\"\\$&;|<>()*?[]`!#~") {
 		return text
 	}

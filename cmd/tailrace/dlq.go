@@ -75,10 +75,13 @@ func (c *dlqCommand) run(ctx context.Context, p process, arguments []string) err
 	if len(arguments) == 0 || actions[arguments[0]] == nil {
 		return usagef("dlq takes list, show, replay or discard; see `tailrace dlq --help`")
 	}
-	if c.limit < 0 || c.limit > 0 && arguments[0] != "list" {
+	name := arguments[0]
+	limitIsMisplaced := c.limit > 0 && name != "list"
+	if c.limit < 0 || limitIsMisplaced {
 		return usagef("--limit takes a positive number, and only with list")
 	}
-	c.process, c.request.IDs = p, append(c.request.IDs, arguments[1:]...)
+	c.process = p
+	c.request.IDs = append(c.request.IDs, arguments[1:]...)
 	cfg, _, err := p.settings(nil)
 	if err != nil {
 		return err
@@ -86,17 +89,21 @@ func (c *dlqCommand) run(ctx context.Context, p process, arguments []string) err
 	if c.client, err = admin.NewClient(cfg.Admin, c.url); err != nil {
 		return usageError{err}
 	}
-	if err = actions[arguments[0]](ctx); errors.Is(err, dlq.ErrBadRequest) {
+	err = actions[name](ctx)
+	if errors.Is(err, dlq.ErrBadRequest) {
 		return usageError{err}
 	}
 	return err
 }
 
 func (c *dlqCommand) list(ctx context.Context) error {
-	table, encoder, count := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0), c.encoder(), 0
+	table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
+	encoder := c.encoder()
+	count := 0
 	err := c.client.List(ctx, c.request.Filter, c.limit, func(entries []dlq.Entry) error {
 		for _, e := range entries {
-			if count++; c.asJSON {
+			count++
+			if c.asJSON {
 				if err := encoder.Encode(e); err != nil {
 					return err
 				}
@@ -155,6 +162,7 @@ func payloadLine(name string, text *string, raw []byte) string {
 	return name + " is null"
 }
 
+// print writes answer as JSON if --json was given, and otherwise the formatted text.
 func (c *dlqCommand) print(answer any, format string, args ...any) error {
 	if c.asJSON {
 		return c.encoder().Encode(answer)

@@ -14,7 +14,7 @@ import (
 	"syscall"
 )
 
-// process is what a command has of the outside world.
+// process is a command's environment and standard streams, which tests replace.
 type process struct {
 	environ        []string
 	stdin          io.Reader
@@ -40,7 +40,7 @@ var commands = []command{
 	{"version", "", "Print the version", prepareVersion},
 }
 
-// usageError is a fault in the command line or the settings, and gives exit code 2.
+// usageError is a mistake in the command line or the settings, and gives exit code 2.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
@@ -118,7 +118,8 @@ func parseAnywhere(flags *flag.FlagSet, args []string) (arguments []string, err 
 			args = flags.Args()
 		}
 		if len(args) > 0 {
-			arguments, args = append(arguments, args[0]), args[1:]
+			arguments = append(arguments, args[0])
+			args = args[1:]
 		}
 	}
 	return append(arguments, literal...), nil

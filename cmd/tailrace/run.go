@@ -36,10 +36,11 @@ func prepareRun(flags *flag.FlagSet) action {
 	}
 }
 
-// limitMemory has the garbage collector work harder as the heap nears what the buffer accounts for,
-// rather than let it double. The limit is soft, and the user's own stands.
+// limitMemory sets Go's soft memory limit a little above the buffer's size. Otherwise the garbage
+// collector would let the heap grow to twice that. A GOMEMLIMIT that the user set is left alone.
 func limitMemory(cfg config.Config, environ []string) {
-	if !slices.ContainsFunc(environ, func(pair string) bool { return strings.HasPrefix(pair, "GOMEMLIMIT=") }) {
+	userSetLimit := slices.ContainsFunc(environ, func(pair string) bool { return strings.HasPrefix(pair, "GOMEMLIMIT=") })
+	if !userSetLimit {
 		debug.SetMemoryLimit(cfg.BufferBytes + max(cfg.BufferBytes/4, 64<<20))
 	}
 }

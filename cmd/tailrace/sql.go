@@ -59,20 +59,27 @@ func (w *jsonRows) Row(values []typing.Value) error {
 		if i > 0 {
 			line = append(line, ',')
 		}
-		line = append(append(line, w.names[i]...), ':')
-		var oneLine bytes.Buffer
-		switch {
-		case v.Kind() == typing.Decimal: // as a number, most readers would round it
-			v = typing.NewString(v.Text())
-		case v.Kind() == typing.JSON && json.Compact(&oneLine, []byte(v.Raw())) == nil:
-			v = typing.NewJSON(oneLine.String())
-		case v.Kind() == typing.JSON:
-			v = typing.NewString(v.Raw())
-		}
-		line = v.AppendJSON(line)
+		line = append(line, w.names[i]...)
+		line = append(line, ':')
+		line = forJSONLine(v).AppendJSON(line)
 	}
 	_, err := w.Write(append(line, '}', '\n'))
 	return err
+}
+
+// forJSONLine returns a value that prints as valid JSON on one line, and loses no digit when read.
+func forJSONLine(v typing.Value) typing.Value {
+	switch v.Kind() {
+	case typing.Decimal: // as a number, most readers would round it
+		return typing.NewString(v.Text())
+	case typing.JSON:
+		var oneLine bytes.Buffer
+		if err := json.Compact(&oneLine, []byte(v.Raw())); err != nil {
+			return typing.NewString(v.Raw())
+		}
+		return typing.NewJSON(oneLine.String())
+	}
+	return v
 }
 
 type textRows struct{ *tabwriter.Writer }
@@ -89,7 +96,8 @@ func (w textRows) Columns(names []string) error {
 func (w textRows) Row(values []typing.Value) error {
 	cells := make([]string, len(values))
 	for i, v := range values {
-		if cells[i] = v.Text(); !v.IsSet() {
+		cells[i] = v.Text()
+		if !v.IsSet() {
 			cells[i] = "NULL"
 		}
 	}

@@ -28,10 +28,12 @@ func prepareVerify(flags *flag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		options.Tables, options.Progress = tables, p.stderr
+		options.Tables = tables
+		options.Progress = p.stderr
 		var compared, failed int
 		err = verify.Run(ctx, cfg, dest, options, func(table *verify.Table) error {
-			if compared++; !table.OK {
+			compared++
+			if !table.OK {
 				failed++
 			}
 			if *asJSON {

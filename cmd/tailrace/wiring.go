@@ -16,7 +16,7 @@ import (
 	"tailrace/destinations/snowflake"
 )
 
-// settings loads the configuration, and reports all its faults at once with those that check finds.
+// settings loads the configuration, and reports all its errors at once, with those that check finds.
 func (p process) settings(check func(config.Config) error) (config.Config, *zap.Logger, error) {
 	cfg, warnings, err := config.Load(p.environ)
 	log := newLogger(cfg, p.stderr)
@@ -34,7 +34,8 @@ func (p process) settings(check func(config.Config) error) (config.Config, *zap.
 
 func newLogger(cfg config.Config, to io.Writer) *zap.Logger {
 	encoding := zap.NewProductionEncoderConfig()
-	encoding.EncodeTime, encoding.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	encoding.EncodeTime = zapcore.ISO8601TimeEncoder
+	encoding.EncodeDuration = zapcore.StringDurationEncoder
 	encoder := zapcore.NewConsoleEncoder(encoding)
 	if cfg.LogFormat == "json" {
 		encoder = zapcore.NewJSONEncoder(encoding)
@@ -55,7 +56,7 @@ func openDestination(ctx context.Context, cfg config.Config, log *zap.Logger) (d
 	return duckdb.Open(cfg.DuckDB)
 }
 
-// withDestination opens the configured destination for the length of use.
+// withDestination opens the configured destination, calls use, and closes it.
 func withDestination(ctx context.Context, cfg config.Config, log *zap.Logger, use func(destinations.Destination) error) error {
 	dest, err := openDestination(ctx, cfg, log)
 	if err != nil {

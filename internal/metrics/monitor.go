@@ -84,8 +84,8 @@ func (m *Monitor) ObserveEvent(committed, produced, written int64) {
 	observe(m.toWarehouse, produced, written)
 }
 
-// Present sets what fills in the present state, such as lag, each time that Status is asked for.
-// Because nothing of it is kept, the series of a partition that has moved away disappear.
+// Present registers fill, which adds the current state, such as lag, to each Status.
+// That state is not kept, so the series of a partition disappear when another instance takes it.
 func (m *Monitor) Present(fill func(*Status)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -97,7 +97,9 @@ func (m *Monitor) Counts() Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.base
-	s.Now, s.Tables, s.Heartbeats = time.Now().UTC(), make([]Table, 0, len(m.tables)), []Heartbeat{}
+	s.Now = time.Now().UTC()
+	s.Tables = make([]Table, 0, len(m.tables))
+	s.Heartbeats = []Heartbeat{}
 	for _, name := range slices.Sorted(maps.Keys(m.tables)) {
 		t := *m.tables[name]
 		t.Reasons = maps.Clone(t.Reasons)
@@ -121,7 +123,7 @@ func (m *Monitor) Status() Status {
 	return s
 }
 
-// Table returns the named table, adding it if need be. The pointer lasts until the next call.
+// Table returns the named table, adding it if need be. The pointer is valid until the next call.
 func (s *Status) Table(name string) *Table {
 	at, found := slices.BinarySearchFunc(s.Tables, name, func(t Table, name string) int { return cmp.Compare(t.Name, name) })
 	if !found {

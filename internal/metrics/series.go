@@ -27,7 +27,8 @@ type statusCollector struct {
 func (statusCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (c statusCollector) Collect(metrics chan<- prometheus.Metric) {
-	s, out := c.monitor.Status(), series(metrics)
+	s := c.monitor.Status()
+	out := series(metrics)
 	out.add("build_info", "Always 1.", 1, "version", c.version)
 	out.add("start_time_seconds", "When the process started, in Unix time.", float64(s.Started.Unix()))
 	ready := 0.0
@@ -63,20 +64,20 @@ func (out series) addTable(t Table, deadLettersKnown bool) {
 		add("replays_total", "Dead letters that this instance replayed.", float64(n), "outcome", outcome)
 	}
 	add("values_replaced_total", "Values beyond their column's range that were clamped or set to NULL.", float64(t.Replaced))
-	add("retries_total", "Passing failures that were tried again.", float64(t.Retries))
+	add("retries_total", "Transient errors that were retried.", float64(t.Retries))
 	add("schema_changes_total", "Changes to the table's columns, its creation included.", float64(t.SchemaChanges))
 	add("rows_missing_toast_total", "Rows written without a TOAST value that neither the event nor the mirror had.", float64(t.MissingToast))
 	add("warehouse_requests_total", "Requests that writes sent to a remote warehouse.", float64(t.Requests))
 	add("bytes_billed_total", "Bytes that the warehouse billed for writes.", float64(t.BytesBilled))
 	if deadLettersKnown {
 		add("dead_letters_pending", "The group's dead letters that await a replay or a discard.", float64(t.Pending))
-		add("dead_letters_needing_snapshot", "The group's replayed dead letters whose row only a snapshot can mend.", float64(t.NeedSnapshot))
+		add("dead_letters_needing_snapshot", "The group's replayed dead letters whose row only a snapshot can fix.", float64(t.NeedSnapshot))
 	}
 	if len(t.Partitions) == 0 {
 		return
 	}
 	add("lag_seconds", "Age of the oldest event that is not written yet, from its commit at the source; 0 when caught up.", t.LagSeconds)
-	add("table_tier", "The table's tier; 1 pages.", float64(t.Tier))
+	add("table_tier", "The table's tier; alerts for tier 1 page someone.", float64(t.Tier))
 	add("flush_pause_seconds", "The wait between writes that the warehouse's quota or budget asks for.", t.PauseSeconds)
 	for _, p := range t.Partitions {
 		out.add("consumer_lag_records", "Offsets between what is written and the end of the partition.", float64(p.Behind),
@@ -88,10 +89,11 @@ type series chan<- prometheus.Metric
 
 // add takes labels as pairs of name and value. A name that ends in _total is a counter's.
 func (out series) add(name, help string, value float64, labels ...string) {
-	kind, fixed := prometheus.GaugeValue, prometheus.Labels{}
+	kind := prometheus.GaugeValue
 	if strings.HasSuffix(name, "_total") {
 		kind = prometheus.CounterValue
 	}
+	fixed := prometheus.Labels{}
 	for i := 0; i < len(labels); i += 2 {
 		fixed[labels[i]] = validLabel(labels[i+1])
 	}

@@ -36,8 +36,8 @@ const (
 	Elsewhere State = "elsewhere"
 )
 
-// Table is one mirror. Its counts are this instance's since it started, but for the dead letters
-// that are open, which are the whole group's.
+// Table is one mirror. Its counts are this instance's since it started, except Pending and
+// NeedSnapshot, which are the whole group's.
 type Table struct {
 	Name       string      `json:"name"`
 	Tier       int         `json:"tier"`
@@ -94,7 +94,7 @@ type Replays struct {
 type Partition struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
-	// Behind counts the offsets between what has been written and the end of the log.
+	// Behind counts the offsets between what has been written and the end of the partition.
 	Behind int64 `json:"records_behind"`
 }
 

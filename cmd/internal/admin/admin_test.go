@@ -137,10 +137,10 @@ func TestRowValuesNeedTheToken(t *testing.T) {
 	s.expect("GET /debug/pprof/goroutine?debug=1", testToken, "", 200, "applier.")
 	shown := s.expect("GET /v1/dlq", testToken, "", 200)
 	for _, route := range s.routes() {
-		if (strings.Contains(route.pattern, "/v1/dlq") || strings.Contains(route.pattern, "/debug")) && !route.guarded {
+		if (strings.Contains(route.pattern, "/v1/dlq") || strings.Contains(route.pattern, "/debug")) && route.access != needsToken {
 			t.Errorf("%s is open", route.pattern)
 		}
-		if !route.guarded {
+		if route.access != needsToken {
 			shown += s.expect(route.example(), "", "", 200)
 			continue
 		}
@@ -159,7 +159,7 @@ func TestRowValuesNeedTheToken(t *testing.T) {
 func TestWithoutATokenTheGuardedRoutesAreClosed(t *testing.T) {
 	s := startService(t, "TAILRACE_ADMIN_TOKEN=")
 	for _, route := range s.routes() {
-		if route.guarded {
+		if route.access == needsToken {
 			s.expect(route.example(), " ", "{}", 403, "TAILRACE_ADMIN_TOKEN")
 		}
 	}

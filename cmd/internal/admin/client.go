@@ -36,7 +36,8 @@ func NewClient(cfg config.Admin, address string) (*Client, error) {
 		address = "http://" + address
 	}
 	base, err := url.Parse(strings.TrimRight(address, "/"))
-	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+	isHTTP := err == nil && (base.Scheme == "http" || base.Scheme == "https")
+	if !isHTTP || base.Host == "" {
 		return nil, errors.New("--url must be like http://host:8080")
 	}
 	return &Client{base, cfg.Token, &http.Client{
@@ -46,18 +47,23 @@ func NewClient(cfg config.Admin, address string) (*Client, error) {
 	}}, nil
 }
 
-// List passes visit the entries a page at a time, until limit, if it is positive.
+// List calls visit with each page of entries. A positive limit bounds the number of entries in all.
 func (c *Client) List(ctx context.Context, filter dlq.Filter, limit int, visit func([]dlq.Entry) error) error {
-	for l := (listing{Filter: filter, limit: limit}); ; {
+	next := listing{Filter: filter, limit: limit}
+	for {
 		var answer page
-		err := c.call(ctx, "/v1/dlq?"+l.query(), nil, &answer)
-		if err == nil {
-			err = visit(answer.Entries)
-		}
-		if err != nil || answer.Next == nil || len(answer.Entries) == l.limit {
+		if err := c.call(ctx, "/v1/dlq?"+next.query(), nil, &answer); err != nil {
 			return err
 		}
-		l.after, l.limit = *answer.Next, max(l.limit-len(answer.Entries), 0)
+		if err := visit(answer.Entries); err != nil {
+			return err
+		}
+		reachedLimit := len(answer.Entries) == next.limit
+		if answer.Next == nil || reachedLimit {
+			return nil
+		}
+		next.after = *answer.Next
+		next.limit = max(next.limit-len(answer.Entries), 0)
 	}
 }
 
@@ -86,15 +92,16 @@ func (c *Client) Replay(ctx context.Context, request Request, progress func(Repl
 	return answer, err
 }
 
-// Discard closes entries.
+// Discard closes dead letters without applying them.
 func (c *Client) Discard(ctx context.Context, request Request) (answer Discard, err error) {
 	err = c.call(ctx, "/v1/dlq/discard", request, &answer)
 	return answer, err
 }
 
-// call posts body, or gets if it is nil.
+// call sends a POST of body, or a GET if body is nil, and decodes the response into answer.
 func (c *Client) call(ctx context.Context, path string, body, answer any) error {
-	method, encoded := http.MethodGet, &bytes.Buffer{}
+	method := http.MethodGet
+	encoded := &bytes.Buffer{}
 	if body != nil {
 		method = http.MethodPost
 		if err := json.NewEncoder(encoded).Encode(body); err != nil {
@@ -116,18 +123,24 @@ func (c *Client) call(ctx context.Context, path string, body, answer any) error 
 		return fmt.Errorf("no answer from %s (%w): start `tailrace run`, or say where it is with TAILRACE_ADMIN_ADDR or --url", c.base.Redacted(), errors.Unwrap(err))
 	}
 	defer response.Body.Close()
+	return c.decodeResponse(response, answer)
+}
+
+func (c *Client) decodeResponse(response *http.Response, answer any) error {
+	notTailrace := fmt.Errorf("%s answered %d, but not as Tailrace does: check TAILRACE_ADMIN_ADDR or --url", c.base.Redacted(), response.StatusCode)
+	decoder := json.NewDecoder(io.LimitReader(response.Body, 512<<20))
+	if response.StatusCode/100 == 2 {
+		if err := decoder.Decode(answer); err != nil {
+			return notTailrace
+		}
+		return nil
+	}
 	var refusal failure
-	if response.StatusCode/100 != 2 {
-		answer = &refusal
+	if err := decoder.Decode(&refusal); err != nil || refusal.Error == "" {
+		return notTailrace
 	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, 512<<20)).Decode(answer); err != nil || answer == &refusal && refusal.Error == "" {
-		return fmt.Errorf("%s answered %d, but not as Tailrace does: check TAILRACE_ADMIN_ADDR or --url", c.base.Redacted(), response.StatusCode)
-	}
-	switch {
-	case response.StatusCode == http.StatusBadRequest:
+	if response.StatusCode == http.StatusBadRequest {
 		return fmt.Errorf("%w%s", dlq.ErrBadRequest, strings.TrimPrefix(refusal.Error, dlq.ErrBadRequest.Error()))
-	case refusal.Error != "":
-		return errors.New(refusal.Error)
 	}
-	return nil
+	return errors.New(refusal.Error)
 }

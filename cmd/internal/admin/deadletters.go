@@ -53,7 +53,7 @@ type Discard struct {
 }
 
 func (s *Server) withStore(answer func(*http.Request, *dlq.Store) (any, error)) http.HandlerFunc {
-	return answering(func(r *http.Request) (any, error) {
+	return jsonHandler(func(r *http.Request) (any, error) {
 		store := s.applier.DeadLetters()
 		if store == nil {
 			return nil, errors.New("the instance is starting or stopping: try again once /readyz answers 200")
@@ -81,11 +81,13 @@ func (s *Server) show(r *http.Request, store *dlq.Store) (any, error) {
 		return nil, err
 	}
 	detail := Detail{Entry: entry, Headers: []Header{}}
-	switch options := s.cfg.TableFor(entry.Topic); {
+	options := s.cfg.TableFor(entry.Topic)
+	hidesColumns := len(options.Mask)+len(options.Include)+len(options.Exclude) > 0
+	switch {
 	case original == nil:
 		detail.Withheld = dlq.ErrGone.Error()
-	case len(options.Mask)+len(options.Include)+len(options.Exclude) > 0:
-		// An event that cannot be decoded cannot be cleaned either.
+	case hidesColumns:
+		// The event may be undecodable, and then its hidden columns cannot be taken out.
 		detail.Withheld = "the table has masked or excluded columns: read the event in the dead-letter topic itself"
 	default:
 		detail.Key, detail.KeyBase64 = textOrBytes(original.Key)
@@ -107,13 +109,13 @@ func textOrBytes(b []byte) (*string, []byte) {
 }
 
 func (s *Server) replay(r *http.Request, store *dlq.Store) (any, error) {
-	deadline := time.Now().Add(patience(r))
+	deadline := time.Now().Add(requestedWait(r))
 	request, err := readRequest(r)
 	if err != nil {
 		return nil, err
 	}
-	// A client that hangs up must not leave half of its entries marked.
-	ctx, cancel := context.WithTimeout(s.life, requestTimeout)
+	// A client that hangs up must not leave only some of its dead letters marked for replay.
+	ctx, cancel := context.WithTimeout(s.ctx, requestTimeout)
 	defer cancel()
 	job, err := store.Replay(ctx, request.Filter, request.DryRun)
 	s.audit("replay requested", r, request, job.Matched, err, zap.String("job", job.ID))
@@ -144,7 +146,7 @@ func (s *Server) discard(r *http.Request, store *dlq.Store) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(s.life, requestTimeout)
+	ctx, cancel := context.WithTimeout(s.ctx, requestTimeout)
 	defer cancel()
 	matched, err := store.Discard(ctx, request.Filter, request.DryRun)
 	s.audit("discard requested", r, request, matched, err)

@@ -10,7 +10,7 @@ import (
 	"tailrace/internal/metrics"
 )
 
-// Five minutes, which take about 1.5 KB a table.
+// The history covers five minutes, which take about 1.5 KB a table.
 const (
 	sampleEvery = 2 * time.Second
 	samplesKept = 150
@@ -25,7 +25,7 @@ type history struct {
 	tables map[string]*trace
 }
 
-// trace has a value for each of the latest times. That of a table which came later is shorter.
+// trace has a sample for each of the latest times. A table that appeared later has fewer samples.
 type trace struct {
 	Lag  []float32 `json:"lag_seconds"`
 	Rate []float32 `json:"events_per_second"`
@@ -78,7 +78,8 @@ func (h *history) add(s metrics.Status) {
 		}
 		past.add(t.LagSeconds, t.Events.Total(), elapsed)
 		tables[t.Name] = past
-		worstLag, events = max(worstLag, t.LagSeconds), events+t.Events.Total()
+		worstLag = max(worstLag, t.LagSeconds)
+		events += t.Events.Total()
 	}
 	h.tables = tables
 	h.all.add(worstLag, events, elapsed)

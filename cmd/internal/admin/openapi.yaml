@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >-
     Any instance of a group answers for all of the group's dead letters. Status and metrics are
-    those of the instance that is asked. Open routes show no row values.
+    those of the instance that is asked. Routes that need no token show no row values.
 servers:
   - url: http://127.0.0.1:8080
 paths:
@@ -83,7 +83,7 @@ paths:
         - {name: since, in: query, schema: {type: string, format: date-time}}
         - {name: until, in: query, description: Exclusive, schema: {type: string, format: date-time}}
         - {name: after, in: query, description: The previous page's `next`, schema: {type: string}}
-        - {name: limit, in: query, description: A page has at most 1000, schema: {type: integer, minimum: 1, default: 100}}
+        - {name: limit, in: query, description: A page has at most 1000 entries, schema: {type: integer, minimum: 1, default: 100}}
       responses:
         "200":
           description: One page
@@ -174,7 +174,7 @@ components:
         offset: {type: integer}
         table: {type: string}
         reason: {$ref: "#/components/schemas/Reason"}
-        error: {type: string, description: That of the latest attempt}
+        error: {type: string, description: The error of the latest attempt}
         state: {type: string, enum: [pending, replaying, needs-snapshot, replayed, discarded]}
         time: {type: string, format: date-time, description: When it was dead-lettered}
     Page:
@@ -221,7 +221,7 @@ components:
         applied: {type: integer}
         stale: {type: integer}
         failed: {type: integer, description: These are pending again}
-        need_snapshot: {type: integer, description: Those of the stale that are now needs-snapshot}
+        need_snapshot: {type: integer, description: How many of the stale entries went into the state needs-snapshot}
         done: {type: boolean}
         dry_run: {type: boolean}
         url: {type: string}
@@ -281,7 +281,7 @@ components:
       type: object
       properties:
         applied: {type: integer}
-        folded: {type: integer}
+        folded: {type: integer, description: Combined with a later event of the same key before the write}
         stale: {type: integer}
         ignored: {type: integer}
         dead_lettered: {type: integer}
@@ -310,7 +310,7 @@ components:
         tables: {type: object, additionalProperties: {$ref: "#/components/schemas/Trace"}}
     Trace:
       type: object
-      description: A value for each of the latest times. A table that came later has fewer
+      description: A sample for each of the latest times. A table that appeared later has fewer samples
       properties:
         lag_seconds: {type: array, items: {type: number}}
         events_per_second: {type: array, items: {type: number}}

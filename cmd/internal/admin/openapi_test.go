@@ -34,7 +34,7 @@ func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 	check(t, yaml.Unmarshal([]byte(s.expect("GET /v1/openapi.yaml", "", "", 200)), &document))
 	served, described := map[string]bool{}, map[string]bool{}
 	for _, route := range s.routes() {
-		served[strings.TrimSuffix(route.pattern, "{$}")] = route.guarded
+		served[strings.TrimSuffix(route.pattern, "{$}")] = route.access == needsToken
 	}
 	for path, methods := range document.Paths {
 		for method, operation := range methods {

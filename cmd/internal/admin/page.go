@@ -16,17 +16,17 @@ var pageFiles embed.FS
 const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// pageTypes does not defer to the machine's table, since a browser refuses a script of another type.
+// pageTypes is used instead of the machine's MIME table, which may give scripts a type that browsers refuse.
 var pageTypes = map[string]string{".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
-// pageRoutes also starts to record the history that they serve, until the server closes.
+// pageRoutes returns the status page's routes. It also starts sampling the history, until the server closes.
 func (s *Server) pageRoutes() []route {
 	past := &history{}
-	go past.follow(s.life, s.applier.Monitor().Status)
+	go past.follow(s.ctx, s.applier.Monitor().Status)
 	return []route{
-		{"GET /{$}", false, func(w http.ResponseWriter, _ *http.Request) { servePageFile(w, "index.html") }},
-		{"GET /page/{file}", false, func(w http.ResponseWriter, r *http.Request) { servePageFile(w, r.PathValue("file")) }},
-		{"GET /v1/history", false, answering(func(r *http.Request) (any, error) { return past.plots(r.URL.Query()["table"]), nil })},
+		{"GET /{$}", public, func(w http.ResponseWriter, _ *http.Request) { servePageFile(w, "index.html") }},
+		{"GET /page/{file}", public, func(w http.ResponseWriter, r *http.Request) { servePageFile(w, r.PathValue("file")) }},
+		{"GET /v1/history", public, jsonHandler(func(r *http.Request) (any, error) { return past.plots(r.URL.Query()["table"]), nil })},
 	}
 }
 

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	usualPage   = 100
-	largestPage = 1000
-	replayWait  = 20 * time.Second
+	defaultPageSize = 100
+	maxPageSize     = 1000
+	replayWait      = 20 * time.Second
 )
 
 // Request is the body of a replay or a discard.
@@ -43,7 +43,8 @@ func readRequest(r *http.Request) (request Request, err error) {
 	if err != nil {
 		return request, badRequest("read the body, which may have up to %d bytes: %w", maxBodyBytes, err)
 	}
-	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); len(body) == 0 {
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	if len(body) == 0 {
 		return request, nil
 	}
 	var members map[string]any
@@ -61,7 +62,8 @@ func readRequest(r *http.Request) (request Request, err error) {
 		return request, badRequest("%.200s; the fields are id, ids, topic, table, reason, state, since and until (RFC 3339), and dry_run", err)
 	}
 	if request.ID != "" {
-		request.IDs, request.ID = append(request.IDs, request.ID), ""
+		request.IDs = append(request.IDs, request.ID)
+		request.ID = ""
 	}
 	return request, nil
 }
@@ -78,7 +80,7 @@ func readListing(rawQuery string) (l listing, err error) {
 	if err != nil {
 		return l, badRequest("the query is malformed: %w", err)
 	}
-	l.limit = usualPage
+	l.limit = defaultPageSize
 	for name, values := range query {
 		value := values[0]
 		if len(values) > 1 && name != "id" {
@@ -102,10 +104,11 @@ func readListing(rawQuery string) (l listing, err error) {
 		case "until":
 			l.Until, err = readTime(name, value)
 		case "limit":
-			if l.limit, _ = strconv.Atoi(value); l.limit < 1 {
+			l.limit, _ = strconv.Atoi(value)
+			if l.limit < 1 {
 				err = badRequest("limit must be a whole number of at least 1")
 			}
-			l.limit = min(l.limit, largestPage)
+			l.limit = min(l.limit, maxPageSize)
 		default:
 			err = badRequest("%.40q is not a parameter; they are id, topic, table, reason, state, since, until, limit, "+
 				"and after, which takes the previous page's next", name)
@@ -127,7 +130,7 @@ func readTime(name, value string) (time.Time, error) {
 }
 
 func (l listing) query() string {
-	query := url.Values{"id": l.IDs, "limit": {strconv.Itoa(cmp.Or(l.limit, largestPage))}}
+	query := url.Values{"id": l.IDs, "limit": {strconv.Itoa(cmp.Or(l.limit, maxPageSize))}}
 	for name, value := range map[string]string{"topic": l.Topic, "table": l.Table, "reason": string(l.Reason), "state": string(l.State), "after": l.after} {
 		if value != "" {
 			query.Set(name, value)
@@ -141,8 +144,9 @@ func (l listing) query() string {
 	return query.Encode()
 }
 
-// patience honours "Prefer: wait=N" of RFC 7240, for clients that want to show progress.
-func patience(r *http.Request) time.Duration {
+// requestedWait is how long a request waits for its replay to finish. A client that wants to show
+// progress shortens it with "Prefer: wait=N" of RFC 7240.
+func requestedWait(r *http.Request) time.Duration {
 	if value, found := strings.CutPrefix(r.Header.Get("Prefer"), "wait="); found {
 		if seconds, err := strconv.ParseUint(value, 10, 16); err == nil {
 			return min(time.Duration(seconds)*time.Second, replayWait)

@@ -21,31 +21,39 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
+// access says who may call a route.
+type access int
+
+const (
+	needsToken access = iota
+	// public routes must show no row values.
+	public
+)
+
 type route struct {
 	// pattern is as http.ServeMux takes it, with its method.
 	pattern string
-	// guarded routes need the token. The others must show no row values.
-	guarded bool
+	access  access
 	handle  http.HandlerFunc
 }
 
 func (s *Server) routes() []route {
 	return append([]route{
-		{"GET /healthz", false, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }},
-		{"GET /readyz", false, s.ready},
-		{"GET /metrics", false, promhttp.HandlerFor(s.applier.Monitor().Registry(s.version), promhttp.HandlerOpts{}).ServeHTTP},
-		{"GET /v1/status", false, answering(func(*http.Request) (any, error) { return s.applier.Monitor().Status(), nil })},
-		{"GET /v1/openapi.yaml", false, func(w http.ResponseWriter, _ *http.Request) {
+		{"GET /healthz", public, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }},
+		{"GET /readyz", public, s.ready},
+		{"GET /metrics", public, promhttp.HandlerFor(s.applier.Monitor().Registry(s.version), promhttp.HandlerOpts{}).ServeHTTP},
+		{"GET /v1/status", public, jsonHandler(func(*http.Request) (any, error) { return s.applier.Monitor().Status(), nil })},
+		{"GET /v1/openapi.yaml", public, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/yaml")
 			_, _ = w.Write(openAPI)
 		}},
-		{"GET /v1/tables/{name}/rows", true, answering(s.latestRows)},
-		{"GET /v1/dlq", true, s.withStore(s.list)},
-		{"GET /v1/dlq/{id}", true, s.withStore(s.show)},
-		{"POST /v1/dlq/replay", true, s.withStore(s.replay)},
-		{"GET /v1/dlq/replays/{id}", true, s.withStore(s.progress)},
-		{"POST /v1/dlq/discard", true, s.withStore(s.discard)},
-		{"GET /debug/pprof/{profile}", true, profile},
+		{"GET /v1/tables/{name}/rows", needsToken, jsonHandler(s.latestRows)},
+		{"GET /v1/dlq", needsToken, s.withStore(s.list)},
+		{"GET /v1/dlq/{id}", needsToken, s.withStore(s.show)},
+		{"POST /v1/dlq/replay", needsToken, s.withStore(s.replay)},
+		{"GET /v1/dlq/replays/{id}", needsToken, s.withStore(s.progress)},
+		{"POST /v1/dlq/discard", needsToken, s.withStore(s.discard)},
+		{"GET /debug/pprof/{profile}", needsToken, profile},
 	}, s.pageRoutes()...)
 }
 
@@ -55,7 +63,7 @@ func (s *Server) handler() http.Handler {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set("Cache-Control", "no-store")
-			if route.guarded && !s.admit(w, r) {
+			if route.access == needsToken && !s.authorize(w, r) {
 				return
 			}
 			ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
@@ -68,17 +76,19 @@ func (s *Server) handler() http.Handler {
 	return mux
 }
 
-// admit answers the request itself unless it has the token.
-func (s *Server) admit(w http.ResponseWriter, r *http.Request) bool {
+// authorize reports whether the request has the token. If not, it has sent the refusal.
+func (s *Server) authorize(w http.ResponseWriter, r *http.Request) bool {
 	token := s.cfg.Admin.Token.Reveal()
 	if token == "" {
 		writeJSON(w, http.StatusForbidden, failure{"this route is closed: start Tailrace with TAILRACE_ADMIN_TOKEN to open it"})
 		return false
 	}
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	// Hashes have one length, so the time shows nothing of the token's either.
-	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(strings.TrimSpace(given)))
-	if subtle.ConstantTimeCompare(want[:], got[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
+	// Comparing hashes keeps the token's length from showing in the time taken.
+	want := sha256.Sum256([]byte(token))
+	got := sha256.Sum256([]byte(strings.TrimSpace(given)))
+	tokenMatches := subtle.ConstantTimeCompare(want[:], got[:]) == 1
+	if !tokenMatches || !strings.EqualFold(scheme, "Bearer") {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		writeJSON(w, http.StatusUnauthorized, failure{"the token is missing or wrong: send the server's TAILRACE_ADMIN_TOKEN as Authorization: Bearer"})
 		return false
@@ -94,7 +104,7 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 	_, _ = fmt.Fprintln(w, "ok")
 }
 
-// profile leaves out pprof's index and its command line, which is none of a profiler's business.
+// profile serves pprof's profiles, but not its index or the process's command line.
 func profile(w http.ResponseWriter, r *http.Request) {
 	switch name := r.PathValue("profile"); name {
 	case "profile":
@@ -110,11 +120,12 @@ type failure struct {
 	Error string `json:"error"`
 }
 
-// answering writes what answer returns as JSON.
-func answering(answer func(*http.Request) (any, error)) http.HandlerFunc {
+// jsonHandler writes what answer returns as JSON.
+func jsonHandler(answer func(*http.Request) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := answer(r)
-		switch replay, _ := body.(Replay); {
+		replay, _ := body.(Replay)
+		switch {
 		case err != nil:
 			writeJSON(w, statusOf(err), failure{err.Error()})
 		case replay.URL != "":
@@ -127,7 +138,8 @@ func answering(answer func(*http.Request) (any, error)) http.HandlerFunc {
 }
 
 func statusOf(err error) int {
-	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
 	case tooLarge:
 		return http.StatusRequestEntityTooLarge
 	case errors.Is(err, dlq.ErrBadRequest):

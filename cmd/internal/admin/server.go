@@ -30,9 +30,9 @@ type Server struct {
 	version string
 	addr    net.Addr
 	http    *http.Server
-	// life ends at Close, and with it every request's context.
-	life   context.Context
-	end    context.CancelFunc
+	// ctx is cancelled by Close, and with it every request's context.
+	ctx    context.Context
+	cancel context.CancelFunc
 	served chan struct{}
 }
 
@@ -43,9 +43,9 @@ func Start(cfg config.Config, a *applier.Applier, version string, log *zap.Logge
 		return nil, fmt.Errorf("cannot serve on TAILRACE_ADMIN_ADDR: %w; choose another address, or off", err)
 	}
 	s := &Server{cfg: cfg, applier: a, log: log, version: version, addr: listener.Addr(), served: make(chan struct{})}
-	s.life, s.end = context.WithCancel(context.Background())
+	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.http = &http.Server{
-		Handler: s.handler(), BaseContext: func(net.Listener) context.Context { return s.life }, ErrorLog: zap.NewStdLog(log),
+		Handler: s.handler(), BaseContext: func(net.Listener) context.Context { return s.ctx }, ErrorLog: zap.NewStdLog(log),
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 15 * time.Second, WriteTimeout: requestTimeout + 15*time.Second,
 		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
@@ -72,7 +72,7 @@ func localURL(addr string) string {
 
 // Close cancels the requests under way, and waits briefly for their answers.
 func (s *Server) Close() {
-	s.end()
+	s.cancel()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	if s.http.Shutdown(ctx) != nil {

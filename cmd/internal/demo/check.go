@@ -32,10 +32,10 @@ func (d *demo) check(ctx context.Context) error {
 	if err = errors.Join(err, ends.Error()); err != nil {
 		return fmt.Errorf("read the dead-letter topic: %w", err)
 	}
-	var letters int64
-	ends.Each(func(end kadm.ListedOffset) { letters += end.Offset })
-	d.say("%d bad event sent, %d in the dead-letter topic", d.shop.badEvents, letters)
-	if wrong > 0 || letters != d.shop.badEvents {
+	var deadLetters int64
+	ends.Each(func(end kadm.ListedOffset) { deadLetters += end.Offset })
+	d.say("%d bad event sent, %d in the dead-letter topic", d.shop.badEvents, deadLetters)
+	if wrong > 0 || deadLetters != d.shop.badEvents {
 		return errors.New("the mirror differs from the shop, which is a bug in Tailrace")
 	}
 	d.say("The mirror matches the shop, value by value.")
@@ -59,8 +59,10 @@ func (c *comparison) Row(values []typing.Value) error {
 	}
 	c.seen[id] = true
 	for i, column := range c.table.columns {
-		want, set := expected[column.name]
-		if set != values[i].IsSet() || set && column.kind.text(want) != values[i].Text() {
+		want, wantSet := expected[column.name]
+		nullDiffers := wantSet != values[i].IsSet()
+		textDiffers := wantSet && column.kind.text(want) != values[i].Text()
+		if nullDiffers || textDiffers {
 			c.different++
 			break
 		}

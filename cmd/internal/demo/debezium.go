@@ -57,7 +57,8 @@ func (t *table) records(op string, id int64, after row, lsn int64) []*kgo.Record
 	var fields []object
 	image := object{}
 	for _, c := range t.columns {
-		fields, image[c.name] = append(fields, c.schema()), after[c.name]
+		fields = append(fields, c.schema())
+		image[c.name] = after[c.name]
 		if cents, ok := after[c.name].(int64); ok && c.kind.cents {
 			image[c.name] = binary.BigEndian.AppendUint64(nil, uint64(cents))
 		}
@@ -67,7 +68,8 @@ func (t *table) records(op string, id int64, after row, lsn int64) []*kgo.Record
 		"lsn": lsn, "sequence": fmt.Sprintf(`["%d","%d"]`, lsn-64, lsn),
 	}}
 	if op == "d" {
-		payload["before"], payload["after"] = object{"id": id}, nil
+		payload["before"] = object{"id": id}
+		payload["after"] = nil
 	}
 	key := withSchema(fields[:1], object{"id": id})
 	value := withSchema([]object{{"field": "after", "type": "struct", "optional": true, "fields": fields}}, payload)

@@ -22,9 +22,11 @@ import (
 )
 
 const (
-	partitions     = 3
-	tick           = 100 * time.Millisecond
-	changesPerTick = 40
+	partitions       = 3
+	tick             = 100 * time.Millisecond
+	changesPerTick   = 40
+	ticksPerIncident = 15
+	ticksPerReport   = 10
 	// The broker keeps everything in memory, so a forgotten demo must end by itself.
 	longestRun = 10 * time.Minute
 	// catchUpLimit is far more than the applier needs for the last events.
@@ -39,7 +41,7 @@ type Options struct {
 	Log         *zap.Logger
 	Out         io.Writer
 	Version     string
-	// Duration is how long the shop trades, unless ctx ends first. Zero means as long as it may.
+	// Duration is how long the shop sends events, unless ctx ends first. Zero means ten minutes.
 	Duration time.Duration
 }
 
@@ -52,7 +54,7 @@ type demo struct {
 	started  time.Time
 }
 
-// Run trades until ctx ends or the duration has passed, and returns nil only if the mirror then
+// Run sends events until ctx ends or the duration has passed, and returns nil only if the mirror then
 // equals the shop.
 func Run(ctx context.Context, options Options) error {
 	d := &demo{Options: options, shop: newShop(), started: time.Now()}
@@ -61,7 +63,8 @@ func Run(ctx context.Context, options Options) error {
 		return fmt.Errorf("start the embedded broker: %w", err)
 	}
 	defer cluster.Close()
-	d.Config.Kafka.Brokers, d.Config.Kafka.Topics = cluster.ListenAddrs(), d.shop.topics()
+	d.Config.Kafka.Brokers = cluster.ListenAddrs()
+	d.Config.Kafka.Topics = d.shop.topics()
 	if d.client, err = kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...)); err != nil {
 		return err
 	}
@@ -89,7 +92,8 @@ func Run(ctx context.Context, options Options) error {
 		stopApplying(err)
 		ended <- err
 	}()
-	if err = d.trade(applying, ctx.Done()); err == nil {
+	err = d.sendEvents(applying, ctx.Done())
+	if err == nil {
 		err = d.awaitApplier(applying)
 	}
 	stopApplying(nil)
@@ -119,13 +123,16 @@ func (d *demo) serve() (*admin.Server, error) {
 
 func (d *demo) say(format string, args ...any) { _, _ = fmt.Fprintf(d.Out, format+"\n", args...) }
 
-func (d *demo) trade(ctx context.Context, interrupt <-chan struct{}) error {
+// sendEvents runs the shop until the duration has passed or interrupt is closed.
+func (d *demo) sendEvents(ctx context.Context, interrupt <-chan struct{}) error {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	end := time.After(d.Duration)
-	for ticks, open := 0, true; open || len(d.shop.incidents) > 0; ticks++ {
-		// Even the shortest demo gets every incident.
-		if len(d.shop.incidents) > 0 && (!open || ticks%15 == 14) {
+	stopping := false
+	// Even the shortest demo gets every incident: once it is stopping, they come without a pause.
+	for ticks := 1; !stopping || d.shop.hasIncidents(); ticks++ {
+		incidentIsDue := stopping || ticks%ticksPerIncident == 0
+		if incidentIsDue && d.shop.hasIncidents() {
 			d.say("        %s", d.shop.nextIncident())
 		}
 		for range changesPerTick {
@@ -135,17 +142,19 @@ func (d *demo) trade(ctx context.Context, interrupt <-chan struct{}) error {
 		if err := d.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 			return fmt.Errorf("produce the shop's events: %w", err)
 		}
-		if d.produced += int64(len(records)); ticks%10 == 9 {
+		d.produced += int64(len(records))
+		if ticks%ticksPerReport == 0 {
 			d.showProgress()
 		}
-		if open {
-			select {
-			case <-ticker.C:
-			case <-interrupt:
-				open = false
-			case <-end:
-				open = false
-			}
+		if stopping {
+			continue
+		}
+		select {
+		case <-ticker.C:
+		case <-interrupt:
+			stopping = true
+		case <-end:
+			stopping = true
 		}
 	}
 	return nil

@@ -54,10 +54,13 @@ func (s *shop) tables() []*table { return []*table{s.customers, s.orders} }
 
 func (s *shop) topics() []string { return []string{s.customers.topic(), s.orders.topic()} }
 
-func (s *shop) takeRecords() (records []*kgo.Record) {
-	records, s.unsent = s.unsent, nil
+func (s *shop) takeRecords() []*kgo.Record {
+	records := s.unsent
+	s.unsent = nil
 	return records
 }
+
+func (s *shop) hasIncidents() bool { return len(s.incidents) > 0 }
 
 func (s *shop) nextIncident() string {
 	incident := s.incidents[0]
@@ -66,7 +69,8 @@ func (s *shop) nextIncident() string {
 }
 
 func (s *shop) addCoupons() string {
-	s.orders.columns, s.hasCoupons = append(s.orders.columns, column{"coupon", text}), true
+	s.orders.columns = append(s.orders.columns, column{"coupon", text})
+	s.hasCoupons = true
 	s.newOrder()
 	return "orders gets a new column, coupon"
 }
@@ -82,7 +86,7 @@ func (s *shop) sendBadEvent() string {
 	s.badEvents++
 	s.orders.lastID++
 	s.emit(s.orders, "c", s.orders.lastID, row{"id": s.orders.lastID, "placed_at": "last Tuesday"})
-	s.recent = s.recent[:len(s.recent)-1]
+	s.recent = s.recent[:len(s.recent)-1] // a restart must not send it again
 	return `an order arrives with placed_at = "last Tuesday", which goes to the dead-letter topic`
 }
 
@@ -125,7 +129,9 @@ func (s *shop) pick(t *table) int { return len(t.ids) - 1 - s.random.IntN(min(le
 
 func (s *shop) insert(t *table, r row) {
 	t.lastID++
-	r["id"], t.rows[t.lastID], t.ids = t.lastID, r, append(t.ids, t.lastID)
+	r["id"] = t.lastID
+	t.rows[t.lastID] = r
+	t.ids = append(t.ids, t.lastID)
 	s.emit(t, "c", t.lastID, r)
 }
 

@@ -36,7 +36,8 @@ func Lines(input io.Reader) iter.Seq2[Line, error] {
 		scanner.Buffer(make([]byte, 1<<20), maxEventBytes)
 		yieldAll := func(pieces []piece) bool {
 			for _, p := range pieces {
-				if record, err := parse(p.text); !yield(Line{p.number, record, err}, nil) {
+				record, err := parse(p.text)
+				if !yield(Line{Number: p.number, Record: record, Err: err}, nil) {
 					return false
 				}
 			}
@@ -49,15 +50,19 @@ func Lines(input io.Reader) iter.Seq2[Line, error] {
 				return
 			}
 		}
-		switch err := scanner.Err(); {
+		err := scanner.Err()
+		switch {
 		case errors.Is(err, bufio.ErrTooLong), len(events.text) > maxEventBytes:
 			yield(Line{}, fmt.Errorf("line %d: a line or an event has more than %d bytes", number, maxEventBytes))
 		case err != nil:
 			yield(Line{}, fmt.Errorf("line %d: %w", number, err))
 		case events.inComment:
 			yield(Line{}, errors.New("a /* comment is never closed"))
-		case yieldAll(events.end()) && events.inList:
-			yield(Line{}, errors.New("the array of events is never closed"))
+		default:
+			wantsMore := yieldAll(events.end())
+			if wantsMore && events.inList {
+				yield(Line{}, errors.New("the array of events is never closed"))
+			}
 		}
 	}
 }
@@ -75,9 +80,12 @@ func asUTF8(input io.Reader) io.Reader {
 var errBare = errors.New("not a kcat line")
 
 func parse(text []byte) (*kgo.Record, error) {
-	// Layout must not reach the values of JSON columns.
-	if compact := new(bytes.Buffer); bytes.IndexByte(text, '\n') >= 0 && json.Compact(compact, text) == nil {
-		text = compact.Bytes()
+	// The indentation of a pretty-printed event must not reach the values of JSON columns.
+	if bytes.IndexByte(text, '\n') >= 0 {
+		var compact bytes.Buffer
+		if err := json.Compact(&compact, text); err == nil {
+			text = compact.Bytes()
+		}
 	}
 	members := map[string]jx.Raw{}
 	dec := jx.DecodeBytes(text)
@@ -86,7 +94,7 @@ func parse(text []byte) (*kgo.Record, error) {
 		case "schema", "before", "after", "op":
 			return errBare
 		}
-		dec.Next() // passes the white space
+		dec.Next() // skips white space
 		members[string(name)], err = dec.Raw()
 		return err
 	})
@@ -100,9 +108,11 @@ func parse(text []byte) (*kgo.Record, error) {
 	return &kgo.Record{Partition: cdc.NoPartition, Value: text}, nil
 }
 
-// isKcat leaves room for a flattened row with a column called topic.
+// isKcat asks for more than a "topic", since a flattened row may have a column of that name.
 func isKcat(members map[string]jx.Raw) bool {
-	return members["topic"] != nil && (members["partition"] != nil || members["offset"] != nil || members["key"] != nil && members["payload"] != nil)
+	hasCoordinates := members["partition"] != nil || members["offset"] != nil
+	hasMessage := members["key"] != nil && members["payload"] != nil
+	return members["topic"] != nil && (hasCoordinates || hasMessage)
 }
 
 func kcatRecord(members map[string]jx.Raw) (*kgo.Record, error) {
@@ -128,10 +138,10 @@ func kcatRecord(members map[string]jx.Raw) (*kgo.Record, error) {
 	return record, nil
 }
 
-// kcatHeaders takes kcat's list of names and values by turns, or an object.
+// kcatHeaders reads kcat's list of alternating names and values, or an object.
 func kcatHeaders(raw jx.Raw) (headers []kgo.RecordHeader, err error) {
 	add := func(dec *jx.Decoder, name string) error {
-		dec.Next() // passes the white space
+		dec.Next() // skips white space
 		raw, err := dec.Raw()
 		if err == nil {
 			raw, err = contents(raw)
@@ -139,26 +149,30 @@ func kcatHeaders(raw jx.Raw) (headers []kgo.RecordHeader, err error) {
 		headers = append(headers, kgo.RecordHeader{Key: name, Value: raw})
 		return err
 	}
-	switch dec := jx.DecodeBytes(raw); dec.Next() {
+	dec := jx.DecodeBytes(raw)
+	switch dec.Next() {
 	case jx.Invalid, jx.Null:
 	case jx.Object:
 		err = dec.Obj(add)
 	default:
 		var name string
-		named := false
+		items := 0
 		err = dec.Arr(func(dec *jx.Decoder) (err error) {
-			if named = !named; !named {
+			items++
+			isValue := items%2 == 0
+			if isValue {
 				return add(dec, name)
 			}
 			name, err = dec.Str()
 			return err
 		})
-		if named {
+		lastNameLacksValue := items%2 == 1
+		if lastNameLacksValue {
 			err = io.ErrUnexpectedEOF
 		}
 	}
 	if err != nil {
-		return nil, errors.New(`a kcat line's "headers" must list names and values by turns`)
+		return nil, errors.New(`a kcat line's "headers" must be a list of alternating names and values`)
 	}
 	return headers, nil
 }

@@ -5,15 +5,19 @@ import "bytes"
 // splitter finds where each event starts and ends, whatever the layout. It does not validate: a
 // broken event is handed on whole, and must not take the next with it.
 type splitter struct {
-	// text is the unfinished event, and open the brackets that it has yet to close.
-	text, open []byte
-	// first and indent are the number and the indentation of its first line.
-	first, indent int
+	// text is the unfinished event.
+	text []byte
+	// open holds the brackets that the event has yet to close.
+	open []byte
+	// firstLine and indent are the number and the indentation of the event's first line.
+	firstLine, indent int
 	// pretty is set if that line holds only its opening brace.
 	pretty bool
 	// inList is set inside an array of events, as `jq -s` writes.
-	inList, inComment bool
-	done              []piece
+	inList bool
+	// inComment is set inside a /* comment */ between events, which may be in such an array.
+	inComment bool
+	done      []piece
 }
 
 // piece is an event's text with the number of its first line.
@@ -29,12 +33,16 @@ func (s *splitter) line(number int, line []byte) []piece {
 	line = bytes.TrimPrefix(line, []byte("\ufeff"))
 	rest := bytes.TrimLeft(line, " \t")
 	indent := len(line) - len(rest)
-	if rest = bytes.TrimSpace(rest); len(rest) > 0 && len(s.open) > 0 && !s.continues(rest[0], indent) {
+	rest = bytes.TrimSpace(rest)
+	previousWasCutShort := len(rest) > 0 && len(s.open) > 0 && !s.continues(rest[0], indent)
+	if previousWasCutShort {
 		s.finish()
 	}
 	for len(rest) > 0 {
 		if len(s.open) == 0 {
-			s.first, s.indent, s.pretty = number, indent, len(rest) == 1
+			s.firstLine = number
+			s.indent = indent
+			s.pretty = len(rest) == 1
 			rest = s.between(rest)
 		} else {
 			rest = s.inside(rest)
@@ -46,26 +54,37 @@ func (s *splitter) line(number int, line []byte) []piece {
 
 // end returns the event that the input left unfinished.
 func (s *splitter) end() []piece {
-	if s.done = s.done[:0]; len(s.open) > 0 {
+	s.done = s.done[:0]
+	if len(s.open) > 0 {
 		s.finish()
 	}
 	return s.done
 }
 
 func (s *splitter) finish() {
-	s.done = append(s.done, piece{s.first, s.text})
-	s.text, s.open = nil, s.open[:0]
+	s.done = append(s.done, piece{s.firstLine, s.text})
+	s.text = nil
+	s.open = s.open[:0]
 }
 
-// continues tells the next line of an event from the line after one that was cut short.
+// continues reports whether a line with this first byte and indentation belongs to the unfinished
+// event. If not, that event was cut short, and the line starts another.
 func (s *splitter) continues(first byte, indent int) bool {
+	cannotStartEvent := bytes.IndexByte([]byte(`"}],`), first) >= 0
 	inArray := s.open[len(s.open)-1] == '['
-	return bytes.IndexByte([]byte(`"}],`), first) >= 0 || s.pretty && inArray || indent > s.indent && (s.pretty || inArray || first != '{')
+	if cannotStartEvent || s.pretty && inArray {
+		return true
+	}
+	isIndented := indent > s.indent
+	mayBeNested := s.pretty || inArray || first != '{'
+	return isIndented && mayBeNested
 }
 
 // between reads what lies outside events.
 func (s *splitter) between(text []byte) (rest []byte) {
-	switch next := bytes.TrimSpace(text[1:]); {
+	next := bytes.TrimSpace(text[1:])
+	opensList := text[0] == '[' && (len(next) == 0 || next[0] == '{' || next[0] == ']')
+	switch {
 	case s.inComment, bytes.HasPrefix(text, []byte("/*")):
 		var closed bool
 		_, rest, closed = bytes.Cut(text, []byte("*/"))
@@ -73,7 +92,7 @@ func (s *splitter) between(text []byte) (rest []byte) {
 		return rest
 	case text[0] == '{':
 		return s.inside(text)
-	case !s.inList && text[0] == '[' && (len(next) == 0 || next[0] == '{' || next[0] == ']'):
+	case !s.inList && opensList:
 		s.inList = true
 		return next
 	case s.inList && text[0] == ']':
@@ -105,11 +124,14 @@ func (s *splitter) inside(text []byte) (rest []byte) {
 		case c == '{' || c == '[':
 			s.open = append(s.open, c)
 		case c == '}' || c == ']':
-			if s.open = s.open[:len(s.open)-1]; len(s.open) > 0 {
+			s.open = s.open[:len(s.open)-1]
+			if len(s.open) > 0 {
 				continue
 			}
-			// An event that is followed by something other than the next one has closed too early.
-			if rest = bytes.TrimSpace(text[i+1:]); s.startsNext(rest) {
+			// If anything but another event follows, this one closed too early. The rest of the line
+			// then stays with it, so that it is reported as one bad event.
+			rest = bytes.TrimSpace(text[i+1:])
+			if s.startsNext(rest) {
 				text = text[:i+1]
 			} else {
 				rest = nil
@@ -125,5 +147,8 @@ func (s *splitter) inside(text []byte) (rest []byte) {
 
 func (s *splitter) startsNext(rest []byte) bool {
 	rest = bytes.TrimSpace(bytes.TrimPrefix(rest, []byte(",")))
-	return len(rest) == 0 || rest[0] == '{' || s.inList && (rest[0] == ']' || rest[0] == 'n')
+	if len(rest) == 0 || rest[0] == '{' {
+		return true
+	}
+	return s.inList && (rest[0] == ']' || rest[0] == 'n') // the list's end, or a null
 }

@@ -15,10 +15,10 @@ export class Refusal extends Error {
   }
 }
 
-export async function request(path, { patience = 60_000, ...options } = {}) {
+export async function request(path, { timeout = 60_000, ...options } = {}) {
   let response, body;
   try {
-    response = await fetch(path, { ...options, signal: AbortSignal.timeout(patience) });
+    response = await fetch(path, { ...options, signal: AbortSignal.timeout(timeout) });
     body = await response.text();
   } catch {
     throw new Error("Tailrace is not answering");
@@ -30,7 +30,7 @@ export async function request(path, { patience = 60_000, ...options } = {}) {
   return JSON.parse(body);
 }
 
-export async function guarded(path, options = {}) {
+export async function requestWithToken(path, options = {}) {
   const sent = token;
   try {
     return await request(path, { ...options, headers: { ...options.headers, Authorization: `Bearer ${sent}` } });
@@ -42,7 +42,10 @@ export async function guarded(path, options = {}) {
 }
 
 function setToken(value, problem = "") {
-  if (/[^ -~]/.test(value)) [value, problem] = ["", "The token is wrong: it can have only printable ASCII characters."];
+  if (/[^ -~]/.test(value)) {
+    value = "";
+    problem = "The token is wrong: it can have only printable ASCII characters.";
+  }
   token = value;
   byId("unlock").hidden = unlocked();
   byId("lock").hidden = !unlocked();

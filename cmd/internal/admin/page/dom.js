@@ -53,9 +53,9 @@ export function onPress(id, action) {
   byId(id).addEventListener("click", () => byId(id).getAttribute("aria-disabled") === "true" || action());
 }
 
-// Returns a function that starts a turn. The turn's function tells whether no later one has
-// started, so that a slow answer cannot replace a newer one.
-export function turns() {
+// Keeps a slow answer from replacing a newer one. Call the returned function when a request starts.
+// It gives a function that tells whether that request is still the latest.
+export function requestTracker() {
   let latest = 0;
   return () => {
     const mine = ++latest;

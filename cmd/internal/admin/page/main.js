@@ -1,19 +1,19 @@
 // Polls the open routes, and shows the instance as a whole.
 
 import { request, startToken } from "./api.js";
-import { byId, element, say, turns, update } from "./dom.js";
+import { byId, element, say, requestTracker, update } from "./dom.js";
 import { bytes, duration, instant, since, sum } from "./format.js";
-import { startLetter } from "./letter.js";
-import { followLetters, startLetters } from "./letters.js";
+import { startDeadLetterDialog } from "./deadletter.js";
+import { followDeadLetters, startDeadLetterList } from "./deadletters.js";
 import { LAG, RATE, showFigure } from "./plot.js";
 import { showTable, startTable, tableInDialog } from "./table.js";
-import { openLetters, selectTables, showTables, startTables } from "./tables.js";
+import { countOpenDeadLetters, selectTables, showTables, startTables } from "./tables.js";
 
 const POLL_EVERY = 2000;
-const PROMPTLY = { patience: 5000 };
+const PROMPTLY = { timeout: 5000 };
 const SILENT_HEARTBEAT = 120;
 
-const startTurn = turns();
+const startRequest = requestTracker();
 let status;
 let past = { times: [], tables: new Map() };
 
@@ -39,10 +39,10 @@ function draw() {
 
 // Only the tables on show are asked for, which keeps the answer small.
 async function fetchHistory() {
-  const current = startTurn();
+  const isLatest = startRequest();
   const names = [...selectTables(status).tables.map((t) => t.name), tableInDialog()].filter(Boolean);
   const answer = await request(`v1/history?${new URLSearchParams(names.map((name) => ["table", name]))}`, PROMPTLY);
-  if (current()) past = { ...answer, tables: new Map(Object.entries(answer.tables)) };
+  if (isLatest()) past = { ...answer, tables: new Map(Object.entries(answer.tables)) };
 }
 
 function showOutage(error) {
@@ -60,7 +60,7 @@ async function poll() {
     status = await request("v1/status", PROMPTLY);
     await fetchHistory();
     draw();
-    followLetters(status.dead_letters_known ? sum(status.tables, openLetters) : undefined);
+    followDeadLetters(status.dead_letters_known ? sum(status.tables, countOpenDeadLetters) : undefined);
     showOutage(null);
   } catch (error) {
     showOutage(error);
@@ -77,7 +77,7 @@ startTables(() => {
   if (status) fetchHistory().then(draw, showOutage);
 });
 startTable();
-startLetters();
-startLetter();
+startDeadLetterList();
+startDeadLetterDialog();
 startToken();
 poll();

@@ -1,11 +1,11 @@
 // The dialog of one table.
 
-import { guarded, onTokenChange, unlocked } from "./api.js";
-import { byId, element, facts, onPress, say, turns, update } from "./dom.js";
+import { requestWithToken, onTokenChange, unlocked } from "./api.js";
+import { byId, element, facts, onPress, say, requestTracker, update } from "./dom.js";
 import { bytes, count, duration, instant } from "./format.js";
 import { LAG, RATE, showFigure } from "./plot.js";
 
-const startTurn = turns();
+const startRequest = requestTracker();
 let name;
 
 export const tableInDialog = () => (byId("table-dialog").open ? name : undefined);
@@ -49,7 +49,7 @@ function factsOf(table) {
 }
 
 function clearRows() {
-  startTurn();
+  startRequest();
   byId("rows").replaceChildren();
   byId("rows-fetch").setAttribute("aria-disabled", !unlocked());
   say("rows-problem", "");
@@ -69,17 +69,17 @@ function tableOf({ columns, rows }) {
 
 async function fetchRows() {
   clearRows();
-  const current = startTurn();
+  const isLatest = startRequest();
   byId("rows-fetch").setAttribute("aria-disabled", true);
   say("rows-note", "Fetching…");
   try {
-    const answer = await guarded(`v1/tables/${encodeURIComponent(name)}/rows`);
-    if (!current()) return;
+    const answer = await requestWithToken(`v1/tables/${encodeURIComponent(name)}/rows`);
+    if (!isLatest()) return;
     clearRows();
     if (answer.rows.length > 0) byId("rows").append(tableOf(answer));
     say("rows-note", answer.rows.length > 0 ? `Newest first, as of ${new Date().toLocaleTimeString()}.` : "The table has no rows.");
   } catch (error) {
-    if (!current()) return;
+    if (!isLatest()) return;
     clearRows();
     say("rows-problem", `Could not fetch the rows: ${error.message}`);
   }

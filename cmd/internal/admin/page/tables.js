@@ -6,14 +6,14 @@ import { LAG, RATE, spark } from "./plot.js";
 import { openTable } from "./table.js";
 
 const PAGE_SIZE = 25;
-const PAGING_LAG = 60;
+const ALERT_LAG = 60;
 const TONES = { flowing: "good", retrying: "bad", throttled: "warn" };
 
-export const openLetters = (table) => table.dead_letters_pending + table.dead_letters_needing_snapshot;
+export const countOpenDeadLetters = (table) => table.dead_letters_pending + table.dead_letters_needing_snapshot;
 
 // Higher comes first. The server's order, by name, breaks ties.
 const RANKS = {
-  trouble: (t) => 4 * (t.state === "retrying") + 2 * (t.lag_seconds > PAGING_LAG) + (openLetters(t) > 0),
+  trouble: (t) => 4 * (t.state === "retrying") + 2 * (t.lag_seconds > ALERT_LAG) + (countOpenDeadLetters(t) > 0),
   lag: (t) => t.lag_seconds,
   events: (t) => sum(Object.values(t.events), (n) => n),
   name: () => 0,
@@ -40,10 +40,10 @@ function cellsOf(table, status, past, onOpen) {
   return [
     element("td", "", button("link name", table.name, onOpen)),
     cell("State", "", element("span", `state ${TONES[table.state] ?? "quiet"}`, table.state), error),
-    cell("Lag", table.lag_seconds > PAGING_LAG ? "bad" : "", owned ? spark(LAG, past.times, trace, table.lag_seconds) : "–"),
+    cell("Lag", table.lag_seconds > ALERT_LAG ? "bad" : "", owned ? spark(LAG, past.times, trace, table.lag_seconds) : "–"),
     cell("Events a second", "", spark(RATE, past.times, trace)),
     cell("Records behind", "number", owned ? count(sum(table.partitions, (p) => p.records_behind)) : "–"),
-    cell("Dead letters", openLetters(table) > 0 ? "number warn" : "number", status.dead_letters_known ? count(openLetters(table)) : "unknown"),
+    cell("Dead letters", countOpenDeadLetters(table) > 0 ? "number warn" : "number", status.dead_letters_known ? count(countOpenDeadLetters(table)) : "unknown"),
     cell("Last write", "short quiet", table.last_write ? `${since(table.last_write, status.now)} ago` : "none yet"),
   ];
 }

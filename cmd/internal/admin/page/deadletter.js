@@ -1,10 +1,10 @@
 // The dialog of one dead letter.
 
-import { guarded, onTokenChange } from "./api.js";
-import { byId, element, facts, say, turns } from "./dom.js";
+import { requestWithToken, onTokenChange } from "./api.js";
+import { byId, element, facts, say, requestTracker } from "./dom.js";
 import { instant } from "./format.js";
 
-const startTurn = turns();
+const startRequest = requestTracker();
 
 const textOf = (text, base64) => text ?? (base64 ? `Not UTF-8. In base64: ${base64}` : "null");
 
@@ -24,44 +24,44 @@ function readable(text) {
   }
 }
 
-function partsOf(letter) {
+function partsOf(entry) {
   const summary = element("dl", "", ...facts([
-    ["Table", letter.table],
-    ["State", letter.state],
-    ["Reason", letter.reason],
-    ["Error", letter.error],
-    ["When", instant(letter.time)],
-    ["No payload", letter.withheld],
+    ["Table", entry.table],
+    ["State", entry.state],
+    ["Reason", entry.reason],
+    ["Error", entry.error],
+    ["When", instant(entry.time)],
+    ["No payload", entry.withheld],
   ]));
-  if (letter.withheld) return [summary];
-  const event = readable(letter.value);
-  const headers = letter.headers.map((h) => `${h.name}: ${textOf(h.value, h.value_base64)}`).join("\n");
+  if (entry.withheld) return [summary];
+  const event = readable(entry.value);
+  const headers = entry.headers.map((h) => `${h.name}: ${textOf(h.value, h.value_base64)}`).join("\n");
   return [
     summary,
-    part("Key", textOf(letter.key, letter.key_base64), true),
+    part("Key", textOf(entry.key, entry.key_base64), true),
     event && part("Event", event, true),
-    part("Value, as it was sent", textOf(letter.value, letter.value_base64), !event),
+    part("Value, as it was sent", textOf(entry.value, entry.value_base64), !event),
     headers && part("Headers", headers, true),
   ].filter(Boolean);
 }
 
-export async function openLetter(id) {
-  const current = startTurn();
+export async function openDeadLetter(id) {
+  const isLatest = startRequest();
   say("letter-id", id);
   byId("letter").replaceChildren(element("p", "quiet", "Fetching…"));
   byId("letter-dialog").showModal();
   let parts;
   try {
-    parts = partsOf(await guarded(`v1/dlq/${encodeURIComponent(id)}`));
+    parts = partsOf(await requestWithToken(`v1/dlq/${encodeURIComponent(id)}`));
   } catch (error) {
     parts = [element("p", "problem", `Could not fetch the dead letter: ${error.message}`)];
   }
-  if (current()) byId("letter").replaceChildren(...parts);
+  if (isLatest()) byId("letter").replaceChildren(...parts);
 }
 
-export function startLetter() {
+export function startDeadLetterDialog() {
   onTokenChange(() => {
-    startTurn();
+    startRequest();
     byId("letter").replaceChildren();
     byId("letter-dialog").close();
   });

@@ -1,16 +1,16 @@
 // The list of dead letters, and replays.
 
-import { guarded, onTokenChange, Refusal, unlocked } from "./api.js";
-import { button, byId, cell, element, onPress, say, showPager, turns, update } from "./dom.js";
+import { requestWithToken, onTokenChange, Refusal, unlocked } from "./api.js";
+import { button, byId, cell, element, onPress, say, showPager, requestTracker, update } from "./dom.js";
 import { count, instant } from "./format.js";
-import { openLetter } from "./letter.js";
+import { openDeadLetter } from "./deadletter.js";
 
 const PAGE_SIZE = 20;
 const LINES_KEPT = 3;
-const startTurn = turns();
+const startRequest = requestTracker();
 const replaying = new Set();
 // Where each page up to the present one starts, and where the following one does.
-let trail = [""];
+let pageStarts = [""];
 let next = null;
 let open;
 let failed = false;
@@ -21,7 +21,7 @@ function rowOf(entry) {
   return element(
     "tr",
     "",
-    element("td", "", button("link name", entry.id, () => openLetter(entry.id))),
+    element("td", "", button("link name", entry.id, () => openDeadLetter(entry.id))),
     cell("Table", "", element("div", "name", entry.table)),
     cell("State", "", element("span", `state ${entry.state === "replaying" ? "quiet" : "warn"}`, entry.state)),
     cell("Reason", "", entry.reason, element("small", "quiet", entry.error)),
@@ -36,36 +36,41 @@ function show(entries, note) {
   if (hadFocus && !byId("letters").contains(document.activeElement)) byId("letters-title").focus({ preventScroll: true });
   byId("letters-table").hidden = byId("replay-all").hidden = entries.length === 0;
   byId("letters-refresh").hidden = !unlocked();
-  showPager("letters", trail.length > 1, next !== null);
+  showPager("letters", pageStarts.length > 1, next !== null);
   say("letters-note", note);
 }
 
-async function load(wanted = trail) {
-  const current = startTurn();
+async function load(wanted = pageStarts) {
+  const isLatest = startRequest();
   if (!unlocked()) {
-    [trail, next, failed] = [[""], null, false];
+    pageStarts = [""];
+    next = null;
+    failed = false;
     say("letters-problem", "");
     show([], `${open === undefined ? "" : `${count(open)} open. `}Enter the admin token to see and replay dead letters.`);
     return;
   }
   try {
-    const page = await guarded(`v1/dlq?${new URLSearchParams({ limit: PAGE_SIZE, after: wanted.at(-1) })}`);
-    if (!current()) return;
+    const page = await requestWithToken(`v1/dlq?${new URLSearchParams({ limit: PAGE_SIZE, after: wanted.at(-1) })}`);
+    if (!isLatest()) return;
     if (page.entries.length === 0 && wanted.length > 1) return await load([""]);
-    [trail, next, failed] = [wanted, page.next, false];
+    pageStarts = wanted;
+    next = page.next;
+    failed = false;
     say("letters-problem", "");
-    show(page.entries, page.entries.length > 0 ? `Page ${trail.length}` : "There are no open dead letters.");
+    show(page.entries, page.entries.length > 0 ? `Page ${pageStarts.length}` : "There are no open dead letters.");
   } catch (error) {
-    if (!current()) return;
+    if (!isLatest()) return;
     failed = true;
     say("letters-problem", `Could not list the dead letters: ${error.message}`);
   }
 }
 
 // Called with each status. The list is fetched again only if the count has changed, or to retry.
-export function followLetters(openNow) {
+export function followDeadLetters(openNow) {
   if (openNow === open && !failed) return;
-  [open, failed] = [openNow, false];
+  open = openNow;
+  failed = false;
   load();
 }
 
@@ -84,7 +89,8 @@ async function awaitJob(job, report) {
     await new Promise((resolve) => setTimeout(resolve, 500));
     if (!unlocked()) throw new Error("the token was forgotten");
     try {
-      [job, trouble] = [await guarded(`v1/dlq/replays/${encodeURIComponent(job.id)}`), ""];
+      job = await requestWithToken(`v1/dlq/replays/${encodeURIComponent(job.id)}`);
+      trouble = "";
     } catch (error) {
       if (error instanceof Refusal && error.status < 500) throw error;
       trouble = `; ${error.message}`;
@@ -106,7 +112,7 @@ async function replay(filter, what) {
   report("", element("progress"), "starting");
   try {
     const headers = { "Content-Type": "application/json", Prefer: "wait=0" };
-    const started = await guarded("v1/dlq/replay", { method: "POST", headers, body: JSON.stringify(filter) });
+    const started = await requestWithToken("v1/dlq/replay", { method: "POST", headers, body: JSON.stringify(filter) });
     load();
     const job = await awaitJob(started, report);
     report(job.failed + job.need_snapshot > 0 ? "warn" : "good", null, outcomeOf(job));
@@ -117,10 +123,10 @@ async function replay(filter, what) {
   load();
 }
 
-export function startLetters() {
+export function startDeadLetterList() {
   onPress("letters-refresh", () => load());
-  onPress("letters-previous", () => load(trail.slice(0, -1)));
-  onPress("letters-next", () => load([...trail, next]));
+  onPress("letters-previous", () => load(pageStarts.slice(0, -1)));
+  onPress("letters-next", () => load([...pageStarts, next]));
   onPress("replay-all", () => replay({}, "all pending"));
   onTokenChange(() => {
     byId("replays").replaceChildren();
