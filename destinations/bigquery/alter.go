@@ -35,7 +35,7 @@ func (s dataset) retype(table schemaevo.Table, suffix string, c schemaevo.Column
 }
 
 func (s dataset) widenColumn(table string, c schemaevo.Column) statement {
-	return statement{table: table, work: "evolve", sql: "ALTER TABLE " + s.qualified(table) + " ALTER COLUMN " + quote(c.Name) + " SET DATA TYPE " + baseType(c)}
+	return statement{table: table, work: "evolve", sql: "ALTER TABLE " + s.qualified(table) + " ALTER COLUMN " + quote(c.Name) + " SET DATA TYPE " + dialect.TypeName(c)}
 }
 
 func (s dataset) dropColumn(table string, c schemaevo.Column) statement {
@@ -56,7 +56,7 @@ func (d *destination) widen(ctx context.Context, table string, w schemaevo.Widen
 }
 
 func (s dataset) truncation(table schemaevo.Table) mergesql.Truncation {
-	return mergesql.Truncation{Table: table, Mirror: s.qualified(table.Name), Now: "CURRENT_TIMESTAMP()", InstantType: "TIMESTAMP"}
+	return mergesql.Truncation{Dialect: dialect, Table: table, Mirror: s.qualified(table.Name)}
 }
 
 // conclusion is the transaction that stores a plan's record, runs the steps, and does what the plan
@@ -69,7 +69,7 @@ func (s dataset) conclusion(plan schemaevo.Plan, from fence, steps ...string) (s
 	var values []*rest.QueryParameter
 	for i, fill := range plan.Fill {
 		value := textParameter(fmt.Sprint("fill", i), fill.Value.Text())
-		steps = append(steps, mergesql.Backfill(s.qualified(plan.To.Name), quote(fill.Column.Name), fromText("@"+value.Name, fill.Column)))
+		steps = append(steps, dialect.Backfill(s.qualified(plan.To.Name), fill.Column, value.Name))
 		values = append(values, value)
 	}
 	moved := s.moveFence(plan.To.Name, from, fence{record: record}, steps...)

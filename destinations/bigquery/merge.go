@@ -33,12 +33,12 @@ func (s dataset) writeScript(batch destinations.Batch, staging mergesql.Staging,
 	table := batch.Table
 	bound, parameters := keyRange(batch)
 	m := mergesql.Merge{
-		Staging: staging, Mirror: s.qualified(table.Name), Deletes: s.qualified(table.Name + destinations.DeletesSuffix),
-		Source: source(staging.Columns(), lines), Quote: quote, Now: "CURRENT_TIMESTAMP()", Bound: bound,
+		Staging: staging, Dialect: dialect, Mirror: s.qualified(table.Name), Deletes: s.qualified(table.Name + destinations.DeletesSuffix),
+		Source: source(staging.Columns(), lines), Bound: bound,
 	}
 	var steps []string
 	if !table.SoftDelete && slices.ContainsFunc(batch.Rows, func(row cdc.Row) bool { return row.Op != cdc.Upsert }) {
-		steps = append(steps, m.RecordDeletes(), "SET recorded = @@row_count")
+		steps = append(steps, m.RememberDeletes(), "SET recorded = @@row_count")
 	}
 	steps = append(steps, columnsNamedT.Replace(m.Apply()), "SET merged = @@row_count")
 	if check := readBack(m, batch.Rows); check != "" {
@@ -115,7 +115,7 @@ func readBack(m mergesql.Merge, rows []cdc.Row) string {
 	}
 	// Inside a transaction, the current time stands still.
 	return fmt.Sprintf("SELECT IF(COUNT(*) = 0, 0, ERROR('%s'))\nFROM (\n%s\n) s\nJOIN %s t ON %s\nWHERE t._cdc_written_at = %s AND (\n  %s\n)",
-		changedMessage, m.Source, m.Mirror, strings.Join(terms, " AND "), m.Now, strings.Join(differences, "\n  OR "))
+		changedMessage, m.Source, m.Mirror, strings.Join(terms, " AND "), dialect.Now, strings.Join(differences, "\n  OR "))
 }
 
 func roundable(v typing.Value) bool {

@@ -55,7 +55,7 @@ func quote(name string) string { return "`" + escapes.Replace(name) + "`" }
 type dataset struct{ project, name string }
 
 func (s dataset) qualified(table string) string {
-	return quote(s.project) + "." + quote(s.name) + "." + quote(table)
+	return dialect.Table(dialect.Schema(s.project, s.name), table, "")
 }
 
 // labels make a job findable in INFORMATION_SCHEMA.JOBS and in the billing export.

@@ -49,7 +49,7 @@ func (d *destination) read(ctx context.Context, r mergesql.Reading) error {
 }
 
 func (s dataset) selectRows(r mergesql.Reading) statement {
-	st := statement{table: r.Table.Name, work: "read", sql: r.Select(s.qualified(r.Table.Name), source(r.StagedKey(), linesParameter), quote)}
+	st := statement{table: r.Table.Name, work: "read", sql: r.Select(dialect, s.qualified(r.Table.Name), source(r.StagedKey(), linesParameter))}
 	if r.Keys == nil {
 		return st
 	}

@@ -53,13 +53,11 @@ func widenColumns(ctx context.Context, conn *sql.Conn, plan schemaevo.Plan) erro
 }
 
 func truncation(table schemaevo.Table) mergesql.Truncation {
-	return mergesql.Truncation{Table: table, Mirror: qualified(table.Name), Now: "now()", InstantType: "TIMESTAMPTZ"}
+	return mergesql.Truncation{Dialect: dialect, Table: table, Mirror: qualified(table.Name)}
 }
 
 func backfill(table string, c schemaevo.Column) string {
-	value := c
-	value.Name = "CAST($1 AS " + stagedType(c.Type.Kind) + ")"
-	return mergesql.Backfill(qualified(table), quote(c.Name), converted(value))
+	return dialect.Backfill(qualified(table), c, "")
 }
 
 // changeRows does what a plan asks of the rows.

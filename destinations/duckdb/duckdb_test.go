@@ -55,7 +55,7 @@ type merging struct{ *destination }
 func (d merging) Write(ctx context.Context, batch destinations.Batch) (result destinations.Result, err error) {
 	m := merge{mergesql.NewStaging(batch)}
 	statements := mergesql.Merge{
-		Staging: m.Staging, Mirror: qualified(m.Table.Name), Deletes: m.deletes(), Quote: quote, Now: "now()",
+		Staging: m.Staging, Mirror: qualified(m.Table.Name), Deletes: m.deletes(), Dialect: dialect,
 		Source: typed(m.Columns()),
 	}
 	err = d.transaction(ctx, func(conn *sql.Conn) error {
@@ -70,7 +70,7 @@ func (d merging) Write(ctx context.Context, batch destinations.Batch) (result de
 		}
 		if m.Table.KeepsDeletes() {
 			// Twice, as after a crash between the two statements.
-			if err := execAll(ctx, conn, []string{statements.RecordDeletes(), statements.RecordDeletes()}); err != nil {
+			if err := execAll(ctx, conn, []string{statements.RememberDeletes(), statements.RememberDeletes()}); err != nil {
 				return err
 			}
 		}

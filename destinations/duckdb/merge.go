@@ -10,7 +10,6 @@ import (
 	"tailrace/destinations"
 	"tailrace/destinations/internal/mergesql"
 	"tailrace/schemaevo"
-	"tailrace/typing"
 )
 
 // Temporary tables. No mirror can have their suffix, so they hide none.
@@ -30,30 +29,10 @@ func createStaged(cells []schemaevo.Column) string {
 	return "CREATE TEMP TABLE " + staged + " (" + strings.Join(columns, ", ") + ")"
 }
 
-// converted is a staged column in its own type.
-func converted(c schemaevo.Column) string {
-	switch c.Type.Kind {
-	case typing.Date:
-		return orInfinite(c, "DATE '1970-01-01' + CAST("+c.Name+" AS INTEGER)")
-	case typing.Time:
-		return "CASE WHEN " + c.Name + " = 86400000000 THEN TIME '24:00:00' ELSE CAST(make_timestamp(" + c.Name + ") AS TIME) END"
-	case typing.Timestamp:
-		return orInfinite(c, "make_timestamp("+c.Name+")")
-	case typing.Instant:
-		return orInfinite(c, "make_timestamptz("+c.Name+")")
-	}
-	return "CAST(" + c.Name + " AS " + nativeType(c) + ")"
-}
-
-// orInfinite covers the two counts that DuckDB's functions refuse.
-func orInfinite(c schemaevo.Column, finite string) string {
-	return fmt.Sprintf("CASE %s WHEN %d THEN 'infinity' WHEN -%[2]d THEN '-infinity' ELSE %s END", c.Name, typing.Infinity(c.Type.Kind, 1).Int(), finite)
-}
-
 func typed(cells []schemaevo.Column) string {
 	var columns []string
 	for _, c := range cells {
-		columns = append(columns, converted(c)+" AS "+c.Name)
+		columns = append(columns, converted(c.Name, c)+" AS "+c.Name)
 	}
 	return "  SELECT " + strings.Join(columns, ",\n    ") + "\n  FROM temp." + staged
 }
@@ -84,7 +63,7 @@ func (m merge) createWinners() string {
 		joins += "\n  LEFT JOIN " + m.deletes() + " d ON " + m.sameKey("d", "s")
 	}
 	results := []string{"s.stored", "s.deleted"}
-	for i, value := range old.Bookkeeping("now()", m.Table.SoftDelete) {
+	for i, value := range old.Bookkeeping(dialect.Now, m.Table.SoftDelete) {
 		results = append(results, value+" AS "+destinations.Bookkeeping(true)[i].Name)
 	}
 	unknown := []string{"false"}

@@ -79,7 +79,3 @@ func parseType(native string) typing.Type {
 	}
 	return t
 }
-
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-func qualified(table string) string { return "main." + quote(table) }

@@ -122,9 +122,9 @@ func findInexact(names tables, c schemaevo.Column) string {
 }
 
 func truncation(names tables, table schemaevo.Table) mergesql.Truncation {
-	return mergesql.Truncation{Table: table, Mirror: names.mirror, Now: now, InstantType: "timestamptz"}
+	return mergesql.Truncation{Dialect: dialect, Table: table, Mirror: names.mirror}
 }
 
 func backfill(names tables, c schemaevo.Column) string {
-	return mergesql.Backfill(names.mirror, quote(c.Name), converted("$1", c))
+	return dialect.Backfill(names.mirror, c, "")
 }

@@ -44,7 +44,7 @@ func relation(table, suffix string) string {
 type namespace string
 
 func (n namespace) qualified(table, suffix string) string {
-	return quote(string(n)) + "." + quote(relation(table, suffix))
+	return dialect.Table(dialect.Schema(string(n)), table, suffix)
 }
 
 // tables has the names of a mirror and its side tables, quoted and qualified.
@@ -60,8 +60,6 @@ func (t tables) takeTurn() string {
 	sum := sha256.Sum256([]byte("tailrace " + t.mirror))
 	return fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", binary.BigEndian.Uint64(sum[:])>>1)
 }
-
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // literal means the same under any standard_conforming_strings.
 func literal(text string) string {

@@ -14,11 +14,8 @@ import (
 	"tailrace/typing"
 )
 
-const (
-	now = "statement_timestamp()"
-	// maxStamps leaves most of a page to a staged row's values.
-	maxStamps = 100
-)
+// maxStamps leaves most of a page to a staged row's values.
+const maxStamps = 100
 
 func (d *destination) Write(ctx context.Context, batch destinations.Batch) (result destinations.Result, err error) {
 	staging, stamps := mergesql.NewStaging(batch).SharingStamps(batch.Rows)
@@ -83,13 +80,13 @@ func newScript(names tables, staging mergesql.Staging, staged stage, rows []cdc.
 	count := func(statement string) {
 		s.counted, s.statements = append(s.counted, len(s.statements)), append(s.statements, statement)
 	}
-	all := mergesql.Merge{Staging: staging, Mirror: names.mirror, Deletes: names.deletes, Source: staged.query(), Quote: quote, Now: now}
+	all := mergesql.Merge{Staging: staging, Mirror: names.mirror, Deletes: names.deletes, Source: staged.query(), Dialect: dialect}
 	if staging.Table.KeepsDeletes() && slices.ContainsFunc(rows, func(row cdc.Row) bool { return row.Op != cdc.Upsert }) {
 		// MERGE reports one count, so deletes go apart: a winning one always leaves a record, but may find no row.
 		deleted := staged.slots[slices.IndexFunc(staged.cells, func(c schemaevo.Column) bool { return c.Name == "deleted" })]
 		deletes := all
 		deletes.Source += " WHERE " + deleted
-		count(all.RecordDeletes())
+		count(all.RememberDeletes())
 		s.statements = append(s.statements, deletes.Apply())
 		all.Source += " WHERE NOT " + deleted
 	}

@@ -50,7 +50,7 @@ func alterations(names tables, plan schemaevo.Plan) (list []statement) {
 }
 
 func truncation(names tables, table schemaevo.Table) mergesql.Truncation {
-	return mergesql.Truncation{Table: table, Mirror: names.mirror, Now: "CURRENT_TIMESTAMP()", InstantType: "TIMESTAMP_TZ"}
+	return mergesql.Truncation{Dialect: dialect, Table: table, Mirror: names.mirror}
 }
 
 // conclusion is the turn that replaces the record and does what the plan asks of the rows. For a new
@@ -73,7 +73,7 @@ func conclusion(names tables, plan schemaevo.Plan, old record) ([]statement, err
 		faults = rows.Unordered()
 	}
 	for _, fill := range plan.Fill {
-		inTurn(mergesql.Backfill(names.mirror, quote(fill.Column.Name), converted("(?)", fill.Column.Type)), spelled(fill.Value).Text())
+		inTurn(dialect.Backfill(names.mirror, fill.Column, ""), spelled(fill.Value).Text())
 	}
 	update, err := storeRecord(names, plan.To, nil, plain("TURN = ?").with(token{}))
 	return t.script(old.unchanged(), append(body, update), faults), err

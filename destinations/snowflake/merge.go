@@ -102,12 +102,12 @@ func (m merge) inlineScript(limit int) []statement {
 // rows and for the deletes alone.
 func (m merge) script(from string, all, deletes []any) []statement {
 	shared := mergesql.Merge{
-		Staging: m.Staging, Mirror: m.names.mirror, Deletes: m.names.deletes, Quote: quote, Now: "CURRENT_TIMESTAMP()",
+		Staging: m.Staging, Dialect: dialect, Mirror: m.names.mirror, Deletes: m.names.deletes,
 		Source: source(m.Columns(), from) + "\nWHERE " + m.turn.held(),
 	}
 	var body []statement
 	if m.recordsDeletes() {
-		body = append(body, statement{shared.RecordDeletes(), append(deletes, token{})})
+		body = append(body, statement{shared.RememberDeletes(), append(deletes, token{})})
 	}
 	body = append(body, statement{shared.Apply(), append(all, token{})})
 	return m.turn.script(stillDescribes(m.Table), body, changedTypes(m.names, m.Table))

@@ -64,10 +64,8 @@ type namespace struct{ database, name string }
 type tables struct{ mirror, deletes, record string }
 
 func (n namespace) tables(name string) tables {
-	qualified := func(suffix string) string {
-		return quote(n.database) + "." + quote(n.name) + "." + quote(strings.ToUpper(name+suffix))
-	}
-	return tables{qualified(""), qualified(destinations.DeletesSuffix), qualified(destinations.MetadataSuffix)}
+	names := dialect.Tables(dialect.Schema(n.database, n.name), name)
+	return tables{names.Mirror, names.Deletes, names.Metadata}
 }
 
 func checkTableName(name string) error {

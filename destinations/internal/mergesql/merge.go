@@ -10,18 +10,15 @@ import (
 
 // Merge writes the guarded MERGE statements of one write.
 //
-// In hard mode, a batch that holds deletes runs RecordDeletes and then Apply. The two need no
+// In hard mode, a batch that holds deletes runs RememberDeletes and then Apply. The two need no
 // transaction: a record beside a live row gates nothing, so a crash between them is harmless.
 type Merge struct {
 	Staging
+	Dialect *Dialect
 	// Mirror and Deletes are the tables' names, quoted and qualified.
 	Mirror, Deletes string
 	// Source is a query that gives the staged columns, in their types. It appears once in a statement.
 	Source string
-	// Quote quotes a column's name.
-	Quote func(name string) string
-	// Now is the expression for the current instant.
-	Now string
 	// Bound, if set, returns a condition that holds for every key of the batch in the aliased
 	// table, so that the warehouse can skip data. It may return "".
 	Bound func(alias string) string
@@ -41,7 +38,7 @@ func (m Merge) Apply() string {
 	var names, updates, inserts []string
 	key := m.Table.KeyIndexes()
 	for i, c := range m.Table.Columns {
-		name, inserted := m.Quote(c.Name), "s."+ValueName(i)
+		name, inserted := m.Dialect.Quote(c.Name), "s."+ValueName(i)
 		if absent != "" {
 			inserted = m.Value(i, absent, "NULL", "")
 		}
@@ -50,28 +47,28 @@ func (m Merge) Apply() string {
 			updates = append(updates, name+" = "+m.Value(i, row, "t."+name, wasDeleted))
 		}
 	}
-	updated := row.Bookkeeping(m.Now, m.Table.SoftDelete)
+	updated := row.Bookkeeping(m.Dialect.Now, m.Table.SoftDelete)
 	for i, field := range destinations.Bookkeeping(m.Table.SoftDelete) {
 		names, updates = append(names, field.Name), append(updates, field.Name+" = "+updated[i])
 	}
-	inserts = append(inserts, absent.Bookkeeping(m.Now, m.Table.SoftDelete)...)
+	inserts = append(inserts, absent.Bookkeeping(m.Dialect.Now, m.Table.SoftDelete)...)
 	if m.Table.Log {
 		return m.statement(m.Mirror, source, unmatched+insert(names, inserts))
 	}
 	return m.statement(m.Mirror, source, matched+update(updates), unmatched+insert(names, inserts))
 }
 
-// RecordDeletes is the statement that remembers the batch's winning hard deletes. A delete is
+// RememberDeletes is the statement that remembers the batch's winning hard deletes. A delete is
 // compared with the mirror's row, whose position it may have to keep, and only failing that with
 // an earlier record.
-func (m Merge) RecordDeletes() string {
+func (m Merge) RememberDeletes() string {
 	const row, record = Stored("s.old_"), Stored("t._cdc_")
-	source := m.withStamp(m.Mirror, ", o."+m.Quote(m.Table.KeyColumns()[0].Name)+" IS NOT NULL AS live", "\nWHERE b.deleted")
+	source := m.withStamp(m.Mirror, ", o."+m.Dialect.Quote(m.Table.KeyColumns()[0].Name)+" IS NOT NULL AS live", "\nWHERE b.deleted")
 	var names, inserts, overRow, overRecord []string
 	for _, i := range m.Table.KeyIndexes() {
-		names, inserts = append(names, m.Quote(m.Table.Columns[i].Name)), append(inserts, "s."+ValueName(i))
+		names, inserts = append(names, m.Dialect.Quote(m.Table.Columns[i].Name)), append(inserts, "s."+ValueName(i))
 	}
-	fromRow, fromRecord := row.Bookkeeping(m.Now, false), record.Bookkeeping(m.Now, false)
+	fromRow, fromRecord := row.Bookkeeping(m.Dialect.Now, false), record.Bookkeeping(m.Dialect.Now, false)
 	for i, field := range destinations.Bookkeeping(false) {
 		names, inserts = append(names, field.Name), append(inserts, fromRow[i])
 		overRow, overRecord = append(overRow, field.Name+" = "+fromRow[i]), append(overRecord, field.Name+" = "+fromRecord[i])
@@ -96,7 +93,7 @@ func (m Merge) statement(target, source string, clauses ...string) string {
 func (m Merge) sameKey(table, staged string) string {
 	var terms []string
 	for _, i := range m.Table.KeyIndexes() {
-		terms = append(terms, fmt.Sprintf("%s.%s = %s.%s", table, m.Quote(m.Table.Columns[i].Name), staged, ValueName(i)))
+		terms = append(terms, fmt.Sprintf("%s.%s = %s.%s", table, m.Dialect.Quote(m.Table.Columns[i].Name), staged, ValueName(i)))
 	}
 	if m.Bound != nil && m.Bound(table) != "" {
 		terms = append(terms, m.Bound(table))

@@ -76,11 +76,11 @@ func (r Reading) StagedKey() []schemaevo.Column {
 
 // Select is the query, in which the mirror is called t. keys is a query that gives StagedKey, and is
 // used only if the selection has keys.
-func (r Reading) Select(mirror, keys string, quote func(string) string) string {
+func (r Reading) Select(dialect *Dialect, mirror, keys string) string {
 	names := make([]string, len(r.Selected))
 	for i, c := range r.Selected {
 		if names[i] = c.Name; i < len(r.Table.Columns) {
-			names[i] = quote(c.Name)
+			names[i] = dialect.Quote(c.Name)
 		}
 		names[i] = "t." + names[i] + " AS " + ValueName(i)
 	}
@@ -93,7 +93,7 @@ func (r Reading) Select(mirror, keys string, quote func(string) string) string {
 	}
 	var terms []string
 	for i, c := range r.Table.KeyColumns() {
-		terms = append(terms, "t."+quote(c.Name)+" = s."+ValueName(i))
+		terms = append(terms, "t."+dialect.Quote(c.Name)+" = s."+ValueName(i))
 	}
 	return sql + "\nJOIN (\n" + keys + "\n) s ON " + strings.Join(terms, " AND ")
 }

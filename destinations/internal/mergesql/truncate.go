@@ -12,18 +12,17 @@ import (
 // Truncation writes the statements that bring a mirror's rows in line with its floor. They belong in
 // the transaction that stores the floor.
 type Truncation struct {
-	Table schemaevo.Table
+	Dialect *Dialect
+	Table   schemaevo.Table
 	// Mirror is the table's name, quoted and qualified.
 	Mirror string
-	// Now is the expression for the current instant, and InstantType the name of its type.
-	Now, InstantType string
 }
 
 // Remove deletes the rows from before the floor, or marks them. It ends in its WHERE clause.
 // A marked row keeps its stamp, so that its key's remaining events from before the floor still apply.
 func (t Truncation) Remove() string {
 	if t.Table.SoftDelete {
-		return "UPDATE " + t.Mirror + " SET _cdc_deleted = TRUE, _cdc_written_at = " + t.Now + t.where("'before'")
+		return "UPDATE " + t.Mirror + " SET _cdc_deleted = TRUE, _cdc_written_at = " + t.Dialect.Now + t.where("'before'")
 	}
 	return "DELETE FROM " + t.Mirror + t.where("'before'")
 }
@@ -56,18 +55,12 @@ func (t Truncation) where(side string) string {
 	if floor.Timed() {
 		const byTime = "WHEN _cdc_loose AND _cdc_commit_ts %s CAST('%s' AS %s) THEN '%s'"
 		cases = append(cases,
-			fmt.Sprintf(byTime, "<", typing.NewInstant(floor.CommitTime-cdc.ClockMargin).Text(), t.InstantType, "before"),
-			fmt.Sprintf(byTime, ">", typing.NewInstant(floor.CommitTime+cdc.ClockMargin).Text(), t.InstantType, "after"))
+			fmt.Sprintf(byTime, "<", typing.NewInstant(floor.CommitTime-cdc.ClockMargin).Text(), t.Dialect.InstantType, "before"),
+			fmt.Sprintf(byTime, ">", typing.NewInstant(floor.CommitTime+cdc.ClockMargin).Text(), t.Dialect.InstantType, "after"))
 	}
 	live := ""
 	if t.Table.SoftDelete {
 		live = "NOT COALESCE(_cdc_deleted, FALSE) AND "
 	}
 	return "\nWHERE " + live + "CASE\n  " + strings.Join(cases, "\n  ") + "\n  ELSE 'unknown' END = " + side
-}
-
-// Backfill gives a new column its value. It belongs in the transaction that puts the column in the
-// record, before which no event can write there. It ends in its WHERE clause.
-func Backfill(mirror, column, value string) string {
-	return fmt.Sprintf("UPDATE %s AS _cdc_row SET %s = %s WHERE _cdc_row.%[2]s IS NULL", mirror, column, value)
 }

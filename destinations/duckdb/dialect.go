@@ -1,0 +1,52 @@
+//go:build cgo
+
+package duckdb
+
+import (
+	"fmt"
+
+	"tailrace/destinations/internal/mergesql"
+	"tailrace/schemaevo"
+	"tailrace/typing"
+)
+
+var dialect = &mergesql.Dialect{
+	Quote:       quote,
+	CatalogName: mergesql.AppendSuffix,
+	TypeName:    nativeType,
+	Convert:     converted,
+	Placeholder: placeholder,
+	Now:         "now()",
+	InstantType: "TIMESTAMPTZ",
+}
+
+// mainSchema holds every table.
+const mainSchema mergesql.Schema = "main"
+
+func quote(name string) string { return mergesql.DoubleQuote(name) }
+
+func qualified(table string) string { return dialect.Table(mainSchema, table, "") }
+
+func placeholder(p mergesql.Parameter) string {
+	return fmt.Sprintf("CAST($%d AS %s)", p.Number, stagedType(p.Type.Kind))
+}
+
+// converted turns an expression of the column's staged type into one of its own type.
+func converted(value string, c schemaevo.Column) string {
+	switch kind := c.Type.Kind; kind {
+	case typing.Date:
+		return orInfinite(value, kind, "DATE '1970-01-01' + CAST("+value+" AS INTEGER)")
+	case typing.Time:
+		return "CASE WHEN " + value + " = 86400000000 THEN TIME '24:00:00' ELSE CAST(make_timestamp(" + value + ") AS TIME) END"
+	case typing.Timestamp:
+		return orInfinite(value, kind, "make_timestamp("+value+")")
+	case typing.Instant:
+		return orInfinite(value, kind, "make_timestamptz("+value+")")
+	}
+	return "CAST(" + value + " AS " + nativeType(c) + ")"
+}
+
+// orInfinite covers the two numbers that stand for infinity, which DuckDB's functions refuse.
+func orInfinite(value string, kind typing.Kind, finite string) string {
+	return fmt.Sprintf("CASE %s WHEN %d THEN 'infinity' WHEN -%[2]d THEN '-infinity' ELSE %s END", value, typing.Infinity(kind, 1).Int(), finite)
+}

@@ -1,0 +1,72 @@
+package mergesql
+
+import (
+	"strings"
+
+	"tailrace/destinations"
+	"tailrace/schemaevo"
+	"tailrace/typing"
+)
+
+// Dialect is how one warehouse's SQL differs from the others'. Each warehouse declares one, in its
+// dialect.go, and sets every field.
+type Dialect struct {
+	// Quote quotes a name.
+	Quote func(name string) string
+	// CatalogName is the unquoted name of a mirror or, with a suffix, of one of its side tables.
+	CatalogName func(table, suffix string) string
+	// TypeName is the type with which a column is declared.
+	TypeName func(schemaevo.Column) string
+	// Convert turns an expression for a value, in the form in which values are sent to the
+	// warehouse, into one of the column's type.
+	Convert func(expression string, c schemaevo.Column) string
+	// Placeholder is the expression for a parameter, ready for Convert.
+	Placeholder func(Parameter) string
+	// Now is the expression for the current instant.
+	Now string
+	// InstantType is the type to which an instant's text is cast.
+	InstantType string
+}
+
+// Parameter is a value that is sent beside a statement. Some warehouses go by its number, which
+// counts from 1, and some by its name.
+type Parameter struct {
+	Number int
+	Name   string
+	Type   typing.Type
+}
+
+// Schema is the name of a schema or dataset, as it is written before a table's name.
+type Schema string
+
+// Schema quotes a schema's name, after that of its project or database if it has one.
+func (d *Dialect) Schema(path ...string) Schema {
+	quoted := make([]string, len(path))
+	for i, name := range path {
+		quoted[i] = d.Quote(name)
+	}
+	return Schema(strings.Join(quoted, "."))
+}
+
+// Table is the quoted and qualified name of a mirror or, with a suffix, of one of its side tables.
+func (d *Dialect) Table(schema Schema, table, suffix string) string {
+	return string(schema) + "." + d.Quote(d.CatalogName(table, suffix))
+}
+
+// Tables has the names of a mirror and its side tables, quoted and qualified.
+type Tables struct{ Mirror, Deletes, Metadata string }
+
+// Tables returns the names of a mirror and its side tables.
+func (d *Dialect) Tables(schema Schema, table string) Tables {
+	return Tables{
+		Mirror:   d.Table(schema, table, ""),
+		Deletes:  d.Table(schema, table, destinations.DeletesSuffix),
+		Metadata: d.Table(schema, table, destinations.MetadataSuffix),
+	}
+}
+
+// AppendSuffix is the CatalogName of a warehouse that keeps names as they are.
+func AppendSuffix(table, suffix string) string { return table + suffix }
+
+// DoubleQuote is the Quote of standard SQL.
+func DoubleQuote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
