@@ -4,6 +4,12 @@ TOOLS := $(CURDIR)/.tools
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF := .tools/apidiff-$(APIDIFF_VERSION)/apidiff
+
+# Each release gets a folder for its source and its binary.
+RELEASES := $(addprefix .tools/releases/,$(shell grep '^[0-9a-f]' integration/releases.txt))
+
 # Each pom in integration/jars becomes a folder of jars with the same name.
 JARS := $(patsubst integration/jars/%.pom.xml,.tools/jars/%,$(wildcard integration/jars/*.pom.xml))
 
@@ -18,20 +24,20 @@ export AWS_EC2_METADATA_DISABLED := true
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 DIST ?= dist
-RELEASE = tailrace-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+ARCHIVE = tailrace-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build dist demo test test-live bench bench-decode lint e2e e2e-tools fixtures clean
+.PHONY: build dist demo test test-live bench bench-decode lint apidiff e2e e2e-tools upgrade fixtures clean
 
 build:
 	go build -o bin/tailrace ./cmd/tailrace
 
 # For a release, add GOFLAGS=-trimpath. It is not the default because it compiles every dependency anew.
 dist:
-	rm -rf "$(DIST)/$(RELEASE)"
-	go build -ldflags '-s -w -X main.stampedVersion=$(VERSION)' -o "$(DIST)/$(RELEASE)/tailrace" ./cmd/tailrace
-	cp -R README.md docs deploy "$(DIST)/$(RELEASE)"
-	tar -czf "$(DIST)/$(RELEASE).tar.gz" -C "$(DIST)" "$(RELEASE)"
-	rm -r "$(DIST)/$(RELEASE)"
+	rm -rf "$(DIST)/$(ARCHIVE)"
+	go build -ldflags '-s -w -X main.stampedVersion=$(VERSION)' -o "$(DIST)/$(ARCHIVE)/tailrace" ./cmd/tailrace
+	cp -R README.md docs deploy "$(DIST)/$(ARCHIVE)"
+	tar -czf "$(DIST)/$(ARCHIVE).tar.gz" -C "$(DIST)" "$(ARCHIVE)"
+	rm -r "$(DIST)/$(ARCHIVE)"
 
 demo: build
 	bin/tailrace demo $(ARGS)
@@ -59,9 +65,17 @@ lint: $(GOLANGCI_LINT) .tools/python/lint/installed
 	.tools/python/lint/bin/ruff format --no-cache --check $(PYTHON_FILES)
 	.tools/python/lint/bin/mypy --strict --ignore-missing-imports --cache-dir .tools/mypy $(PYTHON_FILES)
 
+# Fails if a Go program that compiled against a release would not compile against this checkout.
+apidiff: $(APIDIFF) $(RELEASES:=/source)
+	go run -tags e2e ./integration/apicheck $(APIDIFF) $(RELEASES:=/source)
+
 # ARGS goes to `go test`, as in: make e2e ARGS='-run DeadLetter'
-e2e: build e2e-tools
-	go test -tags e2e -count 1 -p 2 -timeout 20m -v ./integration/... $(ARGS)
+e2e: build e2e-tools $(APIDIFF) $(RELEASES:=/tailrace)
+	APIDIFF="$(CURDIR)/$(APIDIFF)" go test -tags e2e -count 1 -p 2 -timeout 20m -v ./integration/... $(ARGS)
+
+# The part of e2e that upgrades from each release.
+upgrade: build e2e-tools $(RELEASES:=/tailrace)
+	go test -tags e2e -count 1 -v ./integration/upgrade $(ARGS)
 
 e2e-tools: $(JARS) $(filter-out %/lint/installed,$(VENVS)) .tools/promtool .tools/compose/bin/docker-compose
 	@integration/install-postgres.sh "$(TOOLS)/postgres"
@@ -89,6 +103,16 @@ clean:
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(APIDIFF):
+	GOBIN="$(CURDIR)/$(@D)" go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
+
+$(RELEASES:=/source): .tools/releases/%/source:
+	integration/unpack-release.sh $* $@
+
+# The compiler's flags are those of `build`, so the dependencies come from the build cache.
+$(RELEASES:=/tailrace): %/tailrace: | %/source
+	go build -C $*/source -buildvcs=false -o ../tailrace ./cmd/tailrace
 
 # A first line such as "# python=3.13" asks for that version, from conda-forge if the machine lacks it.
 .tools/python/%/installed: integration/python/%.txt
