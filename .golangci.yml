@@ -9,6 +9,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocheckcompilerdirectives
@@ -23,6 +24,207 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    # The layout of docs/architecture.md, from its top to its foot. An import must pass every rule that covers its file.
+    # A name that ends in $ is one package, and any other is a prefix. Test files may import upwards.
+    depguard:
+      rules:
+        main:
+          list-mode: lax
+          files:
+            - "${base-path}/cmd/tailrace/**"
+            - "!$test"
+          allow: [
+            tailrace/cmd/internal/, tailrace/applier$, tailrace/destinations, tailrace/dlq$, tailrace/internal/,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: &upwards
+            - {pkg: tailrace/, desc: imports go only down the layout in docs/architecture.md}
+        commands:
+          list-mode: lax
+          files:
+            - "${base-path}/cmd/internal/**"
+            - "!$test"
+          allow: [
+            tailrace/cmd/internal/, tailrace/applier$, tailrace/destinations$, tailrace/dlq$, tailrace/internal/,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+        applier:
+          list-mode: lax
+          files:
+            - "${base-path}/applier/*.go"
+            - "!$test"
+          allow: [
+            tailrace/applier/internal/, tailrace/destinations$, tailrace/dlq$, tailrace/internal/,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+        consumer:
+          list-mode: lax
+          files:
+            - "${base-path}/applier/internal/consumer/**"
+            - "!$test"
+          allow: [
+            tailrace/applier/internal/replay$, tailrace/applier/internal/preflight$,
+            tailrace/applier/internal/tablewriter$, tailrace/applier/internal/events$,
+            tailrace/destinations$, tailrace/dlq$, tailrace/internal/,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+        replay:
+          list-mode: lax
+          files:
+            - "${base-path}/applier/internal/replay/**"
+            - "!$test"
+          allow: [
+            tailrace/applier/internal/preflight$, tailrace/applier/internal/tablewriter$,
+            tailrace/applier/internal/events$,
+            tailrace/destinations$, tailrace/dlq$, tailrace/internal/,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+        preflight:
+          list-mode: lax
+          files:
+            - "${base-path}/applier/internal/preflight/**"
+            - "!$test"
+          allow: [
+            tailrace/applier/internal/tablewriter$, tailrace/applier/internal/events$,
+            tailrace/destinations$, tailrace/dlq$, tailrace/internal/,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+        tablewriter:
+          list-mode: lax
+          files:
+            - "${base-path}/applier/internal/tablewriter/**"
+            - "!$test"
+          allow: [
+            tailrace/applier/internal/events$,
+            tailrace/destinations$, tailrace/dlq$, tailrace/internal/,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+        events:
+          list-mode: lax
+          files:
+            - "${base-path}/applier/internal/events/**"
+            - "!$test"
+          allow: [
+            tailrace/destinations$, tailrace/dlq$, tailrace/internal/,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+        dlq:
+          list-mode: lax
+          files:
+            - "${base-path}/dlq/**"
+            - "!$test"
+          allow: [
+            tailrace/dlq/internal/, tailrace/internal/,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+        destinations:
+          list-mode: lax
+          files:
+            - "${base-path}/destinations/**"
+            - "!$test"
+          allow: [
+            tailrace/destinations$, tailrace/destinations/internal/, tailrace/internal/,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+        # These may import each other, and the pure helpers below.
+        plumbing:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/{decode,kafkaconn,metrics,retry}/**"
+            - "!$test"
+          allow: [
+            tailrace/internal/,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+        pure-helpers:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/{keystate,naming}/**"
+            - "!$test"
+          allow: [
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+        pure:
+          list-mode: lax
+          files:
+            - "${base-path}/{cdc,config,schemaevo,typing}/**"
+            - "!$test"
+          allow: [
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+          ]
+          deny: *upwards
+
+        # A package that has no rule above can import nothing of this module until it gets one.
+        unplaced:
+          list-mode: lax
+          files:
+            - $all
+            - "!$test"
+            - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
+            - "!${base-path}/applier/*.go"
+            - "!${base-path}/applier/internal/{consumer,replay,preflight,tablewriter,events}/**"
+            - "!${base-path}/internal/{decode,kafkaconn,metrics,retry,keystate,naming,conformance,golden}/**"
+          deny:
+            - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}
+
+        no-test-support:
+          list-mode: lax
+          files:
+            - $all
+            - "!$test"
+            - "!${base-path}/{integration,internal/conformance,internal/golden,destinations/internal/encodebench}/**"
+          deny:
+            - {pkg: tailrace/destinations/internal/encodebench, desc: it is test support}
+            - {pkg: tailrace/integration, desc: it is test support}
+            - {pkg: tailrace/internal/conformance, desc: it is test support}
+            - {pkg: tailrace/internal/golden, desc: it is test support}
+            - {pkg: testing, desc: it is test support}
+
+        # kgo is here for its Record type.
+        no-kafka-client:
+          list-mode: strict
+          files:
+            - "${base-path}/applier/internal/{events,tablewriter}/**"
+            - "!$test"
+          allow: [$gostd, tailrace/, github.com/twmb/franz-go/pkg/kgo$, go.uber.org/zap]
+          deny:
+            - {pkg: database/sql, desc: rows are written through a Destination}
+            - {pkg: net, desc: connections belong to the consumer and the destinations}
+            - {pkg: os, desc: files and the environment belong to config}
+
+        no-io:
+          list-mode: strict
+          files:
+            - "${base-path}/{cdc,schemaevo,typing}/**"
+            - "${base-path}/internal/{keystate,naming}/**"
+            - "!$test"
+          allow: [
+            bytes, cmp, crypto/hmac, crypto/sha256, encoding, errors, fmt, hash, iter, maps, math, reflect, regexp,
+            slices, sort, strconv, strings, time, unicode, github.com/go-faster/jx$, tailrace/,
+          ]
+
+        # config reads the environment and files. It uses net only to parse addresses.
+        settings-only:
+          list-mode: strict
+          files:
+            - "${base-path}/config/**"
+            - "!$test"
+          allow: [
+            bytes, cmp, crypto/tls, crypto/x509, encoding, errors, fmt, io, iter, maps, math, net$, net/url, os$, path,
+            regexp, slices, strconv, strings, sync, time, unicode,
+            github.com/agnivade/levenshtein, github.com/youmark/pkcs8, go.yaml.in/yaml/v4, tailrace/,
+          ]
   exclusions:
     presets:
       - std-error-handling # Close, Flush and printing
