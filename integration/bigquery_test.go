@@ -11,7 +11,7 @@ import (
 )
 
 func TestPostgresIsMirroredIntoBigQuery(t *testing.T) {
-	emulatorOrdeal.run(t, newBigQuery)
+	emulatorSize.run(t, newBigQuery)
 }
 
 // newBigQuery returns a dataset in an emulator of its own, since one uses a single core.

@@ -11,7 +11,7 @@ import (
 
 const partitionsPerTopic = 3
 
-// postgresStream is the shop on its way into Kafka, through one connector for each wire form.
+// postgresStream is the shop on its way into Kafka, through one connector for each record format.
 type postgresStream struct {
 	source          *stack.Postgres
 	shop            *shop

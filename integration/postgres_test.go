@@ -11,8 +11,8 @@ func TestPostgresIsMirroredIntoDuckDB(t *testing.T) {
 	testPostgresMirror(t, newDuckDB)
 }
 
-// ordeal is the size of a scenario. Its three phases are the start, new columns and Connect's crash.
-type ordeal struct {
+// scenarioSize is the size of a scenario. Its three phases are the start, new columns and Connect's crash.
+type scenarioSize struct {
 	// kills are those of each mirror, by phase.
 	kills [3]int
 	// burst is how many transactions a phase has at full speed.
@@ -20,18 +20,18 @@ type ordeal struct {
 }
 
 var (
-	fullOrdeal = ordeal{kills: [3]int{3, 3, 4}, burst: endless}
+	fullSize = scenarioSize{kills: [3]int{3, 3, 4}, burst: endless}
 	// An emulator is slower than the writers, so at full speed its backlog would grow with its own delay.
-	emulatorOrdeal = ordeal{kills: [3]int{1, 1, 1}, burst: 200}
+	emulatorSize = scenarioSize{kills: [3]int{1, 1, 1}, burst: 200}
 )
 
 func testPostgresMirror(t *testing.T, newDestination func(*testing.T) destination) {
-	fullOrdeal.run(t, newDestination)
+	fullSize.run(t, newDestination)
 }
 
 // run streams a busy PostgreSQL into a hard and a soft mirror, crashes
 // everything that carries the changes, and compares both mirrors with the source.
-func (o ordeal) run(t *testing.T, newDestination func(*testing.T) destination) {
+func (size scenarioSize) run(t *testing.T, newDestination func(*testing.T) destination) {
 	stream := startPostgresStream(t)
 	mirrorOf := func(deleteMode string) *service {
 		return &service{topics: stream.topics(), tailrace: newTailrace(uniqueName(deleteMode), newDestination(t),
@@ -49,24 +49,24 @@ func (o ordeal) run(t *testing.T, newDestination func(*testing.T) destination) {
 	shop, source := stream.shop, stream.source.Pool
 
 	work := startWorkload(t, source, shop.tables())
-	work.burst(o.burst)
+	work.burst(size.burst)
 	hard.run(t)
 	soft.run(t)
-	crashBoth(o.kills[0])
+	crashBoth(size.kills[0])
 
 	work.addColumn(t, shop.orderLines, column{"shipped at", "timestamptz", asInstant, "maybe(moment() AT TIME ZONE 'UTC')"})
 	work.addColumn(t, shop.documents, column{"pages", "integer", asIs, "maybe(whole(1, 999))"})
 	work.addColumn(t, shop.stock, column{"shelf", "text", asIs, "maybe(phrase())"})
 	insertEdgeRows(t, source, -200)
 	reinsertWithLowerLSN(t, source, shop.typed, -1)
-	work.burst(o.burst)
-	crashBoth(o.kills[1])
+	work.burst(size.burst)
+	crashBoth(size.kills[1])
 
 	work.burst(endless)
 	killWithUnstoredEvents(t, stream.connect, stream.topics())
-	work.burst(o.burst)
+	work.burst(size.burst)
 	must(t, stream.connect.Start(t.Context()))
-	crashBoth(o.kills[2])
+	crashBoth(size.kills[2])
 
 	work.stop()
 	stream.drain(t)

@@ -120,7 +120,7 @@ func toastedColumns() []column {
 	}
 }
 
-// An event for a new key cannot carry an unchanged TOAST value unless the table logs its old rows.
+// An event for a new key cannot have its unchanged TOAST value filled in unless the source's log has the old row.
 func documentsTable() *table {
 	return &table{
 		schema: envelopedSchema, name: "documents", fixedKeys: true,

@@ -13,7 +13,7 @@ func TestPostgresIsMirroredIntoSnowflake(t *testing.T) {
 	fakesnow, err := emulator.Start(t.Context(), servers, "../.tools")
 	must(t, err)
 	t.Cleanup(fakesnow.Kill)
-	emulatorOrdeal.run(t, func(*testing.T) destination {
+	emulatorSize.run(t, func(*testing.T) destination {
 		return destination{
 			// Low enough that the snapshots and the backlog after a kill take the bulk path.
 			env:   append(fakesnow.NewSchema(), "TAILRACE_SNOWFLAKE_BULK_BYTES=64KiB"),

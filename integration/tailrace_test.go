@@ -96,7 +96,7 @@ func (tr *tailrace) wantVerified(t *testing.T, tables int) {
 		}
 	}
 	if tables != 0 {
-		t.Errorf("verify did not vouch for every table of %s:\n%s", tr.group, report)
+		t.Errorf("verify did not accept every table of %s:\n%s", tr.group, report)
 	}
 }
 

@@ -18,7 +18,7 @@ const (
 )
 
 // typeCases is a source table with a column for each type. Each value has rows to itself, so that one
-// which is dead-lettered hides no other. The files that describe such tables explain their form.
+// which is dead-lettered hides no other. The files that describe such tables explain their format.
 type typeCases struct {
 	columns []typeCase
 	values  []valueCase
@@ -86,7 +86,7 @@ func (c *typeCases) insertSQL(table string, firstID int) string {
 	return sql.String()
 }
 
-// wantMirrored checks each column's type, each value from the snapshot and from the log, and that just
+// wantMirrored checks each column's type, each value from the snapshot and from streaming, and that just
 // the values that should be are dead letters.
 func (c *typeCases) wantMirrored(t *testing.T, mirror *tailrace, table string, tags ...string) {
 	t.Helper()

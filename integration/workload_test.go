@@ -115,7 +115,7 @@ func (w *workload) nextTransaction() []string {
 			to := pickKey()
 			statements = append(statements, tb.deleteSQL(to), tb.changeKeySQL(n, to))
 		case roll < 60:
-			// Other transactions overtake this one, so that commit order differs from log order.
+			// Other transactions overtake this one, so that commit order differs from WAL order.
 			statements = append(statements, "SELECT pg_sleep(0.02)")
 		default:
 			statements = append(statements, tb.updateSQL(n, someOf(tb.values)))

@@ -48,7 +48,7 @@ groups:
         labels:
           severity: warn
         annotations:
-          summary: "Table {{ $labels.table }} has dead letters that only a snapshot can mend: {{ $value }}"
+          summary: "Table {{ $labels.table }} has dead letters that only a snapshot can fix: {{ $value }}"
           runbook: docs/alerts.md#tailracedeadlettersneedsnapshot
 
       # The second half catches a counter that is above 0 at its first scrape.

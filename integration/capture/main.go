@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Command capture records what a real Debezium sends for a fixed script, as unit-test fixtures.
+// Command capture saves what a real Debezium sends for a fixed script, as unit-test fixtures.
 // Run it with `make fixtures`.
 package main
 

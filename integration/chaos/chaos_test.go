@@ -55,7 +55,7 @@ func (r *run) tracks() [][]fault {
 	return [][]fault{
 		{
 			{"SIGKILL", 16, victim(r.kill)},
-			{"SIGKILL with a write in flight", 12, victim(r.killInWrite)},
+			{"SIGKILL with a write in progress", 12, victim(r.killInWrite)},
 			{"join, then SIGTERM", 12, victim(r.joinAndLeave)},
 		},
 		{
@@ -75,7 +75,7 @@ func (r *run) tracks() [][]fault {
 		{
 			{"column added", 6, r.addColumn},
 			{"column widened", 4, r.widen},
-			{"bad values, ALTER and replay", 4, r.mend},
+			{"bad values, ALTER and replay", 4, r.fixAndReplay},
 			{"replay of all that is pending", 8, r.replay},
 		},
 	}

@@ -33,7 +33,7 @@ func (r *run) checkTables(ctx context.Context) {
 	}
 	described := "concat(" + strings.Join(cells, ", ") + ")"
 	r.compare(ctx, r.mirror(), described, rows)
-	r.compare(ctx, r.history(), "_cdc_position || ' ' || _cdc_op || ' ' || "+described, source.log)
+	r.compare(ctx, r.history(), "_cdc_position || ' ' || _cdc_op || ' ' || "+described, source.history)
 }
 
 // compare wants each of the lines from exactly one row, and no other row.
@@ -65,7 +65,7 @@ func (r *run) compare(ctx context.Context, table, expression string, want []stri
 	r.count("rows compared in "+strings.TrimPrefix(table, r.site.name+"."), len(want))
 }
 
-// checkVerify wants `tailrace verify` to vouch for every row, with none put down as unverifiable.
+// checkVerify wants `tailrace verify` to accept every row, with none counted as unverifiable.
 func (r *run) checkVerify(ctx context.Context) {
 	var output bytes.Buffer
 	cmd := r.site.command(postgres.Addr.String(), fleetSettings, "verify", "--json")
@@ -136,7 +136,7 @@ func (r *run) checkDeadLetters(ctx context.Context) {
 	letters, err := kafka.ReadAll(ctx, r.site.name+".dlq")
 	must(r.t, err)
 
-	bad, lettered, listed := r.connector.bad, map[string]bool{}, map[string]int{}
+	bad, deadLettered, listed := r.connector.bad, map[string]bool{}, map[string]int{}
 	var innocent, altered, absent, miscounted, misjudged []string
 	for _, letter := range letters {
 		headers := map[string]string{}
@@ -149,29 +149,29 @@ func (r *run) checkDeadLetters(ctx context.Context) {
 		} else if !bytes.Equal(letter.Key, sent.records[0].Key) || !bytes.Equal(letter.Value, sent.records[0].Value) {
 			altered = append(altered, id)
 		}
-		lettered[id] = true
+		deadLettered[id] = true
 	}
 	for _, e := range entries {
 		want := "replayed"
 		if bad[e.ID].fate == hopeless {
 			want = "pending"
 		}
-		if listed[e.ID]++; e.State != want || !lettered[e.ID] {
+		if listed[e.ID]++; e.State != want || !deadLettered[e.ID] {
 			misjudged = append(misjudged, fmt.Sprintf("%s is %s, want %s: %s", e.ID, e.State, want, e.Error))
 		}
 	}
 	for id, sent := range bad {
-		if !lettered[id] && sent.fate != mendableRepeat {
+		if !deadLettered[id] && sent.fate != fixableRepeat {
 			absent = append(absent, id)
-		} else if lettered[id] && listed[id] != 1 {
+		} else if deadLettered[id] && listed[id] != 1 {
 			miscounted = append(miscounted, fmt.Sprintf("%s, %d times", id, listed[id]))
 		}
 	}
 	r.wantNone("good events in the dead-letter topic", innocent)
-	r.wantNone("letters that differ from their events", altered)
+	r.wantNone("dead letters that differ from their events", altered)
 	r.wantNone("bad events that are not in the dead-letter topic", absent)
-	r.wantNone("letters that are not listed once", miscounted)
-	r.wantNone("entries in the wrong state, or without a letter", misjudged)
+	r.wantNone("dead letters that are not listed once", miscounted)
+	r.wantNone("entries in the wrong state, or without a dead letter", misjudged)
 	r.count("dead letters listed", len(entries))
-	r.count("dead letters written again", len(letters)-len(lettered))
+	r.count("dead letters written again", len(letters)-len(deadLettered))
 }

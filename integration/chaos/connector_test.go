@@ -23,10 +23,10 @@ const (
 	applied fate = iota
 	// A hopeless record is dead-lettered, and stays pending.
 	hopeless
-	// A mendable record is dead-lettered, and a replay takes it once its column has been altered.
-	mendable
-	// A repeat of a mendable record is dead-lettered only if it is read before that.
-	mendableRepeat
+	// A fixable record is dead-lettered, and a replay takes it once its column has been altered.
+	fixable
+	// A repeat of a fixable record is dead-lettered only if it is read before that.
+	fixableRepeat
 )
 
 // message is an event, with its tombstone if it has one.
@@ -47,8 +47,8 @@ type connector struct {
 	mu     sync.Mutex
 	source *source
 	recent []message
-	// mendableKeys have had a mendable event.
-	mendableKeys map[string]bool
+	// fixableKeys have had a fixable event.
+	fixableKeys map[string]bool
 
 	badMu sync.Mutex
 	// bad has the bad records that the broker has taken, by the ids of their dead letters.
@@ -56,7 +56,7 @@ type connector struct {
 }
 
 func newConnector(s *site, seed uint64, fail context.CancelCauseFunc) *connector {
-	return &connector{site: s, fail: fail, source: newSource(seed), mendableKeys: map[string]bool{}, bad: map[string]message{}}
+	return &connector{site: s, fail: fail, source: newSource(seed), fixableKeys: map[string]bool{}, bad: map[string]message{}}
 }
 
 // stream sends changes until ctx ends. It slows down while the group is far behind, so that the faults
@@ -98,8 +98,8 @@ func (c *connector) sendFirst(m message) {
 	if c.recent = append(c.recent, m); len(c.recent) > remembered {
 		c.recent = c.recent[1:]
 	}
-	if m.fate == mendable {
-		c.mendableKeys[string(m.records[0].Key)] = true
+	if m.fate == fixable {
+		c.fixableKeys[string(m.records[0].Key)] = true
 		c.misfitsUnderway.Add(1)
 	}
 	c.send(m)
@@ -115,7 +115,7 @@ func (c *connector) send(m message) {
 				c.badMu.Lock()
 				defer c.badMu.Unlock()
 				c.bad[fmt.Sprintf("%s:%d:%d", sent.Topic, sent.Partition, sent.Offset)] = m
-				if m.fate == mendable {
+				if m.fate == fixable {
 					c.misfitsUnderway.Add(-1)
 				}
 			}
@@ -128,8 +128,8 @@ func (c *connector) rewind(context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, m := range c.recent[c.source.random.IntN(len(c.recent)):] {
-		if m.fate == mendable {
-			m.fate = mendableRepeat
+		if m.fate == fixable {
+			m.fate = fixableRepeat
 		}
 		c.send(m)
 	}
@@ -137,12 +137,12 @@ func (c *connector) rewind(context.Context) error {
 }
 
 // repeatRange sends old messages without those that followed them, so only the ordering rule keeps the
-// rows right. It spares keys with a letter to replay, which by the rule never beats a later offset.
+// rows right. It spares keys with a dead letter to replay, which by the rule never beats a later offset.
 func (c *connector) repeatRange(context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, m := range c.recent[:len(c.recent)/4+c.source.random.IntN(len(c.recent)/4)] {
-		if !c.mendableKeys[string(m.records[0].Key)] {
+		if !c.fixableKeys[string(m.records[0].Key)] {
 			c.send(m)
 		}
 	}
@@ -172,7 +172,7 @@ func (c *connector) sendMisfits(columnName string) {
 	defer c.mu.Unlock()
 	c.source.alter(c.source.indexOf(columnName), func(c *column) { c.kind = text })
 	for range 60 {
-		c.publish(c.source.misfit(columnName), mendable)
+		c.publish(c.source.misfit(columnName), fixable)
 		for range 20 {
 			c.publish(c.source.next(), applied)
 		}
@@ -191,7 +191,7 @@ func (c *connector) widen() column {
 	return c.source.alter(amountColumn, func(c *column) { c.scale++ })
 }
 
-// misfitsTaken waits until the broker has the mendable records.
+// misfitsTaken waits until the broker has the fixable records.
 func (c *connector) misfitsTaken(ctx context.Context) error {
 	return await(ctx, patience, "the broker to take the bad values", func(context.Context) error {
 		if left := c.misfitsUnderway.Load(); left > 0 {

@@ -81,7 +81,7 @@ func (r *run) freeze(ctx context.Context, in *instance) error {
 	return r.whileFrozen(ctx, in, func() error { return nil })
 }
 
-// zombieWrite freezes an instance with a write on its way, which lands after its heirs have written newer rows.
+// zombieWrite freezes an instance with a write on its way, which lands after the partitions' new owners have written newer rows.
 func (r *run) zombieWrite(ctx context.Context, in *instance) error {
 	t := newTrap()
 	t.mirrorOnly = true
@@ -204,8 +204,8 @@ func (r *run) awaitColumn(ctx context.Context, name, nativeType string) error {
 	})
 }
 
-// mend sends events that their column cannot take, alters it as an operator would, and replays them.
-func (r *run) mend(ctx context.Context) error {
+// fixAndReplay sends events that their column cannot take, alters it as an operator would, and replays them.
+func (r *run) fixAndReplay(ctx context.Context) error {
 	name := r.connector.addColumn()
 	if err := r.awaitColumn(ctx, name, "bigint"); err != nil {
 		return err
@@ -251,7 +251,7 @@ func (r *run) replayAll(ctx context.Context) (matched int, err error) {
 		}
 		return errors.Join(r.fleet.call(ctx, http.MethodGet, "/v1/dlq/replays/"+job.ID, &job), errors.New("it is not done"))
 	})
-	r.count("replayed letters applied", job.Applied)
-	r.count("replayed letters stale", job.Stale)
+	r.count("replayed dead letters applied", job.Applied)
+	r.count("replayed dead letters stale", job.Stale)
 	return job.Matched, err
 }

@@ -23,15 +23,15 @@ const (
 )
 
 // source is the source database, and so the model: its rows are what the mirror must hold, and its
-// log what the history must. It knows nothing of the ordering rule.
+// history what the history table must. It knows nothing of the ordering rule.
 type source struct {
 	random *rand.Rand
 	layout *layout
 	rows   map[int][]string
 	// deletedAt has the lsn of each deleted key's delete.
 	deletedAt map[int]int64
-	// log has each change's position, operation and values.
-	log []string
+	// history has each change's position, operation and values.
+	history []string
 	// seen counts changes by their sort.
 	seen map[string]int
 }
@@ -44,7 +44,7 @@ func newSource(seed uint64) *source {
 }
 
 func (s *source) pickKey() int {
-	windowStart := everHotKeys + len(s.log)/changesPerKey
+	windowStart := everHotKeys + len(s.history)/changesPerKey
 	switch roll := s.random.IntN(100); {
 	case roll < 10:
 		return s.random.IntN(everHotKeys)
@@ -79,7 +79,7 @@ func (s *source) misfit(columnName string) *change {
 	for {
 		if id := s.pickKey(); s.rows[id] != nil {
 			values := s.newValues(id)
-			values[notesColumn], values[s.indexOf(columnName)] = unchanged, fmt.Sprint("word", len(s.log))
+			values[notesColumn], values[s.indexOf(columnName)] = unchanged, fmt.Sprint("word", len(s.history))
 			return s.commit("updates that need an ALTER", 'u', id, values)
 		}
 	}
@@ -96,14 +96,14 @@ func (s *source) newValues(id int) []string {
 		case c.kind == decimal: // the last digit is not 0, so it needs the whole scale
 			values[i] = fmt.Sprintf("%d.%0*d%d", s.random.IntN(1e6), c.scale-1, s.random.Int64N(int64(math.Pow10(c.scale-1))), 1+s.random.IntN(9))
 		default:
-			values[i] = strconv.Itoa(len(s.log) + i)
+			values[i] = strconv.Itoa(len(s.history) + i)
 		}
 	}
 	return values
 }
 
 func (s *source) commit(sort string, op byte, id int, values []string) *change {
-	lsn := int64(1000 + 16*len(s.log))
+	lsn := int64(1000 + 16*len(s.history))
 	c := &change{op: op, layout: s.layout, values: values, lsn: lsn, previousCommit: lsn - 8, committed: time.Now()}
 	if op == 'd' {
 		delete(s.rows, id)
@@ -120,7 +120,7 @@ func (s *source) commit(sort string, op byte, id int, values []string) *change {
 		delete(s.deletedAt, id)
 	}
 	s.seen[sort]++
-	s.log = append(s.log, fmt.Sprintf("%s %c %s", c.position(), op, s.describe(values)))
+	s.history = append(s.history, fmt.Sprintf("%s %c %s", c.position(), op, s.describe(values)))
 	return c
 }
 

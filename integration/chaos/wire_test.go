@@ -49,7 +49,7 @@ func newLayout(columns ...column) *layout {
 	return &layout{columns, `{"type":"struct","fields":[{"field":"after","type":"struct","optional":true,"fields":[` + strings.Join(fields, ",") + `]}]}`}
 }
 
-// change is a row change in PostgreSQL's log.
+// change is a row change in PostgreSQL's WAL.
 type change struct {
 	op     byte
 	layout *layout

@@ -1,5 +1,5 @@
 // Package deploy tests what is shipped beside the code: deploy/, the compose file and the archive.
-// The tests that need other programs carry the tag e2e.
+// The tests that need other programs have the tag e2e.
 package deploy
 
 import (

@@ -27,8 +27,8 @@ const (
 	requested = `performance.getEntriesByType("resource").map(r => r.name)`
 )
 
-// TestAnIncidentIsMendedFromThePage is one story, so each step builds on those before it.
-func TestAnIncidentIsMendedFromThePage(t *testing.T) {
+// TestAnIncidentIsFixedFromThePage is one story, so each step builds on those before it.
+func TestAnIncidentIsFixedFromThePage(t *testing.T) {
 	tailrace := newInstance(t, []string{topic, heartbeats}, "TAILRACE_ADMIN_TOKEN="+token, "TAILRACE_TABLE_NAME="+tableName)
 	tailrace.sql("CREATE TABLE " + quote(tableName) + " (id BIGINT, amount INTEGER)")
 	tailrace.insert(topic, beyondFloat, object{"amount": 5, columnName: rowValue})

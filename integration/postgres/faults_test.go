@@ -139,7 +139,7 @@ func TestFrozenSchemaChangeIsRolledBack(t *testing.T) {
 	}
 }
 
-func TestTroubleAtTheServerIsPassing(t *testing.T) {
+func TestTroubleAtTheServerIsTransient(t *testing.T) {
 	a := newAccount(t)
 	m := newMirror(t, a.open(t, "TAILRACE_POSTGRES_LOCK_TIMEOUT=100ms"), "orders", idAndNote...)
 	write := func() error { return m.apply(t.Context(), note(1, 1, "private")) }

@@ -86,7 +86,7 @@ func TestRacingInstancesLeaveTheNewestVersionOfEachKey(t *testing.T) {
 	}
 }
 
-// The insert has looked for a record of the delete, and found none, before the delete arrives.
+// The insert has looked for a remembered delete, and found none, before the delete arrives.
 func TestDeleteWaitsForAnInsertThatItCannotSee(t *testing.T) {
 	a := newAccount(t)
 	zombie, owner := newMirror(t, a.open(t), "orders", idAndNote...), newMirror(t, a.open(t), "orders", idAndNote...)

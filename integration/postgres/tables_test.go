@@ -141,7 +141,7 @@ func TestAdoption(t *testing.T) {
 		{"a rounding type", "CREATE TABLE orders (id timestamp(3))", "cannot write exactly", ""},
 		{"a view", "CREATE VIEW orders AS SELECT 1 AS id", "is a view", ""},
 		{"a stranger's deletes", "CREATE TABLE orders__deletes (id text)", "in the way", ""},
-		{"a stranger's record", "CREATE TABLE orders__tailrace (id text)", "in the way", ""},
+		{"a stranger's table metadata", "CREATE TABLE orders__tailrace (id text)", "in the way", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			a := newAccount(t)

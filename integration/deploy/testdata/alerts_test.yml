@@ -90,7 +90,7 @@ tests:
         alertname: TailraceDeadLettersNeedSnapshot
         exp_alerts:
           - exp_labels: {severity: warn, job: tailrace, table: orders}
-            exp_annotations: {summary: "Table orders has dead letters that only a snapshot can mend: 1", runbook: "docs/alerts.md#tailracedeadlettersneedsnapshot"}
+            exp_annotations: {summary: "Table orders has dead letters that only a snapshot can fix: 1", runbook: "docs/alerts.md#tailracedeadlettersneedsnapshot"}
 
   - name: a missing TOAST value warns for an hour, even if it came before the first scrape
     interval: 1m

@@ -63,7 +63,7 @@ func (c *Connector) DisableSchemas() {
 	c.Config["decimal.handling.mode"] = "string"
 }
 
-// AwaitStreaming returns once every PostgreSQL connector has finished its snapshot of source and reads the log.
+// AwaitStreaming returns once every PostgreSQL connector has finished its snapshot of source and reads the WAL.
 func (c *Connect) AwaitStreaming(ctx context.Context, source *Postgres) error {
 	return c.Await(ctx, "the snapshots to finish", func(ctx context.Context) error {
 		var streaming int
@@ -101,7 +101,7 @@ func (c *Connect) Drain(ctx context.Context, source *Postgres, lastWrite string)
 	})
 }
 
-// StoredLSNs returns the log position from which each PostgreSQL connector would resume, or 0 if it has none.
+// StoredLSNs returns the WAL position from which each PostgreSQL connector would resume, or 0 if it has none.
 func (c *Connect) StoredLSNs(ctx context.Context) (map[string]int64, error) {
 	lsns := map[string]int64{}
 	for _, connector := range c.connectorsOf(postgresPlugin) {

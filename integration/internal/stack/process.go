@@ -135,7 +135,7 @@ func (p *Process) Await(ctx context.Context, goal string, check func(context.Con
 	}
 }
 
-// errHopeless marks a failed check that more waiting cannot mend.
+// errHopeless marks a failed check that more waiting cannot fix.
 var errHopeless = errors.New("failed for good")
 
 // Log returns all that the process has logged.
