@@ -23,9 +23,11 @@ func widen(from schemaevo.Column, to typing.Type) (typing.Type, bool) {
 	return to, to.Kind == typing.Decimal
 }
 
-// retype copies the table, which is the only way for a clustering column and the shortest for others.
+// retype returns the SQL that gives a column another type by copying the table. That is the only way
+// for a clustering column, and the shortest for others.
 func (s dataset) retype(table schemaevo.Table, suffix string, c schemaevo.Column, to typing.Type) []string {
-	name, column := s.qualified(table.Name+suffix), quote(c.Name)
+	name := s.qualified(table.Name + suffix)
+	column := quote(c.Name)
 	value := "CAST(_cdc_row." + column + " AS " + baseType(schemaevo.Column{Type: to}) + ")"
 	if c.Type.Kind == typing.Bytes {
 		value = "TO_BASE64(_cdc_row." + column + ")"
@@ -48,8 +50,13 @@ func (d *destination) widen(ctx context.Context, table string, w schemaevo.Widen
 	if refused == nil {
 		return nil
 	}
-	mirror, err := d.metadata(ctx, table)
-	if field := fieldNamed(mirror, w.From.Name); err == nil && (field == nil || describeColumn(field).Native != w.From.Native) {
+	mirror, err := d.getTable(ctx, table)
+	if err != nil {
+		return refused
+	}
+	field := fieldNamed(mirror, w.From.Name)
+	changedByAnother := field == nil || describeColumn(field).Native != w.From.Native
+	if changedByAnother {
 		return destinations.ErrTableChanged
 	}
 	return refused
@@ -59,11 +66,12 @@ func (s dataset) truncation(table schemaevo.Table) mergesql.Truncation {
 	return mergesql.Truncation{Dialect: dialect, Table: table, Mirror: s.qualified(table.Name)}
 }
 
-// conclusion is the transaction that stores a plan's record, runs the steps, and does what the plan
-// asks of the rows.
-func (s dataset) conclusion(plan schemaevo.Plan, from fence, steps ...string) (statement, error) {
-	record, err := plan.To.Record()
-	if t := s.truncation(plan.To); plan.Truncates() {
+// finalTransaction is the last statement of a plan. It stores the table metadata, runs the steps, and
+// carries out the plan's truncate and backfills.
+func (s dataset) finalTransaction(plan schemaevo.Plan, from fence, steps ...string) (statement, error) {
+	metadata, err := plan.To.Record()
+	if plan.Truncates() {
+		t := s.truncation(plan.To)
 		steps = append(steps, "IF EXISTS (\n"+t.Unordered()+"\n) THEN\n  RAISE USING MESSAGE = '"+unorderedMessage+"';\nEND IF", t.Remove())
 	}
 	var values []*rest.QueryParameter
@@ -72,15 +80,16 @@ func (s dataset) conclusion(plan schemaevo.Plan, from fence, steps ...string) (s
 		steps = append(steps, dialect.Backfill(s.qualified(plan.To.Name), fill.Column, value.Name))
 		values = append(values, value)
 	}
-	moved := s.moveFence(plan.To.Name, from, fence{record: record}, steps...)
-	moved.parameters, moved.holdsRows = append(moved.parameters, values...), len(plan.Fill) > 0
+	moved := s.moveFence(plan.To.Name, from, fence{metadata: metadata}, steps...)
+	moved.parameters = append(moved.parameters, values...)
+	moved.holdsRows = len(plan.Fill) > 0
 	return moved, err
 }
 
-func (d *destination) conclude(ctx context.Context, plan schemaevo.Plan, from fence, steps ...string) error {
-	s, err := d.conclusion(plan, from, steps...)
+func (d *destination) finishPlan(ctx context.Context, plan schemaevo.Plan, from fence, steps ...string) error {
+	s, err := d.finalTransaction(plan, from, steps...)
 	if err == nil {
-		err = d.change(ctx, s)
+		err = d.execDML(ctx, s)
 	}
 	if errors.Is(err, cdc.ErrUnordered) {
 		return d.truncation(plan.To).Refusal()

@@ -28,15 +28,15 @@ type destination struct {
 	dataset
 	cfg    config.BigQuery
 	client *bigquery.Client
-	// jobs is the layer under client. Only there can a query of one request have a time limit, and
-	// say what it was billed.
+	// jobs is the REST layer under client. Only through it can a single-request query have a time
+	// limit and report the bytes billed.
 	jobs        *rest.JobsService
-	via         *http.Client
+	httpClient  *http.Client
 	queriesURL  string
 	connections *http.Transport
 	pace        *pacer
-	// seen has the last description of each table, by name.
-	seen sync.Map
+	// described has the latest description of each table, by name.
+	described sync.Map
 }
 
 // Open finds the credentials. It makes no request to BigQuery.
@@ -60,9 +60,9 @@ func Open(ctx context.Context, cfg config.BigQuery, log *zap.Logger) (destinatio
 	return d, nil
 }
 
-func connect(ctx context.Context, cfg config.BigQuery, via *http.Client, log *zap.Logger) (*destination, error) {
+func connect(ctx context.Context, cfg config.BigQuery, httpClient *http.Client, log *zap.Logger) (*destination, error) {
 	options := []option.ClientOption{
-		option.WithHTTPClient(via),
+		option.WithHTTPClient(httpClient),
 		option.WithEndpoint(cmp.Or(cfg.Endpoint, "https://bigquery.googleapis.com") + "/bigquery/v2/"),
 	}
 	client, err := bigquery.NewClient(ctx, cfg.Project, options...)
@@ -77,23 +77,35 @@ func connect(ctx context.Context, cfg config.BigQuery, via *http.Client, log *za
 	return &destination{
 		dataset: dataset{cfg.Project, cfg.Dataset}, cfg: cfg,
 		client: client, jobs: service.Jobs, pace: newPacer(cfg.DailyBytes, log),
-		via: via, queriesURL: service.BasePath + "projects/" + url.PathEscape(cfg.Project) + "/queries?prettyPrint=false",
+		httpClient: httpClient, queriesURL: service.BasePath + "projects/" + url.PathEscape(cfg.Project) + "/queries?prettyPrint=false",
 	}, nil
 }
 
-func authorize(client *http.Client, key config.Secret) (err error) {
-	var found *auth.Credentials
-	options := &credentials.DetectOptions{Scopes: []string{bigquery.Scope}}
-	if key.Reveal() == "" {
-		if found, err = credentials.DetectDefault(options); err != nil {
-			return fmt.Errorf("find Google credentials: %w; set TAILRACE_BIGQUERY_CREDENTIALS_FILE to a service account's key file", err)
-		}
-	} else if found, err = credentials.NewCredentialsFromJSON(credentials.ServiceAccount, []byte(key.Reveal()), options); err != nil {
-		// The cause is left out, since it may quote the key.
-		return errors.New("TAILRACE_BIGQUERY_CREDENTIALS is not a service account's JSON key: " +
-			"give a path in TAILRACE_BIGQUERY_CREDENTIALS_FILE, and other kinds of credentials in GOOGLE_APPLICATION_CREDENTIALS")
+func authorize(client *http.Client, key config.Secret) error {
+	found, err := findCredentials(key)
+	if err != nil {
+		return err
 	}
 	return httptransport.AddAuthorizationMiddleware(client, found)
+}
+
+// findCredentials uses the service account's key, or without one Google's default credentials.
+func findCredentials(key config.Secret) (*auth.Credentials, error) {
+	options := &credentials.DetectOptions{Scopes: []string{bigquery.Scope}}
+	if key.Reveal() == "" {
+		found, err := credentials.DetectDefault(options)
+		if err != nil {
+			return nil, fmt.Errorf("find Google credentials: %w; set TAILRACE_BIGQUERY_CREDENTIALS_FILE to a service account's key file", err)
+		}
+		return found, nil
+	}
+	found, err := credentials.NewCredentialsFromJSON(credentials.ServiceAccount, []byte(key.Reveal()), options)
+	if err != nil {
+		// The cause is left out, since it may quote the key.
+		return nil, errors.New("TAILRACE_BIGQUERY_CREDENTIALS is not a service account's JSON key: " +
+			"give a path in TAILRACE_BIGQUERY_CREDENTIALS_FILE, and other kinds of credentials in GOOGLE_APPLICATION_CREDENTIALS")
+	}
+	return found, nil
 }
 
 func (d *destination) String() string { return "BigQuery dataset " + d.project + "." + d.name }

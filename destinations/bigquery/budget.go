@@ -12,7 +12,8 @@ type budget struct {
 	at        time.Time
 }
 
-// A day can spend what leaks in 24 hours and what the bucket holds, which is two hours' worth at most.
+// newBudget divides by 26 hours, because a day can spend both what leaks in 24 hours and what the
+// bucket holds. Even when it overflows, the bucket holds two hours' worth at most.
 func newBudget(dailyBytes int64) budget {
 	return budget{perSecond: float64(dailyBytes) / (26 * time.Hour).Seconds()}
 }
@@ -23,12 +24,14 @@ func (b *budget) spend(billed int64) {
 	b.at = now
 }
 
-// pause is proportional to what a write cost, so every table gets the same ceiling on bytes a second
-// and the dearest meet it first. The ceiling falls as the bucket fills, until the tables together
-// spend what leaks. When it is full, each has an equal share; beyond, less, which pays the debt off.
+// pause returns how long a table must wait after a write that was billed so many bytes.
+//
+// The pause is proportional to the cost, so all tables have the same ceiling on bytes a second, and
+// the most expensive reach it first. The ceiling falls as the bucket fills. With a full bucket, each
+// table gets an equal share of the budget. With an overfull one it gets less, until the excess is gone.
 func (b *budget) pause(billed int64, tables int) time.Duration {
-	full := b.level / (b.perSecond * time.Hour.Seconds())
-	seconds := float64(billed) / b.perSecond * float64(tables) * min(full*full, 2)
+	fullness := b.level / (b.perSecond * time.Hour.Seconds())
+	seconds := float64(billed) / b.perSecond * float64(tables) * min(fullness*fullness, 2)
 	// The limit only keeps a Duration from overflowing.
 	return time.Duration(min(seconds, 1e9) * float64(time.Second))
 }

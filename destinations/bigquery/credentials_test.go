@@ -25,7 +25,7 @@ func TestKeyIsExchangedForAToken(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for status, want := range map[int]string{200: "success", 400: "fatal", 503: "passing"} {
+	for status, want := range map[int]string{200: "success", 400: "permanent", 503: "transient"} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch {
 			case r.URL.Path == "/token":
@@ -52,9 +52,9 @@ func TestKeyIsExchangedForAToken(t *testing.T) {
 		}
 		got := "success"
 		if _, err = d.run(t.Context(), statement{}); errors.Is(err, destinations.ErrTransient) {
-			got = "passing"
+			got = "transient"
 		} else if err != nil {
-			got = "fatal"
+			got = "permanent"
 		}
 		if got != want {
 			t.Errorf("HTTP %d for the token is %s, want %s: %v", status, got, want, err)

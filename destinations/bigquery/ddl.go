@@ -54,9 +54,9 @@ func (s dataset) renameColumn(table string, rename schemaevo.Rename) statement {
 	return statement{table: table, work: "evolve", sql: "ALTER TABLE " + s.qualified(table) + " RENAME COLUMN " + quote(rename.From) + " TO " + quote(rename.To)}
 }
 
-// findFaultyKey returns a row if a key is missing or repeated. A key column that the table has yet
-// to get is missing in every row.
-func (s dataset) findFaultyKey(table string, key []schemaevo.Column) statement {
+// findInvalidKey returns a row if a key is missing or repeated. If the table still lacks a key
+// column, the key is missing in every row.
+func (s dataset) findInvalidKey(table string, key []schemaevo.Column) statement {
 	sql := "SELECT 1 FROM " + s.qualified(table) + " AS t"
 	var names []string
 	for _, c := range key {

@@ -12,7 +12,7 @@ import (
 	"tailrace/typing"
 )
 
-// description is a table with what it was read from.
+// description is a table, with the fence and the BigQuery metadata from which it was built.
 type description struct {
 	table    schemaevo.Table
 	fence    fence
@@ -35,11 +35,12 @@ func (d *destination) Describe(ctx context.Context, name string) (schemaevo.Tabl
 			return schemaevo.Table{}, err
 		}
 	}
-	d.seen.Store(name, now)
+	d.described.Store(name, now)
 	return now.table, nil
 }
 
-// describe reads the fence first. Evolve moves it last, so the mirror then has all that it names.
+// describe reads the fence before the mirror. Evolve updates the fence last, so the mirror then has
+// every column that the fence names.
 func (d *destination) describe(ctx context.Context, name string) (now description, err error) {
 	if err := checkTableName(name); err != nil {
 		return now, err
@@ -52,23 +53,24 @@ func (d *destination) describe(ctx context.Context, name string) (now descriptio
 			return now, err
 		}
 	}
-	if now.mirror, err = d.metadata(ctx, name); err != nil || now.mirror == nil {
-		now.table = schemaevo.Table{Name: name}.Inherit(now.fence.record)
+	now.mirror, err = d.getTable(ctx, name)
+	if err != nil || now.mirror == nil {
+		now.table = schemaevo.Table{Name: name}.Inherit(now.fence.metadata)
 		return now, err
 	}
 	if now.mirror.Type != bigquery.RegularTable {
 		return now, fmt.Errorf("%q is of type %s, and a mirror must be a plain table: choose another TAILRACE_TABLE_NAME", name, now.mirror.Type)
 	}
-	now.table, now.hasBookkeeping, err = destinations.Restore(name, catalog(now.mirror), now.fence.record)
+	now.table, now.hasBookkeeping, err = destinations.Restore(name, catalog(now.mirror), now.fence.metadata)
 	return now, err
 }
 
-// expectedRecord is what the fence must hold for a write to the table. The stored record may still
-// name a column that the user has dropped, which the table's own does not.
-func (d *destination) expectedRecord(table schemaevo.Table) (string, error) {
-	stored, _ := d.seen.Load(table.Name)
-	if seen, ok := stored.(description); ok && seen.table.Equal(table) {
-		return seen.fence.record, nil
+// expectedMetadata is what the fence must hold for a write to the table. It prefers the text that
+// Describe read, which may still name a column that the user has dropped.
+func (d *destination) expectedMetadata(table schemaevo.Table) (string, error) {
+	stored, _ := d.described.Load(table.Name)
+	if last, ok := stored.(description); ok && last.table.Equal(table) {
+		return last.fence.metadata, nil
 	}
 	return table.Record()
 }
@@ -116,7 +118,7 @@ func (d *destination) checkDeletes(ctx context.Context, table schemaevo.Table) e
 		return nil
 	}
 	name := table.Name + destinations.DeletesSuffix
-	deletes, err := d.metadata(ctx, name)
+	deletes, err := d.getTable(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -134,7 +136,7 @@ func (d *destination) checkDeletes(ctx context.Context, table schemaevo.Table) e
 	return nil
 }
 
-// sameKeyType reports whether a column of the deletes holds every value of the mirror's key column.
+// sameKeyType reports whether a column of the remembered deletes holds every value of the mirror's key column.
 func sameKeyType(field *bigquery.FieldSchema, key schemaevo.Column) bool {
 	native := describeColumn(field).Native
 	return field.Collation == "" && (native == key.Native || native == baseType(key))

@@ -31,12 +31,12 @@ var (
 	errExists   = errors.New("it exists already")
 )
 
-var passingReasons = []string{
+var transientReasons = []string{
 	"backendError", "internalError", "rateLimitExceeded", "jobBackendError", "jobInternalError",
 	"jobRateLimitExceeded", "tableUnavailable", "timeout", "stopped",
 }
 
-// remedies has the reasons that stop the process and whose messages hold no row data.
+// remedies has advice for permanent errors, by reason. The messages of these reasons hold no row data.
 var remedies = map[string]string{
 	"accessDenied":             "grant roles/bigquery.jobUser on the project and roles/bigquery.dataEditor on the dataset",
 	"authError":                "check the credentials",
@@ -48,28 +48,28 @@ var remedies = map[string]string{
 	"resourcesExceeded":        "lower TAILRACE_BATCH_BYTES",
 }
 
-// Conflicts, bad values and missing columns all have the reason invalidQuery, so the message must
-// tell. Most patterns are tied to its start, since a value that it quotes may say anything.
-func opening(alternatives ...string) *regexp.Regexp {
+// startsWith matches the start of an error message. Conflicts, bad values and missing columns all have
+// the reason invalidQuery, so only the message tells them apart. The rest of it may quote any value.
+func startsWith(alternatives ...string) *regexp.Regexp {
 	return regexp.MustCompile(`^(?:Query error: |Invalid value: )*(?:` + strings.Join(alternatives, "|") + `)`)
 }
 
 var (
-	conflict = regexp.MustCompile(`Could not serialize access|Transaction is aborted due to concurrent update`)
-	noTable  = opening(`Not found: Table`)
-	crowded  = regexp.MustCompile(`(?i)too many DML statements outstanding|jobs that can be queued|concurrent queries`)
-	changed  = opening(`Unrecognized name`, `Name .+ not found inside`, `Column .+ is not present in table`,
+	conflictPattern     = regexp.MustCompile(`Could not serialize access|Transaction is aborted due to concurrent update`)
+	noTablePattern      = startsWith(`Not found: Table`)
+	overloadPattern     = regexp.MustCompile(`(?i)too many DML statements outstanding|jobs that can be queued|concurrent queries`)
+	tableChangedPattern = startsWith(`Unrecognized name`, `Name .+ not found inside`, `Column .+ is not present in table`,
 		`Value of type \S+ cannot be assigned`, `Value has type \S+ which cannot be inserted`, `No matching signature for`, `Invalid cast from`)
 	rejections = []struct {
 		pattern *regexp.Regexp
 		cause   string
 	}{
-		{opening(`Required field .+ cannot be null`), "a column that is NOT NULL would be NULL"},
-		{opening(`(?:Field .+: )?\w+\([\d, ]+\) has (?:maximum length|precision)`), "a value exceeds the length or precision of its column"},
-		{opening(`Invalid input(?: to PARSE_JSON)?: `), "a JSON value does not parse"},
-		{opening(`Bad (?:int64|double|bool) value`, `Invalid (?:BIG)?NUMERIC value`, `Invalid (?:date|time|datetime|timestamp)(?::| string)`),
+		{startsWith(`Required field .+ cannot be null`), "a column that is NOT NULL would be NULL"},
+		{startsWith(`(?:Field .+: )?\w+\([\d, ]+\) has (?:maximum length|precision)`), "a value exceeds the length or precision of its column"},
+		{startsWith(`Invalid input(?: to PARSE_JSON)?: `), "a JSON value does not parse"},
+		{startsWith(`Bad (?:int64|double|bool) value`, `Invalid (?:BIG)?NUMERIC value`, `Invalid (?:date|time|datetime|timestamp)(?::| string)`),
 			"a value does not convert to its column's type"},
-		{opening(`Cannot query rows larger than`), "the row is over BigQuery's size limit"},
+		{startsWith(`Cannot query rows larger than`), "the row is over BigQuery's size limit"},
 	}
 )
 
@@ -97,11 +97,12 @@ func failureOf(err error) (failure, bool) {
 	return f, true
 }
 
-func passingStatus(status int) bool {
+func isTransientStatus(status int) bool {
 	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented
 }
 
-// classify gives err its class. If the request held rows, a message that might quote them is withheld.
+// classify wraps err as transient, rejected or a changed table, if it is one of those. If the request
+// held rows, a message that might quote them is withheld.
 func classify(err error, heldRows bool) error {
 	f, answered := failureOf(err)
 	if !answered {
@@ -112,11 +113,14 @@ func classify(err error, heldRows bool) error {
 		title += fmt.Sprintf(" (HTTP %d)", f.status)
 	}
 	shown := f.message
-	if heldRows && remedies[f.reason] == "" && !slices.Contains(passingReasons, f.reason) {
+	hasTransientReason := slices.Contains(transientReasons, f.reason)
+	mayQuoteRow := heldRows && remedies[f.reason] == "" && !hasTransientReason
+	if mayQuoteRow {
 		shown = "the message may quote a row, so look it up in the job history, under the label tailrace"
 	}
+	mayBeRejection := heldRows && strings.HasPrefix(f.reason, "invalid")
 	for _, r := range rejections {
-		if heldRows && strings.HasPrefix(f.reason, "invalid") && r.pattern.MatchString(f.message) {
+		if mayBeRejection && r.pattern.MatchString(f.message) {
 			return fmt.Errorf("%w: %s", destinations.ErrRejected, r.cause)
 		}
 	}
@@ -125,17 +129,17 @@ func classify(err error, heldRows bool) error {
 		return fmt.Errorf("%w: another instance has altered it, or a column would round a number", destinations.ErrTableChanged)
 	case strings.Contains(f.message, unorderedMessage):
 		return cdc.ErrUnordered
-	case conflict.MatchString(f.message):
+	case conflictPattern.MatchString(f.message):
 		return errConflict
-	case passingStatus(f.status), slices.Contains(passingReasons, f.reason), crowded.MatchString(f.message):
+	case isTransientStatus(f.status), hasTransientReason, overloadPattern.MatchString(f.message):
 		return fmt.Errorf("%w: %s: %s", destinations.ErrTransient, title, shown)
-	case noTable.MatchString(f.message):
+	case noTablePattern.MatchString(f.message):
 		return fmt.Errorf("%w: %s", errNoTable, f.message)
 	case f.reason == "duplicate":
 		return fmt.Errorf("%w: %s", errExists, shown)
 	case remedies[f.reason] != "":
 		return fmt.Errorf("%s: %s; %s", title, shown, remedies[f.reason])
-	case changed.MatchString(f.message):
+	case tableChangedPattern.MatchString(f.message):
 		return fmt.Errorf("%w: %s", destinations.ErrTableChanged, f.message)
 	}
 	return fmt.Errorf("%s: %s", title, shown)
@@ -145,7 +149,7 @@ func classifyUnanswered(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	if e, ok := errors.AsType[*auth.Error](err); ok && e.Response != nil && !passingStatus(e.Response.StatusCode) {
+	if e, ok := errors.AsType[*auth.Error](err); ok && e.Response != nil && !isTransientStatus(e.Response.StatusCode) {
 		return fmt.Errorf("the credentials were refused with HTTP %d: check that the key and its service account are still active", e.Response.StatusCode)
 	}
 	_, network := errors.AsType[net.Error](err)

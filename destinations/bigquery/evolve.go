@@ -13,17 +13,18 @@ import (
 	"tailrace/schemaevo"
 )
 
-// Evolve cannot have DDL in a transaction. So, the drop of a column aside, its DDL only adds, and is
-// harmless however late it runs. All else is conditional on the fence, which moves last.
+// Evolve cannot be one transaction, because BigQuery allows no DDL in those. So its DDL only adds,
+// except for dropping a column, and is harmless however late it runs. Every other step is conditional
+// on the fence, which is updated last.
 func (d *destination) Evolve(ctx context.Context, plan schemaevo.Plan) error {
 	now, err := d.describe(ctx, plan.To.Name)
 	if err != nil || !now.table.Equal(plan.From) {
 		return err
 	}
 	if plan.From.ID == "" {
-		err = d.establish(ctx, plan, now)
+		err = d.createOrAdopt(ctx, plan, now)
 	} else {
-		err = d.extend(ctx, plan, now)
+		err = d.alterMirror(ctx, plan, now)
 	}
 	if errors.Is(err, destinations.ErrTableChanged) {
 		return nil // a lost race, after which the caller plans again
@@ -31,7 +32,8 @@ func (d *destination) Evolve(ctx context.Context, plan schemaevo.Plan) error {
 	return err
 }
 
-func (d *destination) extend(ctx context.Context, plan schemaevo.Plan, now description) (err error) {
+// alterMirror carries out a plan for a mirror that exists.
+func (d *destination) alterMirror(ctx context.Context, plan schemaevo.Plan, now description) (err error) {
 	if len(plan.Rename) > 0 {
 		if now.fence, err = d.rename(ctx, plan, now); err != nil {
 			return err
@@ -52,11 +54,11 @@ func (d *destination) extend(ctx context.Context, plan schemaevo.Plan, now descr
 			return err
 		}
 	}
-	return d.conclude(ctx, plan, now.fence)
+	return d.finishPlan(ctx, plan, now.fence)
 }
 
-// establish creates or adopts a mirror. After a crash on the way, the next plan adopts what is there.
-func (d *destination) establish(ctx context.Context, plan schemaevo.Plan, now description) error {
+// createOrAdopt creates or adopts a mirror. After a crash half way, the next plan adopts what is there.
+func (d *destination) createOrAdopt(ctx context.Context, plan schemaevo.Plan, now description) error {
 	name := plan.To.Name
 	if err := checkKey(plan.To, now.mirror); err != nil {
 		return err
@@ -71,8 +73,8 @@ func (d *destination) establish(ctx context.Context, plan schemaevo.Plan, now de
 			return err
 		}
 	}
-	if plan.To.ID == "" {
-		return d.conclude(ctx, plan, now.fence)
+	if plan.To.ID == "" { // there is no mirror to create yet, only table metadata to store
+		return d.finishPlan(ctx, plan, now.fence)
 	}
 	if err := d.clearLeftovers(ctx, plan.To, now); err != nil {
 		return err
@@ -92,7 +94,7 @@ func (d *destination) establish(ctx context.Context, plan schemaevo.Plan, now de
 		steps = append(steps, d.markLive(name))
 	}
 	if !plan.To.KeepsDeletes() {
-		return d.conclude(ctx, plan, now.cleared(), steps...)
+		return d.finishPlan(ctx, plan, now.clearedFence(), steps...)
 	}
 	// The instance that made the mirror may have chosen other types than this plan.
 	var key []schemaevo.Column
@@ -102,7 +104,7 @@ func (d *destination) establish(ctx context.Context, plan schemaevo.Plan, now de
 	if err := d.alter(ctx, d.createTable(name+destinations.DeletesSuffix, slices.Concat(key, bookkeeping(false)), key)); err != nil {
 		return err
 	}
-	return d.conclude(ctx, plan, now.cleared(), steps...)
+	return d.finishPlan(ctx, plan, now.clearedFence(), steps...)
 }
 
 // ensureMirror returns the mirror once it has every column of the plan.
@@ -120,7 +122,7 @@ func (d *destination) ensureMirror(ctx context.Context, plan schemaevo.Plan, mir
 	}
 	err := d.alter(ctx, ddl)
 	if err == nil {
-		mirror, err = d.metadata(ctx, plan.To.Name)
+		mirror, err = d.getTable(ctx, plan.To.Name)
 	}
 	if err == nil && len(missing()) > 0 {
 		err = destinations.ErrTableChanged
@@ -128,29 +130,30 @@ func (d *destination) ensureMirror(ctx context.Context, plan schemaevo.Plan, mir
 	return mirror, err
 }
 
-// cleared is the fence without anything of an earlier mirror's. A floor that waits for this one stays.
-func (now description) cleared() fence {
+// clearedFence is the fence without an earlier mirror's table metadata. A truncate that arrived before
+// this mirror was created is kept.
+func (now description) clearedFence() fence {
 	if now.table.Floor != nil {
 		return now.fence
 	}
 	return fence{}
 }
 
-// clearLeftovers empties the side tables of an earlier mirror of this name. It must come before the
-// new mirror has bookkeeping columns, or the old record would pass for its own. It drops nothing,
-// because a DROP cannot be made conditional, and a late one would hit the new mirror's deletes.
+// clearLeftovers empties the side tables of an earlier mirror of this name. It must run before the new
+// mirror has bookkeeping columns, or the old table metadata would be taken for the new mirror's.
+// It drops nothing: a DROP cannot be conditional, and a late one would hit the new mirror's deletes.
 func (d *destination) clearLeftovers(ctx context.Context, table schemaevo.Table, now description) error {
 	name := table.Name + destinations.DeletesSuffix
-	deletes, err := d.metadata(ctx, name)
+	deletes, err := d.getTable(ctx, name)
 	if err != nil {
 		return err
 	}
-	ours := !slices.ContainsFunc(bookkeeping(false), func(c schemaevo.Column) bool { return fieldNamed(deletes, c.Name) == nil })
-	fits := ours && !slices.ContainsFunc(table.KeyColumns(), func(key schemaevo.Column) bool {
+	deletesAreOurs := !slices.ContainsFunc(bookkeeping(false), func(c schemaevo.Column) bool { return fieldNamed(deletes, c.Name) == nil })
+	deletesFitKey := deletesAreOurs && !slices.ContainsFunc(table.KeyColumns(), func(key schemaevo.Column) bool {
 		field := fieldNamed(deletes, key.Name)
 		return field == nil || !sameKeyType(field, key)
 	})
-	if deletes != nil && table.KeepsDeletes() && !fits {
+	if deletes != nil && table.KeepsDeletes() && !deletesFitKey {
 		if later, _, err := d.readFence(ctx, table.Name); err != nil || later != now.fence {
 			return errors.Join(err, destinations.ErrTableChanged)
 		}
@@ -159,16 +162,16 @@ func (d *destination) clearLeftovers(ctx context.Context, table schemaevo.Table,
 	switch {
 	case now.hasBookkeeping:
 		return nil
-	case ours:
-		return d.change(ctx, d.moveFence(table.Name, now.fence, now.cleared(), d.clearDeletes(table.Name)))
-	case now.fence != now.cleared():
-		return d.change(ctx, d.moveFence(table.Name, now.fence, fence{}))
+	case deletesAreOurs:
+		return d.execDML(ctx, d.moveFence(table.Name, now.fence, now.clearedFence(), d.clearDeletes(table.Name)))
+	case now.fence != now.clearedFence():
+		return d.execDML(ctx, d.moveFence(table.Name, now.fence, fence{}))
 	}
 	return nil
 }
 
 func (d *destination) checkAdoptedKeys(ctx context.Context, table schemaevo.Table) error {
-	out, err := d.run(ctx, d.findFaultyKey(table.Name, table.KeyColumns()))
+	out, err := d.run(ctx, d.findInvalidKey(table.Name, table.KeyColumns()))
 	if err == nil && len(out.rows) > 0 {
 		return fmt.Errorf("table %q cannot be adopted, because it has rows whose key %q is missing or repeated: remove those rows", table.Name, table.Key)
 	}

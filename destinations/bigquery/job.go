@@ -18,10 +18,12 @@ const (
 	replyWait = time.Minute
 	// callTimeout bounds a call that runs no job, inside which the client retries by itself.
 	callTimeout = 30 * time.Second
-	// tidyTimeout bounds clearing up, which a time limit or an expiry backs.
-	tidyTimeout = 3 * time.Second
+	// cleanupTimeout bounds cancelling a job or dropping a stage. If that fails, the job times out or the
+	// stage expires.
+	cleanupTimeout = 3 * time.Second
 
-	firstPoll, slowestPoll = 50 * time.Millisecond, 2 * time.Second
+	firstPoll   = 50 * time.Millisecond
+	slowestPoll = 2 * time.Second
 )
 
 // statement is one request's SQL. Each statement of Tailrace's own has a golden file.
@@ -30,8 +32,9 @@ type statement struct {
 	table, work string
 	sql         string
 	parameters  []*rest.QueryParameter
-	// lines, unless nil, follows the parameters, and is already in JSON.
-	lines     []byte
+	// lines, unless nil, is one more parameter, already encoded as JSON.
+	lines []byte
+	// holdsRows says that the parameters have row values, which an error message might quote.
 	holdsRows bool
 }
 
@@ -49,7 +52,7 @@ type outcome struct {
 	billed int64
 }
 
-// run sends a statement once. Repeating it is the caller's business, so that every retry is paced.
+// run sends a statement once. Retries are left to the caller, so that every retry is paced.
 func (d *destination) run(ctx context.Context, s statement) (outcome, error) {
 	if err := d.pace.query(ctx); err != nil {
 		return outcome{}, err
@@ -83,8 +86,8 @@ func (d *destination) await(ctx context.Context, reply *rest.QueryResponse) erro
 	for {
 		page, err := d.jobs.GetQueryResults(d.project, id.JobId).Location(id.Location).TimeoutMs(replyWait.Milliseconds()).Context(ctx).Do()
 		if err != nil {
-			// A job that is given up would hold the fence against its own repetition.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+			// If the job went on, it would hold the fence, and conflict with the retry.
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 			_, _ = d.jobs.Cancel(d.project, id.JobId).Location(id.Location).Context(ctx).Do()
 			cancel()
 			return err
@@ -110,16 +113,21 @@ func (d *destination) await(ctx context.Context, reply *rest.QueryResponse) erro
 	return nil
 }
 
-// finish polls a job until it ends. The client's own Wait takes the rateLimitExceeded or internalError
-// of a query that has failed for that of its request, and asks again for ever.
-func finish(ctx context.Context, job *bigquery.Job) (status *bigquery.JobStatus, err error) {
+// pollUntilDone waits for a job to end. The client's own Wait will not do: when a query has failed with
+// rateLimitExceeded or internalError, it takes that for an error of its request, and asks again for ever.
+func pollUntilDone(ctx context.Context, job *bigquery.Job) (status *bigquery.JobStatus, err error) {
 	status = job.LastStatus()
-	for wait := firstPoll; err == nil && (status == nil || !status.Done()); wait = min(wait*3/2, slowestPoll) {
-		if err = sleep(ctx, wait); err == nil {
-			status, err = job.Status(ctx)
+	wait := firstPoll
+	for status == nil || !status.Done() {
+		if err := sleep(ctx, wait); err != nil {
+			return status, err
 		}
+		if status, err = job.Status(ctx); err != nil {
+			return status, err
+		}
+		wait = min(wait*3/2, slowestPoll)
 	}
-	return status, err
+	return status, nil
 }
 
 func texts(rows []*rest.TableRow) [][]string {
@@ -133,12 +141,13 @@ func texts(rows []*rest.TableRow) [][]string {
 	return table
 }
 
-// metadata returns nil for a table that does not exist.
-func (d *destination) metadata(ctx context.Context, table string) (*bigquery.TableMetadata, error) {
+// getTable returns what BigQuery knows of a table, or nil for a table that does not exist.
+func (d *destination) getTable(ctx context.Context, table string) (*bigquery.TableMetadata, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	found, err := d.client.Dataset(d.name).Table(table).Metadata(ctx, bigquery.WithMetadataView(bigquery.BasicMetadataView))
-	if err = classify(err, false); errors.Is(err, errNoTable) {
+	err = classify(err, false)
+	if errors.Is(err, errNoTable) {
 		return nil, nil
 	}
 	return found, err

@@ -60,7 +60,7 @@ func readAll(ctx context.Context, d *destination) error {
 }
 
 // Asked for a failed job's results, BigQuery answers with the job's error, every time.
-func TestJobThatFailedForGoodIsReported(t *testing.T) {
+func TestJobThatFailedPermanentlyIsReported(t *testing.T) {
 	for reason, status := range map[string]int{"rateLimitExceeded": 403, "internalError": 500} {
 		synctest.Test(t, func(t *testing.T) {
 			var started time.Time
@@ -81,14 +81,14 @@ func TestJobThatFailedForGoodIsReported(t *testing.T) {
 				t.Errorf("a statement gave %v, want %s", err, reason)
 			}
 			if err := readAll(ctx, d); !errors.Is(err, destinations.ErrTransient) || ctx.Err() != nil {
-				t.Errorf("a read gave %v, want a passing %s in time", err, reason)
+				t.Errorf("a read gave %v, want a transient %s in time", err, reason)
 			}
 		})
 	}
 }
 
-func TestDearWorkBesideWritesKeepsTheBudget(t *testing.T) {
-	const dear = 100 << 30
+func TestExpensiveWorkBesideWritesKeepsTheBudget(t *testing.T) {
+	const expensive = 100 << 30
 	script := func(billed int64) *http.Response {
 		return reply(http.StatusOK, fmt.Sprintf(`{"jobComplete": true, "rows": [{"f": [{"v": "0"}, {"v": "1"}]}], "totalBytesBilled": "%d"}`, billed))
 	}
@@ -97,7 +97,7 @@ func TestDearWorkBesideWritesKeepsTheBudget(t *testing.T) {
 		return err
 	}
 	truncate := func(ctx context.Context, d *destination) error {
-		return d.change(ctx, d.moveFence("t", fence{}, fence{}, "DELETE FROM t WHERE TRUE"))
+		return d.execDML(ctx, d.moveFence("t", fence{}, fence{}, "DELETE FROM t WHERE TRUE"))
 	}
 	type reply func() *http.Response
 	failing := func(message string) reply {
@@ -109,18 +109,18 @@ func TestDearWorkBesideWritesKeepsTheBudget(t *testing.T) {
 		answer    reply
 		writeCost int64
 	}{
-		"read":             {readAll, func() *http.Response { return jobReply(`"state": "DONE"`, dear) }, smallWrite},
-		"truncate":         {truncate, func() *http.Response { return script(dear) }, smallWrite},
-		"failed truncate":  {truncate, failing(unorderedMessage), dear},
-		"conflict":         {write, failing("Could not serialize access"), dear},
-		"rejection":        {write, failing("Required field id cannot be null"), dear},
-		"failed read-back": {write, failing(changedMessage), dear},
+		"read":             {readAll, func() *http.Response { return jobReply(`"state": "DONE"`, expensive) }, smallWrite},
+		"truncate":         {truncate, func() *http.Response { return script(expensive) }, smallWrite},
+		"failed truncate":  {truncate, failing(unorderedMessage), expensive},
+		"conflict":         {write, failing("Could not serialize access"), expensive},
+		"rejection":        {write, failing("Required field id cannot be null"), expensive},
+		"failed read-back": {write, failing(changedMessage), expensive},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var answer func() *http.Response
 			d := connectTo(t, func(*http.Request) *http.Response { return answer() })
 			var billed int64
-			for start := time.Now(); time.Since(start) < day && billed < 2*d.cfg.DailyBytes; billed += dear + c.writeCost {
+			for start := time.Now(); time.Since(start) < day && billed < 2*d.cfg.DailyBytes; billed += expensive + c.writeCost {
 				answer = c.answer
 				_ = c.work(t.Context(), d) // it is billed whether or not it fails
 				answer = func() *http.Response { return script(c.writeCost) }
@@ -130,7 +130,7 @@ func TestDearWorkBesideWritesKeepsTheBudget(t *testing.T) {
 				}
 				time.Sleep(max(time.Second, result.Pause))
 			}
-			if billed > d.cfg.DailyBytes+dear+c.writeCost || billed < d.cfg.DailyBytes/3 {
+			if billed > d.cfg.DailyBytes+expensive+c.writeCost || billed < d.cfg.DailyBytes/3 {
 				t.Errorf("%s: a day was billed %d GiB, want at most a flush over %d", name, billed>>30, d.cfg.DailyBytes>>30)
 			}
 		})

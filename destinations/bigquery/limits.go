@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// maxRowBytes is BigQuery's 100 MB for a line of a load job, less room for the stamps.
+	// maxRowBytes is BigQuery's 100 MB for a line of a load job, less room for positions and offsets.
 	maxRowBytes  = 98_000_000
 	maxJSONDepth = 500
 )
@@ -48,7 +48,7 @@ func checkValue(c schemaevo.Column, v typing.Value) error {
 		if v.Kind() == typing.String {
 			return checkLength(c, utf8.RuneCountInString(v.Raw()))
 		}
-		if err := (fit.JSON{MaxDepth: maxJSONDepth, Keeps: survives}).Check(v.Raw()); err != nil {
+		if err := (fit.JSON{MaxDepth: maxJSONDepth, Keeps: roundTrips}).Check(v.Raw()); err != nil {
 			return fmt.Errorf("%w; make the column a STRING", err)
 		}
 	}
@@ -66,18 +66,18 @@ func checkLength(c schemaevo.Column, length int) error {
 	return nil
 }
 
-// survives reports whether a JSON number comes back from BigQuery as the same number.
-func survives(number string) bool {
-	_, signed := strconv.ParseInt(number, 10, 64)
-	_, unsigned := strconv.ParseUint(number, 10, 64)
-	if signed == nil || unsigned == nil {
+// roundTrips reports whether a JSON number comes back from BigQuery as the same number.
+func roundTrips(number string) bool {
+	_, signedErr := strconv.ParseInt(number, 10, 64)
+	_, unsignedErr := strconv.ParseUint(number, 10, 64)
+	if signedErr == nil || unsignedErr == nil {
 		return true
 	}
 	double, err := strconv.ParseFloat(number, 64)
 	if err != nil {
 		return false
 	}
-	if double == 0 { // apart, because 1e-999999 is costly to spell out
+	if double == 0 { // not compared as a big.Rat, which is costly for 1e-999999
 		digits, _, _ := strings.Cut(strings.ToLower(number), "e")
 		return !strings.ContainsAny(digits, "123456789")
 	}

@@ -27,9 +27,9 @@ const (
 // After SET, a bare t is the mirror's alias and not its column of that name.
 var columnsNamedT = strings.NewReplacer("\n  `t` = ", "\n  t.`t` = ", "\n  `T` = ", "\n  t.`T` = ")
 
-// writeScript is the transaction that applies a batch. It returns how many deletes it recorded and
-// how many of the mirror's rows it changed. lines is what to read the column `line` from.
-func (s dataset) writeScript(batch destinations.Batch, staging mergesql.Staging, lines, record string) statement {
+// writeScript is the transaction that applies a batch. It returns how many deletes it remembered and
+// how many of the mirror's rows it changed. lines is the table or array with the column `line`.
+func (s dataset) writeScript(batch destinations.Batch, staging mergesql.Staging, lines, metadata string) statement {
 	table := batch.Table
 	bound, parameters := keyRange(batch)
 	m := mergesql.Merge{
@@ -37,7 +37,8 @@ func (s dataset) writeScript(batch destinations.Batch, staging mergesql.Staging,
 		Source: source(staging.Columns(), lines), Bound: bound,
 	}
 	var steps []string
-	if !table.SoftDelete && slices.ContainsFunc(batch.Rows, func(row cdc.Row) bool { return row.Op != cdc.Upsert }) {
+	hasDeletes := slices.ContainsFunc(batch.Rows, func(row cdc.Row) bool { return row.Op != cdc.Upsert })
+	if hasDeletes && !table.SoftDelete {
 		steps = append(steps, m.RememberDeletes(), "SET recorded = @@row_count")
 	}
 	steps = append(steps, columnsNamedT.Replace(m.Apply()), "SET merged = @@row_count")
@@ -48,7 +49,7 @@ func (s dataset) writeScript(batch destinations.Batch, staging mergesql.Staging,
 		table: table.Name, work: "write", holdsRows: true,
 		sql: "DECLARE recorded, merged INT64 DEFAULT 0;\n" +
 			s.fenced(table.Name, "writes = writes + 1", steps...) + "\nSELECT recorded, merged;",
-		parameters: append(parameters, fenceParameters(fence{record: record})...),
+		parameters: append(parameters, fenceParameters(fence{metadata: metadata})...),
 	}
 }
 
@@ -94,12 +95,13 @@ func keyRange(batch destinations.Batch) (bound func(alias string) string, parame
 func readBack(m mergesql.Merge, rows []cdc.Row) string {
 	var differences, terms []string
 	for i, c := range m.Table.Columns {
-		if c.Type.Kind != typing.Int && c.Type.Kind != typing.Decimal ||
-			!slices.ContainsFunc(rows, func(row cdc.Row) bool { return roundable(row.Values[i]) }) {
+		isExactNumber := c.Type.Kind == typing.Int || c.Type.Kind == typing.Decimal
+		mayBeRounded := isExactNumber && slices.ContainsFunc(rows, func(row cdc.Row) bool { return roundable(row.Values[i]) })
+		if !mayBeRounded {
 			continue
 		}
 		differs := fmt.Sprintf("CAST(t.%s AS BIGNUMERIC) <> CAST(s.%s AS BIGNUMERIC)", quote(c.Name), mergesql.ValueName(i))
-		if m.Partial[i] { // a carried value may have lost to the stored one
+		if m.Partial[i] { // a value filled in from an earlier event is not written if the stored one is newer
 			differs += fmt.Sprintf(" AND s.off%d = s.off", i)
 		}
 		differences = append(differences, differs)
@@ -113,13 +115,13 @@ func readBack(m mergesql.Merge, rows []cdc.Row) string {
 	if bound := m.Bound("t"); bound != "" {
 		terms = append(terms, bound)
 	}
-	// Inside a transaction, the current time stands still.
+	// The current time is constant inside a transaction, so it identifies the rows that this one wrote.
 	return fmt.Sprintf("SELECT IF(COUNT(*) = 0, 0, ERROR('%s'))\nFROM (\n%s\n) s\nJOIN %s t ON %s\nWHERE t._cdc_written_at = %s AND (\n  %s\n)",
 		changedMessage, m.Source, m.Mirror, strings.Join(terms, " AND "), dialect.Now, strings.Join(differences, "\n  OR "))
 }
 
 func roundable(v typing.Value) bool {
-	if v.Kind() == typing.Int { // most are, and every row is looked at
+	if v.Kind() == typing.Int { // the common case, which is checked for every row
 		return v.Int() > maxExactDouble || v.Int() < -maxExactDouble
 	}
 	whole, err := typing.Cast(v, typing.Type{Kind: typing.Int})

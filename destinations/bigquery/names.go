@@ -35,8 +35,8 @@ func spell(name string) string {
 	if name == "" || slices.ContainsFunc(reservedPrefixes, func(prefix string) bool { return strings.HasPrefix(upper, prefix) }) {
 		name = "src" + name
 	}
-	letters := []rune(name)
-	return string(letters[:min(len(letters), maxColumnName)])
+	runes := []rune(name)
+	return string(runes[:min(len(runes), maxColumnName)])
 }
 
 func checkTableName(name string) error {

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 )
 
-// rate allows so many calls in any stretch of the given length.
+// rate allows so many calls in any window of the given length.
 type rate struct {
 	calls  int
 	within time.Duration
@@ -24,31 +24,33 @@ var (
 	loadRate  = rate{500, 15 * time.Minute} // 48,000 of 100,000 a day for a project
 )
 
-// rivalryMemory is how long after a conflict a table is taken to have other writers.
-const rivalryMemory = 5 * time.Minute
+// conflictMemory is how long after a conflict a table is taken to have other writers.
+const conflictMemory = 5 * time.Minute
 
-// history has the times of the latest calls, oldest first.
-type history []time.Time
+// callTimes has the times of the latest calls, oldest first.
+type callTimes []time.Time
 
 // pacer keeps an instance inside the rate limits and its budget.
 type pacer struct {
 	log *zap.Logger
 
 	mu             sync.Mutex
-	queries, loads history
+	queries, loads callTimes
 	tables         map[string]*tablePace
 	budget         budget
 }
 
 type tablePace struct {
-	changes history
+	changes callTimes
 	// lastBilled and lastTook are those of the latest write that succeeded.
 	lastBilled int64
 	lastTook   time.Duration
-	// unpaid is what has been billed for the table since its last pause was set.
+	// unpaid is the bytes billed for the table that no pause has made up for yet.
 	unpaid int64
-	// due is when the table's writes so far are paid for.
-	due, conflicted, logged time.Time
+	// pausedUntil is when the latest pause for the budget ends.
+	pausedUntil  time.Time
+	lastConflict time.Time
+	lastWarning  time.Time
 }
 
 func newPacer(dailyBytes int64, log *zap.Logger) *pacer {
@@ -64,32 +66,32 @@ func (p *pacer) table(name string) *tablePace {
 	return p.tables[name]
 }
 
-func (p *pacer) query(ctx context.Context) error { return p.admit(ctx, &p.queries, queryRate) }
+func (p *pacer) query(ctx context.Context) error { return p.waitForSlot(ctx, &p.queries, queryRate) }
 
-func (p *pacer) load(ctx context.Context) error { return p.admit(ctx, &p.loads, loadRate) }
+func (p *pacer) load(ctx context.Context) error { return p.waitForSlot(ctx, &p.loads, loadRate) }
 
 func (p *pacer) dml(ctx context.Context, table string) error {
-	return p.admit(ctx, &p.table(table).changes, dmlRate)
+	return p.waitForSlot(ctx, &p.table(table).changes, dmlRate)
 }
 
 func (p *pacer) ddl(ctx context.Context, table string) error {
-	return p.admit(ctx, &p.table(table).changes, ddlRate)
+	return p.waitForSlot(ctx, &p.table(table).changes, ddlRate)
 }
 
-// admit books the earliest time that the rate allows, and waits for it.
-func (p *pacer) admit(ctx context.Context, h *history, r rate) error {
+// waitForSlot reserves the earliest time that the rate allows, and waits for it.
+func (p *pacer) waitForSlot(ctx context.Context, h *callTimes, r rate) error {
 	p.mu.Lock()
 	now := time.Now()
 	for len(*h) > 0 && now.Sub((*h)[0]) >= r.within {
 		*h = (*h)[1:]
 	}
-	turn := now
+	slot := now
 	if len(*h) >= r.calls {
-		turn = (*h)[len(*h)-r.calls].Add(r.within)
+		slot = (*h)[len(*h)-r.calls].Add(r.within)
 	}
-	*h = append(*h, turn)
+	*h = append(*h, slot)
 	p.mu.Unlock()
-	return sleep(ctx, turn.Sub(now))
+	return sleep(ctx, slot.Sub(now))
 }
 
 // spend counts bytes against the budget. The pause after the table's next write pays for them.
@@ -101,8 +103,8 @@ func (p *pacer) spend(table string, billed int64) {
 	p.budget.spend(billed)
 }
 
-// failed charges for DML that does not say what it cost. Whole MERGEs may have run before it failed.
-func (p *pacer) failed(table string) {
+// spendEstimate charges for failed DML that reports no cost. Whole MERGEs may have run before it failed.
+func (p *pacer) spendEstimate(table string) {
 	t := p.table(table)
 	p.mu.Lock()
 	estimate := max(t.lastBilled, minimumBilled)
@@ -110,38 +112,44 @@ func (p *pacer) failed(table string) {
 	p.spend(table, estimate)
 }
 
-// wrote returns the pause that follows a write.
-func (p *pacer) wrote(name string, took time.Duration, billed int64, err error) time.Duration {
+// pauseAfterWrite notes the outcome of a write, and returns how long the table should wait.
+func (p *pacer) pauseAfterWrite(name string, took time.Duration, billed int64, err error) time.Duration {
 	t := p.table(name)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
 	switch {
 	case err == nil:
-		t.lastBilled, t.lastTook = billed, took
+		t.lastBilled = billed
+		t.lastTook = took
 	case errors.Is(err, errConflict):
-		t.conflicted = now
+		t.lastConflict = now
 	}
-	// A pause that the caller has not waited out carries over.
-	stretch := max(t.due.Sub(now), 0) + p.budget.pause(t.unpaid, p.writtenTables())
-	t.due, t.unpaid = now.Add(stretch), 0
+	// What the caller has not waited of the last pause is added to this one.
+	remaining := max(t.pausedUntil.Sub(now), 0)
+	budgetPause := remaining + p.budget.pause(t.unpaid, p.writtenTables())
+	t.pausedUntil = now.Add(budgetPause)
+	t.unpaid = 0
 
 	// BigQuery does not queue transactions, so a writer that left no gap would starve the others.
 	gap := t.lastTook / 3
-	if now.Sub(t.conflicted) < rivalryMemory {
+	hasOtherWriters := now.Sub(t.lastConflict) < conflictMemory
+	if hasOtherWriters {
 		gap = t.lastTook + rand.N(2*t.lastTook+1)
 	}
-	if stretch > max(gap, 2*time.Second) && now.Sub(t.logged) >= 10*time.Minute {
-		t.logged = now
+	slowedByBudget := budgetPause > max(gap, 2*time.Second)
+	warnedRecently := now.Sub(t.lastWarning) < 10*time.Minute
+	if slowedByBudget && !warnedRecently {
+		t.lastWarning = now
 		p.log.Warn("flushing less often, to stay within TAILRACE_BIGQUERY_DAILY_BYTES", zap.String("table", name),
-			zap.Duration("pause", stretch.Round(time.Second)), zap.Int64("bytes_billed_per_write", t.lastBilled))
+			zap.Duration("pause", budgetPause.Round(time.Second)), zap.Int64("bytes_billed_per_write", t.lastBilled))
 	}
-	return max(stretch, gap)
+	return max(budgetPause, gap)
 }
 
 func (p *pacer) writtenTables() (n int) {
 	for _, t := range p.tables {
-		if !t.due.IsZero() {
+		if !t.pausedUntil.IsZero() {
 			n++
 		}
 	}

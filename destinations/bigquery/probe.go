@@ -15,39 +15,39 @@ import (
 
 var tablePermissions = []string{"bigquery.tables.get", "bigquery.tables.getData", "bigquery.tables.update", "bigquery.tables.updateData"}
 
-// Probe has BigQuery validate a CREATE TABLE, which takes the rights to run jobs and to make tables.
+// Probe has BigQuery validate a CREATE TABLE, which needs the permissions to run jobs and create tables.
 func (d *destination) Probe(ctx context.Context) (warnings []string, err error) {
 	create := d.createTable("tailrace_check_"+rand.Text(), bookkeeping(false), nil)
 	request := &rest.QueryRequest{Query: create.sql, DryRun: true, UseLegacySql: new(false), Location: d.cfg.Location}
-	var faults []error
+	var problems []error
 	if _, err := d.jobs.Query(d.project, request).Context(ctx).Do(); err != nil {
-		faults = append(faults, fmt.Errorf("a dry run of CREATE TABLE failed: %w", classify(err, false)))
+		problems = append(problems, fmt.Errorf("a dry run of CREATE TABLE failed: %w", classify(err, false)))
 		if _, answered := failureOf(err); !answered {
-			return nil, faults[0]
+			return nil, problems[0]
 		}
 	}
 	dataset, err := d.client.Dataset(d.name).Metadata(ctx)
 	if err != nil {
-		return []string{fmt.Sprintf("the dataset's defaults for expiry and collation cannot be read: %v", classify(err, false))}, errors.Join(faults...)
+		return []string{fmt.Sprintf("the dataset's defaults for expiry and collation cannot be read: %v", classify(err, false))}, errors.Join(problems...)
 	}
 	if dataset.DefaultTableExpiration > 0 {
-		faults = append(faults, fmt.Errorf("new tables of the dataset expire after %s, and mirrors would too: set its default_table_expiration_days to NULL",
+		problems = append(problems, fmt.Errorf("new tables of the dataset expire after %s, and mirrors would too: set its default_table_expiration_days to NULL",
 			dataset.DefaultTableExpiration))
 	}
 	if dataset.DefaultCollation != "" {
-		faults = append(faults, fmt.Errorf("the dataset has default collation %q, under which different keys are equal: set its default_collation to ''",
+		problems = append(problems, fmt.Errorf("the dataset has default collation %q, under which different keys are equal: set its default_collation to ''",
 			dataset.DefaultCollation))
 	}
-	return nil, errors.Join(faults...)
+	return nil, errors.Join(problems...)
 }
 
 func (d *destination) ProbeTable(ctx context.Context, table string) (warnings []string, err error) {
 	if err := checkTableName(table); err != nil {
 		return nil, err
 	}
-	var faults []error
+	var problems []error
 	for _, name := range []string{table, table + destinations.DeletesSuffix, table + destinations.MetadataSuffix} {
-		found, err := d.metadata(ctx, name)
+		found, err := d.getTable(ctx, name)
 		if err != nil {
 			return warnings, err
 		}
@@ -59,11 +59,11 @@ func (d *destination) ProbeTable(ctx context.Context, table string) (warnings []
 		if err != nil {
 			warnings = append(warnings, fmt.Sprintf("the permissions on %q cannot be tested: %v", name, classify(err, false)))
 		} else if len(lacking) > 0 {
-			faults = append(faults, fmt.Errorf("%q needs %s: grant roles/bigquery.dataEditor on the dataset", name, strings.Join(lacking, ", ")))
+			problems = append(problems, fmt.Errorf("%q needs %s: grant roles/bigquery.dataEditor on the dataset", name, strings.Join(lacking, ", ")))
 		}
 	}
-	if len(faults) > 0 {
-		return warnings, errors.Join(faults...)
+	if len(problems) > 0 {
+		return warnings, errors.Join(problems...)
 	}
 	fence, _, err := d.readFence(ctx, table)
 	if fence.renaming != "" {

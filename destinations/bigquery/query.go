@@ -18,7 +18,8 @@ import (
 // Query leaves BigQuery's errors as they are, since the statement is the user's own.
 func (d *destination) Query(ctx context.Context, sql string, out destinations.RowWriter) error {
 	query := d.client.Query(sql)
-	query.DefaultProjectID, query.DefaultDatasetID = d.project, d.name
+	query.DefaultProjectID = d.project
+	query.DefaultDatasetID = d.name
 	query.Labels = map[string]string{"tailrace": "sql"}
 	_, err := stream(ctx, query, out)
 	return err
@@ -26,17 +27,17 @@ func (d *destination) Query(ctx context.Context, sql string, out destinations.Ro
 
 // stream runs a query as a job, and fetches its result a page at a time.
 func stream(ctx context.Context, query *bigquery.Query, out destinations.RowWriter) (billed int64, err error) {
-	starting, cancel := context.WithTimeout(ctx, callTimeout)
+	startCtx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	job, err := query.Run(starting)
+	job, err := query.Run(startCtx)
 	if err != nil {
 		return 0, err
 	}
-	status, err := finish(ctx, job)
+	status, err := pollUntilDone(ctx, job)
 	if ctx.Err() != nil {
-		tidying, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+		cleanupCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
-		return 0, errors.Join(ctx.Err(), job.Cancel(tidying))
+		return 0, errors.Join(ctx.Err(), job.Cancel(cleanupCtx))
 	}
 	if err != nil {
 		return 0, err

@@ -112,20 +112,20 @@ func (l load) run(t *testing.T, check func(m *meter, logs *observer.ObservedLogs
 		if err != nil {
 			t.Fatal(err)
 		}
-		var lanes sync.WaitGroup
+		var workers sync.WaitGroup
 		for i := range l.tables {
-			lanes.Go(func() {
-				if err := l.lane(t, d, fmt.Sprint("t", i)); err != nil {
+			workers.Go(func() {
+				if err := l.writeTable(t, d, fmt.Sprint("t", i)); err != nil {
 					t.Error(err)
 				}
 			})
 		}
-		lanes.Wait()
+		workers.Wait()
 		check(m, logs)
 	})
 }
 
-func (l load) lane(t *testing.T, d *destination, name string) error {
+func (l load) writeTable(t *testing.T, d *destination, name string) error {
 	table := schemaevo.Table{Name: name, Key: []string{"id"}, Columns: []schemaevo.Column{column("id", typing.Int)}}
 	batch := destinations.Batch{Table: table, Rows: []cdc.Row{row(cdc.Upsert, typing.NewInt(1))}}
 	upkeep := 12 * time.Hour
@@ -162,7 +162,7 @@ func TestDayOfFiftyTablesKeepsTheBudget(t *testing.T) {
 			t.Errorf("the day was billed %d bytes, want just under %d", m.billed, budget)
 		}
 		if m.writes["t49"] < 20*m.writes["t0"] {
-			t.Error("the dear tables did not bear the stretching")
+			t.Error("the expensive tables did not bear the stretching")
 		}
 		if logs.FilterField(zap.String("table", "t0")).Len() == 0 {
 			t.Error("the stretching was not logged")
@@ -170,7 +170,7 @@ func TestDayOfFiftyTablesKeepsTheBudget(t *testing.T) {
 	})
 }
 
-func TestDearTableDoesNotSlowACheapOne(t *testing.T) {
+func TestExpensiveTableDoesNotSlowACheapOne(t *testing.T) {
 	t.Parallel()
 	l := load{tables: 2, interval: 2 * time.Minute, length: day, dailyBytes: 2 << 40, bulkBytes: 1 << 20, cost: map[string]int64{"t0": 20 << 30}}
 	l.run(t, func(m *meter, _ *observer.ObservedLogs) {
@@ -193,7 +193,7 @@ func TestTwoSecondFlushesFitTheQuotasUnslowed(t *testing.T) {
 	}
 }
 
-func TestRestlessWritersArePaced(t *testing.T) {
+func TestWritersThatIgnorePausesArePaced(t *testing.T) {
 	t.Parallel()
 	for _, tables := range []int{1, 150} {
 		l := load{tables: tables, interval: time.Millisecond, length: 12 * time.Second, dailyBytes: noBudget, bulkBytes: 1 << 20}
@@ -217,11 +217,11 @@ func TestBacklogFitsTheDailyLoads(t *testing.T) {
 
 func TestWritersLeaveGapsForEachOther(t *testing.T) {
 	p := newPacer(noBudget, zap.NewNop())
-	if alone := p.wrote("t", 3*time.Second, smallWrite, nil); alone != time.Second {
+	if alone := p.pauseAfterWrite("t", 3*time.Second, smallWrite, nil); alone != time.Second {
 		t.Errorf("a lone writer pauses %s after 3s, want 1s", alone)
 	}
-	p.wrote("t", time.Second, 0, errConflict)
-	if shared := p.wrote("t", 3*time.Second, smallWrite, nil); shared < 3*time.Second {
+	p.pauseAfterWrite("t", time.Second, 0, errConflict)
+	if shared := p.pauseAfterWrite("t", 3*time.Second, smallWrite, nil); shared < 3*time.Second {
 		t.Errorf("after a conflict a writer pauses %s, which leaves no room for another's 3s", shared)
 	}
 }

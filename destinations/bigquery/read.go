@@ -12,18 +12,24 @@ import (
 )
 
 func (d *destination) Read(ctx context.Context, table schemaevo.Table, which destinations.Selection, visit func(destinations.StoredRow) error) error {
-	var stopped error // the caller's own, which must not be classified
+	var visitErr error // the caller's own, which must not be classified
 	readings, err := mergesql.NewReadings(table, which, func(row destinations.StoredRow) error {
-		stopped = visit(row)
-		return stopped
+		visitErr = visit(row)
+		return visitErr
 	})
-	for i := 0; i < len(readings) && err == nil; i++ {
-		if err = d.read(ctx, readings[i]); stopped != nil {
-			return stopped
-		}
-		err = classify(err, which.Keys != nil)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, reading := range readings {
+		err := d.read(ctx, reading)
+		if visitErr != nil {
+			return visitErr
+		}
+		if err != nil {
+			return classify(err, which.Keys != nil)
+		}
+	}
+	return nil
 }
 
 func (d *destination) read(ctx context.Context, r mergesql.Reading) error {
@@ -32,7 +38,8 @@ func (d *destination) read(ctx context.Context, r mergesql.Reading) error {
 	}
 	s := d.selectRows(r)
 	query := d.client.Query(s.sql)
-	query.Labels, query.JobTimeout = labels(s.table, s.work), d.cfg.StatementTimeout
+	query.Labels = labels(s.table, s.work)
+	query.JobTimeout = d.cfg.StatementTimeout
 	for _, p := range s.parameters {
 		query.Parameters = append(query.Parameters, bigquery.QueryParameter{Name: p.Name, Value: p.ParameterValue.Value})
 	}
@@ -58,7 +65,8 @@ func (s dataset) selectRows(r mergesql.Reading) statement {
 		keyed.Rows = append(keyed.Rows, cdc.Row{Change: cdc.Change{Values: key}})
 	}
 	bound, parameters := keyRange(keyed)
-	if st.parameters = parameters; bound("t") != "" {
+	st.parameters = parameters
+	if bound("t") != "" {
 		st.sql += "\nWHERE " + bound("t")
 	}
 	return st

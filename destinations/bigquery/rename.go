@@ -13,8 +13,8 @@ import (
 	"tailrace/schemaevo"
 )
 
-// rename first notes the renames in the fence. That stops every writer that knows the old name,
-// which a new column is about to take, and tells whoever comes after a crash to finish the job.
+// rename first notes the renames in the fence. That stops every writer that still uses an old name,
+// which a new column is about to take. After a crash, it tells the next reader to finish the renames.
 func (d *destination) rename(ctx context.Context, plan schemaevo.Plan, now description) (fence, error) {
 	pinned := layoutColumns(now.mirror)
 	for _, key := range plan.From.KeyColumns() {
@@ -26,13 +26,13 @@ func (d *destination) rename(ctx context.Context, plan schemaevo.Plan, now descr
 				"and cannot be renamed: rename or exclude the new one at the source", r.From, plan.To.Name)
 		}
 	}
-	record, err := plan.Renamed().Record()
+	metadata, err := plan.Renamed().Record()
 	if err != nil {
 		return fence{}, err
 	}
 	renames, _ := json.Marshal(plan.Rename) // strings cannot fail
-	noted := fence{record, string(renames)}
-	if err := d.change(ctx, d.moveFence(plan.To.Name, now.fence, noted)); err != nil {
+	noted := fence{metadata: metadata, renaming: string(renames)}
+	if err := d.execDML(ctx, d.moveFence(plan.To.Name, now.fence, noted)); err != nil {
 		return fence{}, err
 	}
 	return d.finishRenames(ctx, plan.To.Name, noted)
@@ -45,31 +45,41 @@ func (d *destination) finishRenames(ctx context.Context, table string, noted fen
 		return fence{}, fmt.Errorf("table %q is damaged: drop it, and %s", table+destinations.MetadataSuffix, schemaevo.RebuildAdvice)
 	}
 	for _, r := range renames {
-		due, err := d.renameIsDue(ctx, table, r)
-		if due {
-			if err = d.alter(ctx, d.renameColumn(table, r)); err != nil {
-				if still, unsure := d.renameIsDue(ctx, table, r); !still && unsure == nil {
-					err = nil
-				}
-			}
-		}
-		if err != nil {
+		if err := d.renameOnce(ctx, table, r); err != nil {
 			return fence{}, err
 		}
 	}
-	done := fence{record: noted.record}
-	err := d.change(ctx, d.moveFence(table, noted, done))
+	done := fence{metadata: noted.metadata}
+	err := d.execDML(ctx, d.moveFence(table, noted, done))
 	if errors.Is(err, destinations.ErrTableChanged) {
 		err = errConflict // another instance finished first, and may have gone further
 	}
 	return done, err
 }
 
+// renameOnce renames a column, unless another instance has done so or does so at the same time.
+func (d *destination) renameOnce(ctx context.Context, table string, r schemaevo.Rename) error {
+	due, err := d.renameIsDue(ctx, table, r)
+	if !due {
+		return err
+	}
+	refused := d.alter(ctx, d.renameColumn(table, r))
+	if refused == nil {
+		return nil
+	}
+	stillDue, err := d.renameIsDue(ctx, table, r)
+	if err != nil || stillDue {
+		return refused
+	}
+	return nil
+}
+
 func (d *destination) renameIsDue(ctx context.Context, table string, r schemaevo.Rename) (bool, error) {
-	mirror, err := d.metadata(ctx, table)
+	mirror, err := d.getTable(ctx, table)
 	return fieldNamed(mirror, r.From) != nil && fieldNamed(mirror, r.To) == nil, err
 }
 
+// layoutColumns are the clustering, partitioning and primary key columns, which cannot be renamed.
 func layoutColumns(table *bigquery.TableMetadata) (names []string) {
 	if table.Clustering != nil {
 		names = append(names, table.Clustering.Fields...)

@@ -26,7 +26,7 @@ func (d *destination) post(ctx context.Context, query *rest.QueryRequest, s stat
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	response, err := d.via.Do(request)
+	response, err := d.httpClient.Do(request)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,10 @@ func asParameter(staging mergesql.Staging, rows []cdc.Row, limit int64) []byte {
 	b := append(make([]byte, 0, min(2*least, limit)),
 		`{"name":"lines","parameterType":{"type":"ARRAY","arrayType":{"type":"STRING"}},"parameterValue":{"arrayValues":[`...)
 	for line := range encodeLines(staging, rows) {
-		if b = append(append(append(b, `{"value":`...), line...), "},"...); int64(len(b)) > limit {
+		b = append(b, `{"value":`...)
+		b = append(b, line...)
+		b = append(b, "},"...)
+		if int64(len(b)) > limit {
 			return nil
 		}
 	}

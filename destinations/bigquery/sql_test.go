@@ -48,8 +48,8 @@ func TestStatements(t *testing.T) {
 	existingKey := []schemaevo.Column{{Name: "depot", Native: "STRING"}, {Name: "id", Native: "INT64"}}
 	truncated, log := conformance.Orders(false), conformance.Log()
 	replay := destinations.Batch{Table: orders, Rows: mixed[2:], Replay: true}
-	conclusion := func(plan schemaevo.Plan) statement {
-		st, err := s.conclusion(plan, fence{record: "OLD"})
+	finalTransaction := func(plan schemaevo.Plan) statement {
+		st, err := s.finalTransaction(plan, fence{metadata: "OLD"})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -72,9 +72,9 @@ func TestStatements(t *testing.T) {
 		"write_log":          write(log, linesParameter, row(cdc.Upsert, typing.NewString("0/7"), typing.NewString("u"), typing.Unchanged())),
 		"read_keys":          read(destinations.Selection{Keys: [][]typing.Value{{typing.NewInt(7)}, {typing.NewInt(3)}}}),
 		"read_latest":        read(destinations.Selection{Latest: 20}),
-		"truncate_hard":      conclusion(schemaevo.Plan{To: truncated}),
-		"truncate_soft":      conclusion(schemaevo.Plan{To: conformance.Orders(true)}),
-		"backfill":           conclusion(schemaevo.Plan{To: orders, Fill: []schemaevo.Fill{{Column: column("due", typing.Date), Value: typing.NewDate(1)}}}),
+		"truncate_hard":      finalTransaction(schemaevo.Plan{To: truncated}),
+		"truncate_soft":      finalTransaction(schemaevo.Plan{To: conformance.Orders(true)}),
+		"backfill":           finalTransaction(schemaevo.Plan{To: orders, Fill: []schemaevo.Fill{{Column: column("due", typing.Date), Value: typing.NewDate(1)}}}),
 		"widen_column":       s.widenColumn("orders", column("count", typing.Decimal)),
 		"drop_column":        s.dropColumn("orders", orders.Columns[1]),
 		"repair":             {sql: s.retype(orders, "", orders.Columns[0], orders.Columns[1].Type)[0]},
@@ -82,13 +82,13 @@ func TestStatements(t *testing.T) {
 		"create_table":       s.createTable("typed", slices.Concat(typed.Columns, bookkeeping(true)), typed.KeyColumns()),
 		"add_columns":        s.addColumns("orders", []schemaevo.Column{column("Order Total", typing.Decimal), column("select", typing.JSON)}),
 		"rename_column":      s.renameColumn("orders", schemaevo.Rename{From: "Note", To: "Note_d8da2c49"}),
-		"find_faulty_key":    s.findFaultyKey("orders", existingKey),
-		"find_any_row":       s.findFaultyKey("orders", orders.KeyColumns()),
+		"find_faulty_key":    s.findInvalidKey("orders", existingKey),
+		"find_any_row":       s.findInvalidKey("orders", orders.KeyColumns()),
 		"fence_create":       s.createFence("orders"),
 		"fence_select":       s.selectFence("orders"),
-		"fence_move":         s.moveFence("orders", fence{record: "OLD"}, fence{"NEW", "RENAMES"}),
-		"fence_clear":        s.moveFence("orders", fence{record: "OLD"}, fence{}, s.clearDeletes("orders")),
-		"fence_adopt_softly": s.moveFence("orders", fence{}, fence{record: "NEW"}, mergesql.ForgetStamps(s.qualified("orders")), s.markLive("orders")),
+		"fence_move":         s.moveFence("orders", fence{metadata: "OLD"}, fence{"NEW", "RENAMES"}),
+		"fence_clear":        s.moveFence("orders", fence{metadata: "OLD"}, fence{}, s.clearDeletes("orders")),
+		"fence_adopt_softly": s.moveFence("orders", fence{}, fence{metadata: "NEW"}, mergesql.ForgetStamps(s.qualified("orders")), s.markLive("orders")),
 	} {
 		var text strings.Builder
 		for _, p := range statement.parameters {

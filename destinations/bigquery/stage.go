@@ -41,8 +41,9 @@ func (s stage) load(ctx context.Context, staging mergesql.Staging, rows []cdc.Ro
 	err := s.table.Create(ctx, &bigquery.TableMetadata{
 		Schema: schema, Labels: labels(s.mirror, "stage"), ExpirationTime: time.Now().Add(2*s.cfg.StatementTimeout + stageLife),
 	})
-	// The client's own retry finds the table that its first try made.
-	if f, _ := failureOf(err); err != nil && f.reason != "duplicate" {
+	// "duplicate" means that the client retried, and found the table that its first attempt made.
+	f, _ := failureOf(err)
+	if err != nil && f.reason != "duplicate" {
 		return classify(err, false)
 	}
 
@@ -57,16 +58,20 @@ func (s stage) load(ctx context.Context, staging mergesql.Staging, rows []cdc.Ro
 		<-written
 	}()
 	file := bigquery.NewReaderSource(reader)
-	file.SourceFormat, file.Schema = bigquery.JSON, schema
+	file.SourceFormat = bigquery.JSON
+	file.Schema = schema
 	loader := s.table.LoaderFrom(file)
-	loader.CreateDisposition, loader.WriteDisposition = bigquery.CreateNever, bigquery.WriteEmpty
-	loader.Labels, loader.JobTimeout = labels(s.mirror, "load"), s.cfg.StatementTimeout
-	loader.JobID, loader.AddJobIDSuffix = "tailrace", true
+	loader.CreateDisposition = bigquery.CreateNever
+	loader.WriteDisposition = bigquery.WriteEmpty
+	loader.Labels = labels(s.mirror, "load")
+	loader.JobTimeout = s.cfg.StatementTimeout
+	loader.JobID = "tailrace"
+	loader.AddJobIDSuffix = true
 	job, err := loader.Run(ctx)
 	if err != nil {
 		return classify(err, true)
 	}
-	status, err := finish(ctx, job)
+	status, err := pollUntilDone(ctx, job)
 	if err == nil {
 		err = status.Err()
 	}
@@ -81,12 +86,14 @@ func (s stage) load(ctx context.Context, staging mergesql.Staging, rows []cdc.Ro
 	return fmt.Errorf("%w: load job %s does not confirm all %d rows", destinations.ErrTransient, job.ID(), len(rows))
 }
 
-// writeLines writes the very lines that a small batch has in its parameter.
+// writeLines writes the same lines that a small batch has in its parameter.
 func writeLines(to io.Writer, staging mergesql.Staging, rows []cdc.Row) error {
 	w := bufio.NewWriterSize(to, 64<<10)
 	var object []byte
 	for line := range encodeLines(staging, rows) {
-		object = append(append(append(object[:0], `{"line":`...), line...), "}\n"...)
+		object = append(object[:0], `{"line":`...)
+		object = append(object, line...)
+		object = append(object, "}\n"...)
 		if _, err := w.Write(object); err != nil {
 			return err
 		}
@@ -94,9 +101,9 @@ func writeLines(to io.Writer, staging mergesql.Staging, rows []cdc.Row) error {
 	return w.Flush()
 }
 
-// drop may fail, since the table expires.
+// drop ignores a failure, since the table expires anyway.
 func (s stage) drop(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	_ = s.table.Delete(ctx)
 }

@@ -38,7 +38,8 @@ func (d *destination) Rules() schemaevo.Rules {
 	return schemaevo.Rules{Spell: spell, Store: store, Limits: typing.PortableLimits(), Check: checkRow, Widen: widen, Retype: d.retype}
 }
 
-// store sets no precision of its own, so a source column can widen without a change here.
+// store returns the type in which BigQuery stores t. It sets no precision of its own,
+// so a source column can widen without a change here.
 func store(t typing.Type) typing.Type {
 	fits := func(in typing.Type) bool { return t.Scale <= in.Scale && t.Precision-t.Scale <= in.Precision-in.Scale }
 	switch {
@@ -58,11 +59,13 @@ func describeColumn(field *bigquery.FieldSchema) schemaevo.Column {
 	c := schemaevo.Column{Name: field.Name, Type: native.holds, Native: native.sql}
 	switch {
 	case field.Repeated:
-		c.Type, c.Native = typing.Type{}, "ARRAY"
+		c.Type = typing.Type{}
+		c.Native = "ARRAY"
 	case !known:
 		c.Native = string(field.Type)
 	case field.Precision != 0:
-		c.Type.Precision, c.Type.Scale = int(field.Precision), int(field.Scale)
+		c.Type.Precision = int(field.Precision)
+		c.Type.Scale = int(field.Scale)
 		c.Native += fmt.Sprintf("(%d, %d)", field.Precision, field.Scale)
 	case field.MaxLength != 0:
 		c.Native += fmt.Sprintf("(%d)", field.MaxLength)
@@ -91,7 +94,7 @@ func fromText(text string, c schemaevo.Column) string {
 	case typing.Bytes:
 		return "FROM_BASE64(" + text + ")"
 	case typing.JSON:
-		// checkJSON lets no number through that would be rounded. The exact mode also refuses some
+		// checkValue lets no number through that would be rounded. The exact mode also refuses some
 		// that would not, when BigQuery prints their double in other digits.
 		return "PARSE_JSON(" + text + ", wide_number_mode => 'round')"
 	}

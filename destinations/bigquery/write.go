@@ -25,23 +25,25 @@ func (d *destination) Write(ctx context.Context, batch destinations.Batch) (resu
 	var requests atomic.Int64
 	out, took, err := d.send(context.WithValue(ctx, requestCountKey{}, &requests), batch)
 	if err == nil {
-		result.Applied, err = applied(batch, out)
+		result.Applied, err = countApplied(batch, out)
 	}
-	result.Requests, result.BytesBilled = requests.Load(), out.billed
-	result.Pause = d.pace.wrote(batch.Table.Name, took, out.billed, err)
+	result.Requests = requests.Load()
+	result.BytesBilled = out.billed
+	result.Pause = d.pace.pauseAfterWrite(batch.Table.Name, took, out.billed, err)
 	return result, err
 }
 
-// send also returns how long the transaction took.
+// send writes a batch, through a stage if it is too large for a parameter.
+// It also returns how long the transaction took.
 func (d *destination) send(ctx context.Context, batch destinations.Batch) (outcome, time.Duration, error) {
-	record, err := d.expectedRecord(batch.Table)
+	metadata, err := d.expectedMetadata(batch.Table)
 	if err = errors.Join(err, checkKeyValues(batch)); err != nil {
 		return outcome{}, 0, err
 	}
 	staging := mergesql.NewStaging(batch)
 	var script statement
 	if lines := asParameter(staging, batch.Rows, d.cfg.BulkBytes); lines != nil {
-		script = d.writeScript(batch, staging, linesParameter, record)
+		script = d.writeScript(batch, staging, linesParameter, metadata)
 		script.lines = lines
 	} else {
 		stage := d.newStage(batch.Table.Name)
@@ -49,7 +51,7 @@ func (d *destination) send(ctx context.Context, batch destinations.Batch) (outco
 		if err := stage.load(ctx, staging, batch.Rows); err != nil {
 			return outcome{}, 0, err
 		}
-		script = d.writeScript(batch, staging, d.qualified(stage.table.TableID), record)
+		script = d.writeScript(batch, staging, d.qualified(stage.table.TableID), metadata)
 	}
 	return d.runDML(ctx, script)
 }
@@ -62,7 +64,7 @@ func (d *destination) runDML(ctx context.Context, s statement) (outcome, time.Du
 	start := time.Now()
 	out, err := d.run(ctx, s)
 	if err != nil && out.billed == 0 {
-		d.pace.failed(s.table)
+		d.pace.spendEstimate(s.table)
 	}
 	return out, time.Since(start), err
 }
@@ -71,7 +73,8 @@ func (d *destination) runDML(ctx context.Context, s statement) (outcome, time.Du
 func checkKeyValues(batch destinations.Batch) error {
 	for _, i := range batch.Table.KeyIndexes() {
 		for n := range batch.Rows {
-			if v := batch.Rows[n].Values[i]; v.Kind() == typing.Float && math.IsNaN(v.Float()) {
+			v := batch.Rows[n].Values[i]
+			if v.Kind() == typing.Float && math.IsNaN(v.Float()) {
 				return fmt.Errorf("%w: key column %q is not a number, which BigQuery cannot match", destinations.ErrRejected, batch.Table.Columns[i].Name)
 			}
 		}
@@ -86,32 +89,34 @@ func encodeLines(staging mergesql.Staging, rows []cdc.Row) func(yield func([]byt
 		var line []byte
 		for i := range rows {
 			cells = staging.AppendCells(cells[:0], &rows[i])
-			if line = mergesql.AppendQuotedJSON(line[:0], cells); !yield(line) {
+			line = mergesql.AppendQuotedJSON(line[:0], cells)
+			if !yield(line) {
 				return
 			}
 		}
 	}
 }
 
-// applied also makes sure that the script ran to its last statement, which follows the commit.
-func applied(batch destinations.Batch, out outcome) (int64, error) {
+// countApplied returns how many rows of the batch were applied. The counts come from the script's last
+// statement, after the commit, so a reply without them does not confirm the write.
+func countApplied(batch destinations.Batch, out outcome) (int64, error) {
 	if len(out.rows) != 1 || len(out.rows[0]) != 2 {
 		return 0, fmt.Errorf("%w: BigQuery's reply does not confirm the commit", destinations.ErrTransient)
 	}
-	recorded, err1 := strconv.ParseInt(out.rows[0][0], 10, 64)
-	merged, err2 := strconv.ParseInt(out.rows[0][1], 10, 64)
-	if err := errors.Join(err1, err2); err != nil {
+	remembered, rememberedErr := strconv.ParseInt(out.rows[0][0], 10, 64)
+	merged, mergedErr := strconv.ParseInt(out.rows[0][1], 10, 64)
+	if err := errors.Join(rememberedErr, mergedErr); err != nil {
 		return 0, fmt.Errorf("read the counts in BigQuery's reply: %w", err)
 	}
-	// The hard delete of a live row is in both counts, and a script cannot tell how many those were.
-	// Capping is exact unless such deletes share a batch with stale upserts.
-	var others int64
+	// A hard delete of an existing row is counted twice: as remembered and as merged. So merged is capped
+	// at the number of rows that are not hard deletes. That is exact unless the batch has stale upserts too.
+	var notHardDeletes int64
 	for i := range batch.Rows {
 		if batch.Rows[i].Op == cdc.Upsert || batch.Table.SoftDelete {
-			others++
+			notHardDeletes++
 		}
 	}
-	return recorded + min(merged, others), nil
+	return remembered + min(merged, notHardDeletes), nil
 }
 
 func (s dataset) forgetDeletes(table string, before time.Time) statement {
@@ -126,11 +131,11 @@ func (d *destination) ForgetDeletes(ctx context.Context, table schemaevo.Table, 
 	if !table.KeepsDeletes() {
 		return nil
 	}
-	return d.change(ctx, d.forgetDeletes(table.Name, before))
+	return d.execDML(ctx, d.forgetDeletes(table.Name, before))
 }
 
-// change runs DML that is no batch.
-func (d *destination) change(ctx context.Context, s statement) error {
+// execDML runs DML other than a batch's write.
+func (d *destination) execDML(ctx context.Context, s statement) error {
 	_, _, err := d.runDML(ctx, s)
 	return err
 }

@@ -10,8 +10,8 @@ import (
 	"tailrace/typing"
 )
 
-// widen allows more digits before the point, which is all that Snowflake does in place. It goes to the
-// most at once, so that a late ALTER cannot undo a newer one.
+// widen allows more digits before the point, which is all that Snowflake does in place. It goes straight to
+// the largest precision, so that a late ALTER cannot undo a newer one.
 func widen(from schemaevo.Column, to typing.Type) (typing.Type, bool) {
 	to.Precision = maxPrecision
 	return to, to.Kind == typing.Decimal && to.Scale == from.Type.Scale
@@ -25,7 +25,9 @@ var printFormats = map[typing.Kind]string{
 
 // retype replaces the column and not the table, which would lose its grants and its ID.
 func (n namespace) retype(table schemaevo.Table, suffix string, c schemaevo.Column, to typing.Type) []string {
-	name, column, spare := n.tables(table.Name+suffix).mirror, quote(c.Name), quote("_CDC_RETYPED")
+	name := n.tables(table.Name + suffix).mirror
+	column := quote(c.Name)
+	spare := quote("_CDC_RETYPED")
 	value := "CAST(" + column + " AS " + nativeType(to) + ")"
 	if format := printFormats[c.Type.Kind]; format != "" {
 		value = "TO_VARCHAR(" + column + ", '" + format + "')"
@@ -41,10 +43,10 @@ func (n namespace) retype(table schemaevo.Table, suffix string, c schemaevo.Colu
 // alterations are the statements that widen and drop a plan's columns. Each can be repeated.
 func alterations(names tables, plan schemaevo.Plan) (list []statement) {
 	for _, w := range plan.Widen {
-		list = append(list, plain("ALTER TABLE %s ALTER COLUMN %s SET DATA TYPE %s", names.mirror, quote(w.To.Name), nativeType(w.To.Type)))
+		list = append(list, sqlf("ALTER TABLE %s ALTER COLUMN %s SET DATA TYPE %s", names.mirror, quote(w.To.Name), nativeType(w.To.Type)))
 	}
 	for _, c := range plan.Drop {
-		list = append(list, plain("ALTER TABLE %s DROP COLUMN IF EXISTS %s", names.mirror, quote(c.Name)))
+		list = append(list, sqlf("ALTER TABLE %s DROP COLUMN IF EXISTS %s", names.mirror, quote(c.Name)))
 	}
 	return list
 }
@@ -53,48 +55,59 @@ func truncation(names tables, table schemaevo.Table) mergesql.Truncation {
 	return mergesql.Truncation{Dialect: dialect, Table: table, Mirror: names.mirror}
 }
 
-// conclusion is the turn that replaces the record and does what the plan asks of the rows. For a new
-// mirror, it first forgets the stamps and deletes of any earlier table.
-func conclusion(names tables, plan schemaevo.Plan, old record) ([]statement, error) {
-	t := turn{names.record}
+// finalTransaction is the last step of a plan. Under the table lock, it carries out the plan's truncate
+// and backfills, and stores the table metadata. For a new mirror, it first clears the positions, offsets
+// and remembered deletes of any earlier table.
+func finalTransaction(names tables, plan schemaevo.Plan, old metadataRow) ([]statement, error) {
+	lock := tableLock{names.metadata}
 	var body []statement
-	inTurn := func(change string, args ...any) {
-		body = append(body, plain("%s AND %s", change, t.held()).with(append(args, token{})...))
+	addLocked := func(change string, args ...any) {
+		body = append(body, sqlf("%s AND %s", change, lock.held()).with(append(args, lockToken{})...))
 	}
 	if plan.From.ID == "" {
-		inTurn(mergesql.ForgetStamps(names.mirror))
+		addLocked(mergesql.ForgetStamps(names.mirror))
 		if plan.To.KeepsDeletes() {
-			body = append(body, plain("DELETE FROM %s WHERE %s", names.deletes, t.held()).with(token{}))
+			body = append(body, sqlf("DELETE FROM %s WHERE %s", names.deletes, lock.held()).with(lockToken{}))
 		}
 	}
-	faults := ""
-	if rows := truncation(names, plan.To); plan.Truncates() {
-		inTurn(rows.Remove())
-		faults = rows.Unordered()
+	violations := ""
+	if plan.Truncates() {
+		rows := truncation(names, plan.To)
+		addLocked(rows.Remove())
+		violations = rows.Unordered()
 	}
 	for _, fill := range plan.Fill {
-		inTurn(dialect.Backfill(names.mirror, fill.Column, ""), spelled(fill.Value).Text())
+		addLocked(dialect.Backfill(names.mirror, fill.Column, ""), respellInfinity(fill.Value).Text())
 	}
-	update, err := storeRecord(names, plan.To, nil, plain("TURN = ?").with(token{}))
-	return t.script(old.unchanged(), append(body, update), faults), err
+	update, err := updateMetadata(names, plan.To, nil, sqlf("TURN = ?").with(lockToken{}))
+	return lock.script(old.unchanged(), append(body, update), violations), err
 }
 
-// conclude succeeds, and does nothing, if another instance has stored its record first.
-func (s *session) conclude(ctx context.Context, names tables, plan schemaevo.Plan, old record) error {
-	script, err := conclusion(names, plan, old)
+// finishPlan runs the plan's final transaction. It succeeds, and does nothing, if another instance has
+// stored its table metadata first.
+func (s *session) finishPlan(ctx context.Context, names tables, plan schemaevo.Plan, old metadataRow) error {
+	script, err := finalTransaction(names, plan, old)
 	if err == nil {
 		_, err = s.transact(ctx, script)
 	}
 	if codeOf(err) != codeDivisionByZero {
 		return err
 	}
-	if now, err := s.record(ctx, names); err != nil || now.text != old.text || !plan.Truncates() {
+	// The transaction's check failed. Find out which of its conditions did not hold.
+	now, err := s.readMetadata(ctx, names)
+	if err != nil {
 		return err
 	}
+	lostRace := now.text != old.text
+	if lostRace || !plan.Truncates() {
+		return nil
+	}
 	rows := truncation(names, plan.To)
-	if unordered, err := s.run(ctx, plain("%s LIMIT 1", rows.Unordered())); err != nil {
+	unordered, err := s.run(ctx, sqlf("%s LIMIT 1", rows.Unordered()))
+	if err != nil {
 		return err
-	} else if len(unordered) > 0 {
+	}
+	if len(unordered) > 0 {
 		return rows.Refusal()
 	}
 	return fmt.Errorf("%w: the truncate's transaction lost its lock", destinations.ErrTransient)

@@ -21,7 +21,7 @@ func BenchmarkEncode(b *testing.B) {
 				m := newMerge(testNames, batch)
 				script := m.inlineScript(bulkBytes)
 				if script == nil {
-					script = m.script(staged, nil, nil)
+					script = m.script(stagingTable, nil, nil)
 					file, err = m.compressed()
 				}
 				if err != nil || (file != nil) != (name == "bulk") {

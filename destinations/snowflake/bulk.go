@@ -14,19 +14,19 @@ import (
 	"tailrace/destinations"
 )
 
-// staged is a temporary table, so that it and the files in its own stage end with the session
-// whatever happens. It would be the record of a mirror without a name, so it hides no table.
-const staged = "__TAILRACE"
+// stagingTable is temporary, so that it and the files in its stage end with the session whatever happens.
+// Its name is that of the metadata table of a mirror with an empty name, so it hides no real table.
+const stagingTable = "__TAILRACE"
 
-// bulkStatements are those that come before and after the turn.
+// bulkStatements load the staging table before the write's transaction, and drop it afterwards.
 type bulkStatements struct{ create, put, load, drop statement }
 
 func newBulkStatements(file string) bulkStatements {
 	return bulkStatements{
-		create: plain("CREATE OR REPLACE TEMPORARY TABLE %s (VALUE VARIANT) DATA_RETENTION_TIME_IN_DAYS = 0", staged),
-		put:    plain("PUT 'file://%s' @%%%s AUTO_COMPRESS = FALSE SOURCE_COMPRESSION = GZIP OVERWRITE = TRUE", file, staged),
-		load:   plain("COPY INTO %s FROM @%%%[1]s FILE_FORMAT = (TYPE = JSON) ON_ERROR = ABORT_STATEMENT PURGE = TRUE", staged),
-		drop:   plain("DROP TABLE IF EXISTS %s", staged),
+		create: sqlf("CREATE OR REPLACE TEMPORARY TABLE %s (VALUE VARIANT) DATA_RETENTION_TIME_IN_DAYS = 0", stagingTable),
+		put:    sqlf("PUT 'file://%s' @%%%s AUTO_COMPRESS = FALSE SOURCE_COMPRESSION = GZIP OVERWRITE = TRUE", file, stagingTable),
+		load:   sqlf("COPY INTO %s FROM @%%%[1]s FILE_FORMAT = (TYPE = JSON) ON_ERROR = ABORT_STATEMENT PURGE = TRUE", stagingTable),
+		drop:   sqlf("DROP TABLE IF EXISTS %s", stagingTable),
 	}
 }
 
@@ -50,13 +50,13 @@ func (s *session) writeBulk(ctx context.Context, m merge) (applied int64, err er
 	if len(loaded) != 1 || loaded[0]["rows_loaded"] != strconv.Itoa(len(m.rows)) {
 		return 0, fmt.Errorf("%w: COPY did not load the %d rows that were uploaded", destinations.ErrTransient, len(m.rows))
 	}
-	if applied, err = s.transact(ctx, m.script(staged, nil, nil)); err != nil {
+	if applied, err = s.transact(ctx, m.script(stagingTable, nil, nil)); err != nil {
 		return 0, err
 	}
 	return applied, s.exec(ctx, steps.drop)
 }
 
-// compressed is the rows, one a line.
+// compressed returns the rows as gzipped JSON, one a line.
 func (m merge) compressed() ([]byte, error) {
 	var file bytes.Buffer
 	zip, err := gzip.NewWriterLevel(&file, gzip.BestSpeed)

@@ -12,7 +12,7 @@ import (
 )
 
 // The comment on a mirror's position column gives its ID. It is set by the statement that makes the
-// column, so it tells the table's own record from one that a dropped table left behind.
+// column, so it tells the table's own metadata from what a dropped table left behind.
 const (
 	positionColumn = "_CDC_POSITION"
 	idComment      = "Tailrace table "
@@ -37,7 +37,7 @@ func (c catalog) has(name string) bool {
 	return found
 }
 
-func describeTable(table string) statement { return plain("DESCRIBE TABLE %s", table) }
+func describeTable(table string) statement { return sqlf("DESCRIBE TABLE %s", table) }
 
 func (s *session) catalog(ctx context.Context, table string) (c catalog, err error) {
 	rows, err := s.run(ctx, describeTable(table))
@@ -53,11 +53,11 @@ func (s *session) catalog(ctx context.Context, table string) (c catalog, err err
 	return c, err
 }
 
-// state is a table with what it was read from.
-type state struct {
-	table  schemaevo.Table
-	mirror catalog
-	record record
+// description is a table, with the catalog and the metadata row from which it was built.
+type description struct {
+	table    schemaevo.Table
+	mirror   catalog
+	metadata metadataRow
 }
 
 func (d *destination) Describe(ctx context.Context, name string) (table schemaevo.Table, err error) {
@@ -65,11 +65,13 @@ func (d *destination) Describe(ctx context.Context, name string) (table schemaev
 		return table, err
 	}
 	names := d.schema.tables(name)
-	// A newly assigned partition is described first, and its last owner wrote in another session.
+	// A table is described when one of its partitions is assigned. The last owner wrote in another
+	// session, whose commits only a new session is sure to see.
 	defer d.writers.renew(names.mirror)
 	err = d.inSession(ctx, d.fresh, "describe", name, func(s *session) error {
-		now, err := s.state(ctx, names, name)
-		if table = now.table; err != nil || table.ID == "" {
+		now, err := s.describe(ctx, names, name)
+		table = now.table
+		if err != nil || table.ID == "" {
 			return err
 		}
 		return s.checkKey(ctx, names, table)
@@ -77,34 +79,38 @@ func (d *destination) Describe(ctx context.Context, name string) (table schemaev
 	return table, err
 }
 
-// state reads the record before and after the catalog, so that the two belong together.
-func (s *session) state(ctx context.Context, names tables, name string) (now state, err error) {
+// describe reads the table metadata before and after the catalog, and starts again if it has changed.
+func (s *session) describe(ctx context.Context, names tables, name string) (now description, err error) {
 	now.table.Name = name
-	if now.record, err = s.record(ctx, names); err != nil {
+	if now.metadata, err = s.readMetadata(ctx, names); err != nil {
 		return now, err
 	}
-	if now.mirror, err = s.catalog(ctx, names.mirror); err != nil || len(now.mirror.columns) == 0 {
-		now.table = now.table.Inherit(now.record.text)
+	now.mirror, err = s.catalog(ctx, names.mirror)
+	if err != nil || len(now.mirror.columns) == 0 {
+		now.table = now.table.Inherit(now.metadata.text)
 		return now, err
 	}
-	if again, err := s.record(ctx, names); err != nil {
+	again, err := s.readMetadata(ctx, names)
+	if err != nil {
 		return now, err
-	} else if again.text != now.record.text {
-		return s.state(ctx, names, name)
+	}
+	if again.text != now.metadata.text {
+		return s.describe(ctx, names, name)
 	}
 	stored := ""
 	// A copy of a mirror may have lost the comment.
-	if now.mirror.has(positionColumn) && (now.mirror.id == "" || now.mirror.id == now.record.tableID) {
-		stored = now.record.text
+	idMatches := now.mirror.id == "" || now.mirror.id == now.metadata.tableID
+	if now.mirror.has(positionColumn) && idMatches {
+		stored = now.metadata.text
 	}
-	if stored != "" && len(now.record.renaming) > 0 {
-		if err := s.finishRenaming(ctx, names, now.record); err != nil {
+	if stored != "" && len(now.metadata.renaming) > 0 {
+		if err := s.finishRenaming(ctx, names, now.metadata); err != nil {
 			return now, err
 		}
-		return s.state(ctx, names, name)
+		return s.describe(ctx, names, name)
 	}
 	now.table, _, err = destinations.Restore(name, now.mirror.columns, stored)
-	now.table = now.table.Inherit(now.record.text)
+	now.table = now.table.Inherit(now.metadata.text)
 	return now, err
 }
 
@@ -137,7 +143,7 @@ func (s *session) checkKey(ctx context.Context, names tables, table schemaevo.Ta
 		if !found {
 			return fmt.Errorf("table %s or its column %q is gone, so old events could bring deleted rows back: %s", names.deletes, key.Name, schemaevo.RebuildAdvice)
 		}
-		if !holds(kept, key) {
+		if !canHoldKey(kept, key) {
 			return fmt.Errorf("key column %q is %s in table %q and %s in %s: give it the same type in both",
 				key.Name, key.Native, table.Name, kept.Native, names.deletes)
 		}
@@ -145,9 +151,9 @@ func (s *session) checkKey(ctx context.Context, names tables, table schemaevo.Ta
 	return nil
 }
 
-// holds reports whether a column of the table of deletes takes every value of the mirror's.
-func holds(kept, key schemaevo.Column) bool {
-	_, has, _ := splitType(kept.Native)
-	_, needs, _ := splitType(key.Native)
-	return kept.Name == key.Name && kept.Type == key.Type && has >= needs && !collated(kept.Native)
+// canHoldKey reports whether a column of the remembered deletes takes every value of the mirror's key column.
+func canHoldKey(kept, key schemaevo.Column) bool {
+	_, keptSize, _ := splitType(kept.Native)
+	_, keySize, _ := splitType(key.Native)
+	return kept.Name == key.Name && kept.Type == key.Type && keptSize >= keySize && !collated(kept.Native)
 }

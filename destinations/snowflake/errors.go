@@ -26,13 +26,14 @@ const (
 	codeDivisionByZero    = 100051
 )
 
-var passingCodes = []int{
+var transientCodes = []int{
 	603, 604, 625, 630, // internal error, cancelled, lock wait, time-out
 	sf.ErrSessionGone, 390112, 390114, // the session has ended or expired
 	sf.ErrCodeServiceUnavailable, sf.ErrFailedToRenewSession, sf.ErrFailedToGetChunk, sf.ErrFailedToUploadToStage,
 }
 
-// rejections go by code and never by SQLSTATE, because a spent quota is in class 22 too.
+// rejections are the errors that a row's values cause. They are told by code and never by SQLSTATE,
+// because an exhausted quota is in class 22 (data exception) too.
 var rejections = map[int]string{
 	100035: "a timestamp is not valid",
 	100038: "a number is not valid",
@@ -84,12 +85,12 @@ func newRefusal(cause *sf.SnowflakeError) *refusal {
 		text += " in query " + cause.QueryID
 	}
 	// Errors from running a statement, as against compiling it, start at 100000.
-	beforeData := code > 0 && code < 100000 && code != 603
+	fromCompiling := code > 0 && code < 100000 && code != 603
 	aboutLogin := code/1000 == 390 || code/1000 == 260 || code/1000 == 261
 	switch {
 	case rejections[code] != "":
 		text += ": " + rejections[code]
-	case !beforeData && !aboutLogin:
+	case !fromCompiling && !aboutLogin:
 		text += ": its text may quote data, so read it in Snowflake's query history"
 	case len(cause.MessageArgs) > 0:
 		text += ": " + fmt.Sprintf(cause.Message, cause.MessageArgs...)
@@ -102,31 +103,42 @@ func newRefusal(cause *sf.SnowflakeError) *refusal {
 	return &refusal{code, text}
 }
 
-// classify makes an error of the driver's safe to log, and marks it if it is a passing one.
+// classify makes an error of the driver's safe to log, and marks it if it is transient.
 func classify(err error) error {
 	if err == nil {
 		return nil
 	}
-	var passing bool
 	if cause, ok := errors.AsType[*sf.SnowflakeError](err); ok {
-		err = newRefusal(cause)
-		passing = slices.Contains(passingCodes, cause.Number) || cause.SQLState == "57014" || cause.SQLState == "XX000" || strings.HasPrefix(cause.SQLState, "40")
-	} else if cause, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		status := cause.Response.StatusCode
-		err = fmt.Errorf("the identity provider answered HTTP %d %s; check the TAILRACE_SNOWFLAKE_OAUTH_ settings", status, cause.ErrorCode)
-		passing = status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
-	} else if cause, ok := errors.AsType[*url.Error](err); ok {
-		err, passing = fmt.Errorf("reach Snowflake: %w", cause.Err), !errors.Is(err, context.Canceled)
-	} else {
-		passing = brokenReply(err)
+		return transientIf(isTransient(cause), newRefusal(cause))
 	}
-	if passing {
+	if cause, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		status := cause.Response.StatusCode
+		mayRecover := status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
+		return transientIf(mayRecover,
+			fmt.Errorf("the identity provider answered HTTP %d %s; check the TAILRACE_SNOWFLAKE_OAUTH_ settings", status, cause.ErrorCode))
+	}
+	if cause, ok := errors.AsType[*url.Error](err); ok {
+		cancelled := errors.Is(err, context.Canceled)
+		return transientIf(!cancelled, fmt.Errorf("reach Snowflake: %w", cause.Err))
+	}
+	return transientIf(isBrokenReply(err), err)
+}
+
+func transientIf(transient bool, err error) error {
+	if transient {
 		return fmt.Errorf("%w: %w", destinations.ErrTransient, err)
 	}
 	return err
 }
 
-func brokenReply(err error) bool {
+func isTransient(err *sf.SnowflakeError) bool {
+	cancelled := err.SQLState == "57014"
+	internal := err.SQLState == "XX000"
+	rolledBack := strings.HasPrefix(err.SQLState, "40")
+	return cancelled || internal || rolledBack || slices.Contains(transientCodes, err.Number)
+}
+
+func isBrokenReply(err error) bool {
 	_, network := errors.AsType[net.Error](err)
 	_, garbled := errors.AsType[*json.SyntaxError](err)
 	// The driver has no type for the error with which it gives up on HTTP 408, 429 and 5xx.
@@ -135,11 +147,12 @@ func brokenReply(err error) bool {
 
 // classifyWrite adds the classes that only a write can have.
 func classifyWrite(err error) error {
-	switch code := codeOf(err); {
+	code := codeOf(err)
+	switch {
 	case rejections[code] != "":
 		return fmt.Errorf("%w: %w", destinations.ErrRejected, err)
 	case code == codeDivisionByZero:
-		return fmt.Errorf("%w: its record or a column's type is not as it was described", destinations.ErrTableChanged)
+		return fmt.Errorf("%w: its table metadata or a column's type is not as it was described", destinations.ErrTableChanged)
 	case code == codeInvalidIdentifier, code == codeMissingObject, code == codeTypeMismatch:
 		return fmt.Errorf("%w: %w", destinations.ErrTableChanged, err)
 	}

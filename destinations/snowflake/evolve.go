@@ -11,82 +11,91 @@ import (
 	"tailrace/schemaevo"
 )
 
-// DDL commits by itself, so a plan cannot be one transaction. Instead, the drop of a column aside, no
-// DDL takes anything away, and the record changes last, by compare-and-set. A plan that stops half way,
-// or goes on long after it was overtaken, leaves at most columns that the next plan claims.
+// Evolve cannot be one transaction, because DDL commits by itself. So its DDL only adds, except for
+// dropping a column, and the table metadata changes last, by compare-and-set. A plan that stops half way,
+// or goes on after a newer one, at worst leaves extra columns, which the next plan takes over.
 func (d *destination) Evolve(ctx context.Context, plan schemaevo.Plan) error {
 	names := d.schema.tables(plan.To.Name)
 	defer d.writers.renew(names.mirror)
 	return d.inSession(ctx, d.fresh, "evolve", plan.To.Name, func(s *session) error {
-		now, err := s.state(ctx, names, plan.To.Name)
+		now, err := s.describe(ctx, names, plan.To.Name)
 		if err != nil || !now.table.Equal(plan.From) {
 			return err
 		}
-		if plan.To.ID == "" {
-			if err := s.exec(ctx, createRecord(names)); err != nil {
+		if plan.To.ID == "" { // there is no mirror to create yet, only table metadata to store
+			if err := s.exec(ctx, createMetadataTable(names)); err != nil {
 				return err
 			}
-			return s.store(ctx, names, plan.To, nil, now.record)
+			return s.storeMetadata(ctx, names, plan.To, nil, now.metadata)
 		}
 		if plan.From.ID == "" {
-			return s.setUp(ctx, names, now, plan)
+			return s.createOrAdopt(ctx, names, now, plan)
 		}
-		if len(plan.Rename) > 0 {
-			if now, err = s.rename(ctx, names, now, plan); err != nil || now.table.ID == "" {
-				return err
-			}
-		}
-		if _, err := s.provide(ctx, names.mirror, now.mirror, newColumns(plan.Add)); err != nil {
-			return err
-		}
-		for _, ddl := range alterations(names, plan) {
-			if err := s.exec(ctx, ddl); err != nil {
-				return err
-			}
-		}
-		if plan.Truncates() || len(plan.Fill) > 0 {
-			return s.conclude(ctx, names, plan, now.record)
-		}
-		return s.store(ctx, names, plan.To, nil, now.record)
+		return s.alterMirror(ctx, names, now, plan)
 	})
 }
 
-func (s *session) store(ctx context.Context, names tables, table schemaevo.Table, renames []schemaevo.Rename, old record) error {
-	update, err := storeRecord(names, table, renames, old.unchanged())
+// alterMirror carries out a plan for a mirror that exists.
+func (s *session) alterMirror(ctx context.Context, names tables, now description, plan schemaevo.Plan) (err error) {
+	if len(plan.Rename) > 0 {
+		now, err = s.rename(ctx, names, now, plan)
+		lostRace := now.table.ID == ""
+		if err != nil || lostRace {
+			return err
+		}
+	}
+	if _, err := s.ensureColumns(ctx, names.mirror, now.mirror, newColumns(plan.Add)); err != nil {
+		return err
+	}
+	for _, ddl := range alterations(names, plan) {
+		if err := s.exec(ctx, ddl); err != nil {
+			return err
+		}
+	}
+	changesRows := plan.Truncates() || len(plan.Fill) > 0
+	if changesRows {
+		return s.finishPlan(ctx, names, plan, now.metadata)
+	}
+	return s.storeMetadata(ctx, names, plan.To, nil, now.metadata)
+}
+
+// storeMetadata replaces the table metadata if it is still old, and otherwise does nothing.
+func (s *session) storeMetadata(ctx context.Context, names tables, table schemaevo.Table, renames []schemaevo.Rename, old metadataRow) error {
+	update, err := updateMetadata(names, table, renames, old.unchanged())
 	if err != nil {
 		return err
 	}
 	return s.exec(ctx, update)
 }
 
-// provide gives a table the columns, and returns its catalog. Another instance may be adding some of
-// them, so it goes on for as long as the catalog changes.
-func (s *session) provide(ctx context.Context, table string, has catalog, columns []definition) (catalog, error) {
+// ensureColumns creates a table or adds the columns that it lacks, and returns its catalog. Another
+// instance may be adding some of them, so it tries again for as long as the table gains columns.
+func (s *session) ensureColumns(ctx context.Context, table string, existing catalog, columns []definition) (catalog, error) {
 	for {
-		ddl, needed := provide(table, has, columns)
+		ddl, needed := missingColumnsDDL(table, existing, columns)
 		if !needed {
-			return has, nil
+			return existing, nil
 		}
 		refused := s.exec(ctx, ddl)
 		if errors.Is(refused, destinations.ErrTransient) {
-			return has, refused
+			return existing, refused
 		}
 		after, err := s.catalog(ctx, table)
 		switch {
 		case err != nil:
-			return has, err
-		case len(after.columns) > len(has.columns):
-			has = after
+			return existing, err
+		case len(after.columns) > len(existing.columns):
+			existing = after
 		case refused != nil:
-			return has, refused
+			return existing, refused
 		default:
-			return has, fmt.Errorf("%w: %s is not as it was just made; if that lasts, check that the role owns it", destinations.ErrTransient, table)
+			return existing, fmt.Errorf("%w: %s is not as it was just made; if that lasts, check that the role owns it", destinations.ErrTransient, table)
 		}
 	}
 }
 
-// setUp creates or adopts a table.
-func (s *session) setUp(ctx context.Context, names tables, before state, plan schemaevo.Plan) error {
+// createOrAdopt creates or adopts a table.
+func (s *session) createOrAdopt(ctx context.Context, names tables, before description, plan schemaevo.Plan) error {
 	table := plan.To
 	if err := checkKeyTypes(table); err != nil {
 		return err
@@ -96,7 +105,7 @@ func (s *session) setUp(ctx context.Context, names tables, before state, plan sc
 			return err
 		}
 	}
-	mirror, err := s.provide(ctx, names.mirror, before.mirror, append(newColumns(plan.Add), bookkeepingColumns(table.SoftDelete, table.ID)...))
+	mirror, err := s.ensureColumns(ctx, names.mirror, before.mirror, append(newColumns(plan.Add), bookkeepingColumns(table.SoftDelete, table.ID)...))
 	if err != nil {
 		return err
 	}
@@ -109,73 +118,74 @@ func (s *session) setUp(ctx context.Context, names tables, before state, plan sc
 		table.Columns[i].Source = planned.Source
 	}
 	if table.KeepsDeletes() {
-		if err := s.provideDeletes(ctx, names, table, before.record); err != nil {
+		if err := s.ensureDeletesTable(ctx, names, table, before.metadata); err != nil {
 			return err
 		}
 	}
 	if err := s.checkKey(ctx, names, table); err != nil {
 		return err
 	}
-	if err := s.exec(ctx, createRecord(names)); err != nil {
+	if err := s.exec(ctx, createMetadataTable(names)); err != nil {
 		return err
 	}
 	plan.To = table
-	return s.conclude(ctx, names, plan, before.record)
+	return s.finishPlan(ctx, names, plan, before.metadata)
 }
 
-func (s *session) provideDeletes(ctx context.Context, names tables, table schemaevo.Table, old record) error {
-	has, err := s.catalog(ctx, names.deletes)
+func (s *session) ensureDeletesTable(ctx context.Context, names tables, table schemaevo.Table, old metadataRow) error {
+	existing, err := s.catalog(ctx, names.deletes)
 	if err != nil {
 		return err
 	}
-	if len(has.columns) > 0 && !has.has(positionColumn) {
+	if len(existing.columns) > 0 && !existing.has(positionColumn) {
 		return fmt.Errorf("%s is not Tailrace's, which needs that name for the deletes of table %q: rename it", names.deletes, table.Name)
 	}
 	for _, key := range table.KeyColumns() {
-		// An earlier mirror's key of another type is moved aside. Dropping it could happen twice.
-		if kept, found := has.find(key.Name); found && !holds(kept, key) {
+		// An earlier mirror's key of another type is renamed, not dropped: a late DROP would hit the new column.
+		if kept, found := existing.find(key.Name); found && !canHoldKey(kept, key) {
 			aside := schemaevo.Rename{From: kept.Name, To: "_CDC_FORMER_" + strings.ToUpper(digest(old.tableID+kept.Name))}
-			if has, err = s.renameOnce(ctx, names.deletes, aside); err != nil {
+			if existing, err = s.renameOnce(ctx, names.deletes, aside); err != nil {
 				return err
 			}
 		}
 	}
-	_, err = s.provide(ctx, names.deletes, has, append(copiedColumns(table.KeyColumns()), bookkeepingColumns(false, "")...))
+	_, err = s.ensureColumns(ctx, names.deletes, existing, append(copiedColumns(table.KeyColumns()), bookkeepingColumns(false, "")...))
 	return err
 }
 
-func (s *session) checkAdoption(ctx context.Context, names tables, before state, table schemaevo.Table) error {
-	find := selectFaultyKeys(names, table)
-	if slices.ContainsFunc(table.KeyColumns(), func(key schemaevo.Column) bool { return !before.mirror.has(key.Name) }) {
+func (s *session) checkAdoption(ctx context.Context, names tables, before description, table schemaevo.Table) error {
+	find := selectInvalidKeys(names, table)
+	lacksKeyColumn := slices.ContainsFunc(table.KeyColumns(), func(key schemaevo.Column) bool { return !before.mirror.has(key.Name) })
+	if lacksKeyColumn {
 		find = selectAnyRow(names)
 	}
-	faulty, err := s.run(ctx, find)
-	if err == nil && len(faulty) > 0 {
+	invalid, err := s.run(ctx, find)
+	if err == nil && len(invalid) > 0 {
 		return fmt.Errorf("table %q cannot be adopted, because it has rows whose key (%s) is missing or repeated: remove those rows",
 			table.Name, strings.Join(table.Key, ", "))
 	}
 	return err
 }
 
-// rename changes the record first. That stops every writer that still uses the old names, and makes
-// whoever next reads the table finish the job. It returns no table if the plan was overtaken.
-func (s *session) rename(ctx context.Context, names tables, before state, plan schemaevo.Plan) (state, error) {
+// rename changes the table metadata first. That stops every writer that still uses the old names, and
+// makes the next reader finish the renames. It returns no table if another instance's plan came first.
+func (s *session) rename(ctx context.Context, names tables, before description, plan schemaevo.Plan) (description, error) {
 	table := plan.Renamed()
 	want, err := table.Record()
-	if err == nil {
-		err = s.store(ctx, names, table, plan.Rename, before.record)
-	}
 	if err != nil {
-		return state{}, err
+		return description{}, err
 	}
-	after, err := s.state(ctx, names, table.Name)
-	if after.record.text != want {
-		return state{}, err
+	if err := s.storeMetadata(ctx, names, table, plan.Rename, before.metadata); err != nil {
+		return description{}, err
+	}
+	after, err := s.describe(ctx, names, table.Name)
+	if after.metadata.text != want {
+		return description{}, err
 	}
 	return after, err
 }
 
-func (s *session) finishRenaming(ctx context.Context, names tables, r record) error {
+func (s *session) finishRenaming(ctx context.Context, names tables, r metadataRow) error {
 	for _, table := range []string{names.mirror, names.deletes} {
 		for _, rename := range r.renaming {
 			if _, err := s.renameOnce(ctx, table, rename); err != nil {
@@ -191,7 +201,8 @@ func (s *session) finishRenaming(ctx context.Context, names tables, r record) er
 func (s *session) renameOnce(ctx context.Context, table string, rename schemaevo.Rename) (catalog, error) {
 	refused := s.exec(ctx, renameColumn(table, rename))
 	now, err := s.catalog(ctx, table)
-	if err == nil && now.has(rename.From) && !now.has(rename.To) {
+	stillDue := now.has(rename.From) && !now.has(rename.To)
+	if err == nil && stillDue {
 		return now, refused
 	}
 	return now, err

@@ -13,7 +13,7 @@ import (
 
 const (
 	maxJSONBytes = 16 << 20
-	// maxRowBytes keeps a staged row, with its stamps, well inside the 128 MB of a VARIANT.
+	// maxRowBytes keeps a staged row, with its positions and offsets, well inside the 128 MB of a VARIANT.
 	maxRowBytes  = 96 << 20
 	microsPerDay = 86_400_000_000
 )
@@ -33,29 +33,31 @@ func checkRow(columns []schemaevo.Column, values []typing.Value) error {
 
 func checkValue(v typing.Value, native string) error {
 	text := v.Raw()
-	switch kind := v.Kind(); {
+	kind := v.Kind()
+	switch {
 	case kind == typing.Time && v.Int() >= microsPerDay:
 		return errors.New("a TIME in Snowflake ends before 24:00; alter the column to VARCHAR")
 	case (kind == typing.String || kind == typing.JSON) && !utf8.ValidString(text):
 		return errors.New("the text is not valid UTF-8")
 	case kind == typing.String || kind == typing.Bytes:
-		_, most, _ := splitType(native)
-		if most > 0 && len(text) > most && (kind == typing.Bytes || utf8.RuneCountInString(text) > most) {
+		_, limit, _ := splitType(native)
+		hasTooManyBytes := limit > 0 && len(text) > limit
+		if hasTooManyBytes && (kind == typing.Bytes || utf8.RuneCountInString(text) > limit) { // text is limited in characters
 			return fmt.Errorf("the value is too long for %s; widen the column", native)
 		}
 	case kind == typing.JSON && len(text) > maxJSONBytes:
 		return fmt.Errorf("the JSON has %d bytes, and the limit is %d", len(text), maxJSONBytes)
 	case kind == typing.JSON:
-		if err := (fit.JSON{Keeps: survives}).Check(text); err != nil {
+		if err := (fit.JSON{Keeps: roundTrips}).Check(text); err != nil {
 			return fmt.Errorf("%w; make the column VARCHAR", err)
 		}
 	}
 	return nil
 }
 
-// survives reports whether PARSE_JSON keeps a number's value. It makes a double of one that has an
+// roundTrips reports whether PARSE_JSON keeps a number's value. It makes a double of one that has an
 // exponent or does not fit NUMBER.
-func survives(number string) bool {
+func roundTrips(number string) bool {
 	whole, fraction, _ := strings.Cut(strings.TrimLeft(number, "-0"), ".")
 	if !strings.ContainsAny(number, "eE") && len(whole)+len(fraction) <= maxPrecision && len(fraction) <= maxScale {
 		return true

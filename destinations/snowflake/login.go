@@ -75,22 +75,30 @@ func newConnector(cfg config.Snowflake) (connector, error) {
 		ClientStoreTemporaryCredential: sf.ConfigBoolFalse, ClientRequestMfaToken: sf.ConfigBoolFalse,
 	}
 	if at := cfg.Endpoint; at != nil {
-		base.Protocol, base.Host = at.Scheme, strings.TrimSuffix(at.Host, ":"+at.Port())
-		if base.Port, _ = strconv.Atoi(at.Port()); base.Port == 0 && at.Scheme == "http" {
+		base.Protocol = at.Scheme
+		base.Host = strings.TrimSuffix(at.Host, ":"+at.Port())
+		base.Port, _ = strconv.Atoi(at.Port())
+		if base.Port == 0 && at.Scheme == "http" {
 			base.Port = 80
 		}
 	}
 	var err error
 	switch {
 	case cfg.WorkloadIdentity != "":
-		base.Authenticator, base.WorkloadIdentityProvider = sf.AuthTypeWorkloadIdentityFederation, strings.ToUpper(cfg.WorkloadIdentity)
+		base.Authenticator = sf.AuthTypeWorkloadIdentityFederation
+		base.WorkloadIdentityProvider = strings.ToUpper(cfg.WorkloadIdentity)
 	case cfg.Token.Reveal() != "":
-		base.Authenticator, base.Token = sf.AuthTypePat, cfg.Token.Reveal()
+		base.Authenticator = sf.AuthTypePat
+		base.Token = cfg.Token.Reveal()
 	case cfg.OAuthToken.Reveal() != "":
-		base.Authenticator, base.Token = sf.AuthTypeOAuth, cfg.OAuthToken.Reveal()
+		base.Authenticator = sf.AuthTypeOAuth
+		base.Token = cfg.OAuthToken.Reveal()
 	case cfg.OAuthTokenURL != nil && cfg.OAuthClientSecret.Reveal() != "":
-		base.Authenticator, base.OauthTokenRequestURL = sf.AuthTypeOAuthClientCredentials, cfg.OAuthTokenURL.String()
-		base.OauthClientID, base.OauthClientSecret, base.OauthScope = cfg.OAuthClientID, cfg.OAuthClientSecret.Reveal(), cfg.OAuthScope
+		base.Authenticator = sf.AuthTypeOAuthClientCredentials
+		base.OauthTokenRequestURL = cfg.OAuthTokenURL.String()
+		base.OauthClientID = cfg.OAuthClientID
+		base.OauthClientSecret = cfg.OAuthClientSecret.Reveal()
+		base.OauthScope = cfg.OAuthScope
 	default:
 		base.Authenticator = sf.AuthTypeJwt
 		base.PrivateKey, err = parseKey(cfg.PrivateKey.Reveal(), cfg.PrivateKeyPassphrase.Reveal())
@@ -98,7 +106,7 @@ func newConnector(cfg config.Snowflake) (connector, error) {
 	return connector{cfg, base}, errors.Join(err, quietDriver(cfg))
 }
 
-// The driver's log quotes Snowflake's messages, and they quote values.
+// silenceLog turns off the driver's log, which quotes Snowflake's messages, and they quote values.
 var silenceLog = sync.OnceValue(func() error {
 	sf.GetLogger().SetOutput(io.Discard)
 	return sf.GetLogger().SetLogLevel("off")

@@ -189,7 +189,7 @@ func TestFailedLoginsNameTheSettingAndNoSecret(t *testing.T) {
 	} {
 		_, err := describeAgainstMock(t, refusedLogin, settings...)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) || errors.Is(err, destinations.ErrTransient) {
-			t.Errorf("got %v, want a lasting error with %q and no secret", err, want)
+			t.Errorf("got %v, want a permanent error with %q and no secret", err, want)
 		}
 	}
 }

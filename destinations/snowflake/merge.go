@@ -18,17 +18,17 @@ import (
 type merge struct {
 	mergesql.Staging
 	names tables
-	turn  turn
+	lock  tableLock
 	rows  []cdc.Row
 }
 
 func newMerge(names tables, batch destinations.Batch) merge {
-	return merge{mergesql.NewStaging(batch), names, turn{names.record}, batch.Rows}
+	return merge{mergesql.NewStaging(batch), names, tableLock{names.metadata}, batch.Rows}
 }
 
 func isDelete(row cdc.Row) bool { return row.Op != cdc.Upsert }
 
-func (m merge) recordsDeletes() bool {
+func (m merge) remembersDeletes() bool {
 	return !m.Table.SoftDelete && slices.ContainsFunc(m.rows, isDelete)
 }
 
@@ -47,14 +47,14 @@ func (e *encoder) appendRow(b []byte, row *cdc.Row) []byte {
 func appendCells(b []byte, cells []typing.Value) []byte {
 	for i := range cells {
 		if cells[i].Kind() == typing.Float {
-			cells[i] = spelled(cells[i])
+			cells[i] = respellInfinity(cells[i])
 		}
 	}
 	return mergesql.AppendJSON(b, cells)
 }
 
-// spelled gives infinity the only spelling that Snowflake documents.
-func spelled(v typing.Value) typing.Value {
+// respellInfinity gives infinity the only spelling that Snowflake documents.
+func respellInfinity(v typing.Value) typing.Value {
 	if v.Kind() == typing.Float && math.IsInf(v.Float(), 0) {
 		return typing.NewString(strings.Replace(v.Text(), "Infinity", "inf", 1))
 	}
@@ -68,18 +68,20 @@ const inlineRows = "TABLE(FLATTEN(INPUT => PARSE_JSON(?)))"
 func source(staged []schemaevo.Column, from string) string {
 	var columns []string
 	for i, c := range staged {
-		columns = append(columns, converted(fmt.Sprintf("f.VALUE[%d]::VARCHAR", i), c.Type)+" AS "+c.Name)
+		columns = append(columns, fromText(fmt.Sprintf("f.VALUE[%d]::VARCHAR", i), c.Type)+" AS "+c.Name)
 	}
 	return "SELECT " + strings.Join(columns, ",\n  ") + "\nFROM " + from + " f"
 }
 
-// inlineScript carries the rows as parameters. It returns nil if the request would exceed limit bytes.
+// inlineScript sends the rows as parameters. It returns nil if the request would exceed limit bytes.
 func (m merge) inlineScript(limit int) []statement {
 	least := mergesql.LeastJSONSize(m.rows)
 	if least > limit {
 		return nil
 	}
-	all, deletes, e := append(make([]byte, 0, min(2*least, limit)), '['), []byte{'['}, encoder{Staging: m.Staging}
+	all := append(make([]byte, 0, min(2*least, limit)), '[')
+	deletes := []byte{'['}
+	e := encoder{Staging: m.Staging}
 	for i, row := range m.rows {
 		start := len(all)
 		all = append(e.appendRow(all, &m.rows[i]), ',')
@@ -103,14 +105,14 @@ func (m merge) inlineScript(limit int) []statement {
 func (m merge) script(from string, all, deletes []any) []statement {
 	shared := mergesql.Merge{
 		Staging: m.Staging, Dialect: dialect, Mirror: m.names.mirror, Deletes: m.names.deletes,
-		Source: source(m.Columns(), from) + "\nWHERE " + m.turn.held(),
+		Source: source(m.Columns(), from) + "\nWHERE " + m.lock.held(),
 	}
 	var body []statement
-	if m.recordsDeletes() {
-		body = append(body, statement{shared.RememberDeletes(), append(deletes, token{})})
+	if m.remembersDeletes() {
+		body = append(body, statement{shared.RememberDeletes(), append(deletes, lockToken{})})
 	}
-	body = append(body, statement{shared.Apply(), append(all, token{})})
-	return m.turn.script(stillDescribes(m.Table), body, changedTypes(m.names, m.Table))
+	body = append(body, statement{shared.Apply(), append(all, lockToken{})})
+	return m.lock.script(stillDescribes(m.Table), body, changedTypes(m.names, m.Table))
 }
 
 // changedTypes finds a row if a column was replaced by one of another type, into which the MERGE

@@ -12,27 +12,27 @@ import (
 
 const (
 	maxName = 255
-	// markLength is the room that schemaevo needs to tell two columns apart.
-	markLength = 9
+	// suffixLength is the room for the suffix that schemaevo adds to tell two columns apart.
+	suffixLength = 9
 )
 
-var plainName = regexp.MustCompile(`^[A-Za-z_][\w$]*$`)
+var unquotedName = regexp.MustCompile(`^[A-Za-z_][\w$]*$`)
 
 // Snowflake refuses these as column names, even in quotes.
 var reservedColumns = []string{"CONSTRAINT", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "CURRENT_USER", "LOCALTIME", "LOCALTIMESTAMP"}
 
-// fold gives a name the case in which a query finds it without quotes. One that needs quotes anyway
-// keeps its own.
-func fold(name string) string {
-	if plainName.MatchString(name) {
+// upperIfUnquoted upper-cases a name, so that a query finds it without quotes. A name that needs quotes
+// anyway keeps its case.
+func upperIfUnquoted(name string) string {
+	if unquotedName.MatchString(name) {
 		return strings.ToUpper(name)
 	}
 	return name
 }
 
-// unfold undoes fold, for a result's column names.
-func unfold(name string) string {
-	if plainName.MatchString(name) && name == strings.ToUpper(name) {
+// lowerIfUnquoted undoes upperIfUnquoted, for a result's column names.
+func lowerIfUnquoted(name string) string {
+	if unquotedName.MatchString(name) && name == strings.ToUpper(name) {
 		return strings.ToLower(name)
 	}
 	return name
@@ -40,7 +40,7 @@ func unfold(name string) string {
 
 func spell(name string) string {
 	runes := []rune(strings.ReplaceAll(name, "\x00", "_"))
-	name = fold(string(runes[:min(len(runes), maxName-markLength)]))
+	name = upperIfUnquoted(string(runes[:min(len(runes), maxName-suffixLength)]))
 	if name == "" || slices.Contains(reservedColumns, name) {
 		return name + "_"
 	}
@@ -61,7 +61,7 @@ type namespace struct{ database, name string }
 
 // tables are a mirror and its side tables. They are qualified, because Snowflake would look for a
 // missing table in PUBLIC as well.
-type tables struct{ mirror, deletes, record string }
+type tables struct{ mirror, deletes, metadata string }
 
 func (n namespace) tables(name string) tables {
 	names := dialect.Tables(dialect.Schema(n.database, n.name), name)
@@ -69,8 +69,8 @@ func (n namespace) tables(name string) tables {
 }
 
 func checkTableName(name string) error {
-	if most := maxName - len(destinations.MetadataSuffix); utf8.RuneCountInString(name) > most {
-		return fmt.Errorf("table name %q is longer than the %d characters that Snowflake leaves room for: shorten it with TAILRACE_TABLE_NAME", name, most)
+	if limit := maxName - len(destinations.MetadataSuffix); utf8.RuneCountInString(name) > limit {
+		return fmt.Errorf("table name %q is longer than the %d characters that Snowflake leaves room for: shorten it with TAILRACE_TABLE_NAME", name, limit)
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 type probe struct {
 	*session
 	warnings []string
-	faults   []error
+	problems []error
 }
 
 func (d *destination) probe(ctx context.Context, table string, try func(*probe) error) ([]string, error) {
@@ -21,18 +21,18 @@ func (d *destination) probe(ctx context.Context, table string, try func(*probe) 
 		p.session = s
 		return try(&p)
 	})
-	return p.warnings, errors.Join(append(p.faults, err)...)
+	return p.warnings, errors.Join(append(p.problems, err)...)
 }
 
 // Probe relies on a session having no current warehouse or schema unless its role may use them.
 func (d *destination) Probe(ctx context.Context) ([]string, error) {
 	return d.probe(ctx, "", func(p *probe) error {
-		rows, err := p.run(ctx, plain("SELECT CURRENT_WAREHOUSE() AS WAREHOUSE_NAME, CURRENT_SCHEMA() AS SCHEMA_NAME"))
+		rows, err := p.run(ctx, sqlf("SELECT CURRENT_WAREHOUSE() AS WAREHOUSE_NAME, CURRENT_SCHEMA() AS SCHEMA_NAME"))
 		if err != nil {
 			return err
 		}
 		if !rows.has("WAREHOUSE_NAME") {
-			p.faults = append(p.faults, errors.New("the session has no warehouse: check TAILRACE_SNOWFLAKE_WAREHOUSE, and grant the role USAGE on it"))
+			p.problems = append(p.problems, errors.New("the session has no warehouse: check TAILRACE_SNOWFLAKE_WAREHOUSE, and grant the role USAGE on it"))
 		}
 		if !rows.has("SCHEMA_NAME") {
 			return errors.New("the session has no schema: check TAILRACE_SNOWFLAKE_DATABASE and _SCHEMA, and grant the role USAGE on both")
@@ -47,7 +47,8 @@ func (d *destination) Probe(ctx context.Context) ([]string, error) {
 func (p *probe) requireGlobalReads(ctx context.Context) {
 	const risk = "writes that overlap, as those of two instances do, could then double a key or bring back a deleted row: " +
 		"as ACCOUNTADMIN, run ALTER ACCOUNT SET READ_CONSISTENCY_MODE = 'GLOBAL'"
-	switch rows, err := p.run(ctx, plain("SHOW PARAMETERS LIKE 'READ_CONSISTENCY_MODE' IN ACCOUNT")); {
+	rows, err := p.run(ctx, sqlf("SHOW PARAMETERS LIKE 'READ_CONSISTENCY_MODE' IN ACCOUNT"))
+	switch {
 	case err != nil || !rows.has("value"):
 		p.warnings = append(p.warnings, "cannot tell the account's READ_CONSISTENCY_MODE, which may not be GLOBAL; "+risk)
 	case !strings.EqualFold(rows[0]["value"], "GLOBAL"):
@@ -61,11 +62,11 @@ func (d *destination) ProbeTable(ctx context.Context, table string) ([]string, e
 	}
 	names := d.schema.tables(table)
 	return d.probe(ctx, table, func(p *probe) error {
-		for _, name := range []string{names.mirror, names.deletes, names.record} {
+		for _, name := range []string{names.mirror, names.deletes, names.metadata} {
 			p.require(ctx, "OWNERSHIP", "TABLE "+name)
 		}
-		record, err := p.record(ctx, names)
-		if len(record.renaming) > 0 {
+		metadata, err := p.readMetadata(ctx, names)
+		if len(metadata.renaming) > 0 {
 			return errors.New("a column is half renamed: let `tailrace run` finish that")
 		}
 		return err
@@ -74,21 +75,21 @@ func (d *destination) ProbeTable(ctx context.Context, table string) ([]string, e
 
 func (r rowSet) has(column string) bool { return len(r) == 1 && r[0][column] != "" }
 
-// require notes a fault unless the session has the privilege on the object, or there is no such object.
+// require notes a problem unless the session has the privilege on the object, or there is no such object.
 func (p *probe) require(ctx context.Context, privilege, object string) {
-	held, err := p.holds(ctx, privilege, object)
+	held, err := p.hasPrivilege(ctx, privilege, object)
 	switch {
 	case held, codeOf(err) == codeMissingObject:
 	case err != nil:
 		p.warnings = append(p.warnings, fmt.Sprintf("cannot tell whether the role has %s on %s: %v", privilege, object, err))
 	default:
-		p.faults = append(p.faults, fmt.Errorf("the role lacks %s on %s: grant it, or change TAILRACE_SNOWFLAKE_ROLE", privilege, object))
+		p.problems = append(p.problems, fmt.Errorf("the role lacks %s on %s: grant it, or change TAILRACE_SNOWFLAKE_ROLE", privilege, object))
 	}
 }
 
-// holds asks about each grantee, because a role also has what was granted to the roles under it.
-func (p *probe) holds(ctx context.Context, privilege, object string) (held bool, unsure error) {
-	grants, err := p.run(ctx, plain("SHOW GRANTS ON %s", object))
+// hasPrivilege asks about each grantee, because a role also has what was granted to the roles under it.
+func (p *probe) hasPrivilege(ctx context.Context, privilege, object string) (held bool, unsure error) {
+	grants, err := p.run(ctx, sqlf("SHOW GRANTS ON %s", object))
 	if err != nil {
 		return false, err
 	}
@@ -104,7 +105,7 @@ func (p *probe) holds(ctx context.Context, privilege, object string) (held bool,
 		if strings.HasPrefix(role, `"`) {
 			role = resolve(role)
 		}
-		rows, err := p.run(ctx, plain("SELECT IFF(IS_ROLE_IN_SESSION('%s'), 'yes', '') AS HELD", literalEscapes.Replace(role)))
+		rows, err := p.run(ctx, sqlf("SELECT IFF(IS_ROLE_IN_SESSION('%s'), 'yes', '') AS HELD", literalEscapes.Replace(role)))
 		if err != nil || rows.has("HELD") {
 			return err == nil, err
 		}

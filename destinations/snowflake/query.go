@@ -24,7 +24,8 @@ func (d *destination) Query(ctx context.Context, statement string, out destinati
 		rows, err := s.conn.QueryContext(ctx, statement)
 		if _, answered := errors.AsType[*sf.SnowflakeError](err); answered {
 			return err // in full, since the statement and its data are the user's own
-		} else if err != nil {
+		}
+		if err != nil {
 			return classify(err)
 		}
 		defer func() { _ = rows.Close() }()
@@ -37,14 +38,18 @@ func copyRows(rows *sql.Rows, mayBeQuery bool, out destinations.RowWriter) error
 	if err != nil {
 		return classify(err)
 	}
-	// Snowflake answers DDL with a sentence in this column.
-	if len(columns) == 0 || len(columns) == 1 && columns[0].Name() == "status" && !mayBeQuery {
+	// Snowflake answers DDL with a sentence in the column "status".
+	isDDLStatus := !mayBeQuery && len(columns) == 1 && columns[0].Name() == "status"
+	if len(columns) == 0 || isDDLStatus {
 		return nil
 	}
-	names, values := make([]string, len(columns)), make([]typing.Value, len(columns))
-	cells, targets := make([]any, len(columns)), make([]any, len(columns))
+	names := make([]string, len(columns))
+	values := make([]typing.Value, len(columns))
+	cells := make([]any, len(columns))
+	targets := make([]any, len(columns))
 	for i, column := range columns {
-		names[i], targets[i] = unfold(column.Name()), &cells[i]
+		names[i] = lowerIfUnquoted(column.Name())
+		targets[i] = &cells[i]
 	}
 	if err := out.Columns(names); err != nil {
 		return err

@@ -19,7 +19,8 @@ type statement struct {
 	args []any
 }
 
-func plain(format string, parts ...any) statement {
+// sqlf formats a statement without parameters.
+func sqlf(format string, parts ...any) statement {
 	return statement{text: fmt.Sprintf(format, parts...)}
 }
 
@@ -57,8 +58,8 @@ func queryTag(action, table string) string {
 	return string(tag)
 }
 
-// inSession ends the session if work fails. That rolls back, drops what was staged, and gets rid of
-// a session that has expired, which the driver would leave in the pool.
+// inSession runs work in a session of the pool, and ends the session if work fails. That rolls back,
+// drops what was staged, and gets rid of a session that has expired, which the driver would keep.
 func (d *destination) inSession(ctx context.Context, pool *sql.DB, action, table string, work func(*session) error) error {
 	loginCtx, cancel := context.WithTimeout(ctx, loginTimeout)
 	conn, err := pool.Conn(loginCtx)
@@ -113,7 +114,8 @@ func readSet(rows *sql.Rows) (result rowSet, err error) {
 	if err != nil {
 		return nil, err
 	}
-	cells, targets := make([]sql.NullString, len(names)), make([]any, len(names))
+	cells := make([]sql.NullString, len(names))
+	targets := make([]any, len(names))
 	for i := range cells {
 		targets[i] = &cells[i]
 	}

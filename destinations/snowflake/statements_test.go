@@ -44,17 +44,17 @@ func testMerge(table schemaevo.Table, ops ...cdc.Op) merge {
 func TestStatements(t *testing.T) {
 	hard, soft := described(t, false), described(t, true)
 	ddl := func(table string, has catalog, columns ...[]definition) statement {
-		st, _ := provide(table, has, slices.Concat(columns...))
+		st, _ := missingColumnsDDL(table, has, slices.Concat(columns...))
 		return st
 	}
-	conclude := func(plan schemaevo.Plan) []statement {
-		script, err := conclusion(testNames, plan, record{})
+	finishPlan := func(plan schemaevo.Plan) []statement {
+		script, err := finalTransaction(testNames, plan, metadataRow{})
 		if err != nil {
 			t.Fatal(err)
 		}
 		return script
 	}
-	start := conclude(schemaevo.Plan{To: hard})
+	start := finishPlan(schemaevo.Plan{To: hard})
 	read := func(which destinations.Selection) statement {
 		readings, err := mergesql.NewReadings(conformance.Orders(true), which, nil)
 		if err != nil {
@@ -72,7 +72,7 @@ func TestStatements(t *testing.T) {
 	for _, text := range (namespace{"DB", "SHOP"}).retype(hard, "", hard.Columns[9], typing.Type{Kind: typing.String}) {
 		repair = append(repair, statement{text: text})
 	}
-	update, err := storeRecord(testNames, hard, nil, record{}.unchanged())
+	update, err := updateMetadata(testNames, hard, nil, metadataRow{}.unchanged())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,23 +80,23 @@ func TestStatements(t *testing.T) {
 	for name, script := range map[string][]statement{
 		"hard": testMerge(hard, cdc.Upsert, cdc.Delete).inlineScript(1 << 20),
 		"soft": testMerge(soft, cdc.Upsert, cdc.Delete).inlineScript(1 << 20),
-		"bulk": slices.Concat([]statement{bulk.create, bulk.put, bulk.load}, testMerge(hard, cdc.Upsert).script(staged, nil, nil), []statement{bulk.drop}),
+		"bulk": slices.Concat([]statement{bulk.create, bulk.put, bulk.load}, testMerge(hard, cdc.Upsert).script(stagingTable, nil, nil), []statement{bulk.drop}),
 		"create": append([]statement{
 			ddl(testNames.mirror, catalog{}, newColumns(hard.Columns), bookkeepingColumns(false, hard.ID)),
 			ddl(testNames.deletes, catalog{}, copiedColumns(hard.KeyColumns()), bookkeepingColumns(false, "")),
-			createRecord(testNames),
+			createMetadataTable(testNames),
 		}, start...),
 		"alter": {
-			selectFaultyKeys(testNames, soft), selectAnyRow(testNames),
+			selectInvalidKeys(testNames, soft), selectAnyRow(testNames),
 			ddl(testNames.mirror, catalog{columns: soft.Columns[:9]}, newColumns(soft.Columns), bookkeepingColumns(true, soft.ID)),
-			update, renameColumn(testNames.mirror, schemaevo.Rename{From: "REGION", To: "REGION_d3a008ef"}), endRenaming(testNames, record{}),
+			update, renameColumn(testNames.mirror, schemaevo.Rename{From: "REGION", To: "REGION_d3a008ef"}), endRenaming(testNames, metadataRow{}),
 		},
 		"replay":   replay.inlineScript(1 << 20),
 		"log":      testMerge(conformance.Log(), cdc.Upsert).inlineScript(1 << 20),
 		"read":     {read(destinations.Selection{Keys: [][]typing.Value{{typing.NewInt(1)}}}), read(destinations.Selection{Latest: 20})},
-		"truncate": slices.Concat(conclude(schemaevo.Plan{From: hard, To: conformance.Orders(false)}), conclude(schemaevo.Plan{From: soft, To: conformance.Orders(true)})),
-		"drift":    slices.Concat(alterations(testNames, drift), conclude(drift), repair),
-		"other":    {selectRecord(testNames), describeTable(testNames.mirror), forgetDeletes(testNames, time.Time{}), plain("ROLLBACK")},
+		"truncate": slices.Concat(finishPlan(schemaevo.Plan{From: hard, To: conformance.Orders(false)}), finishPlan(schemaevo.Plan{From: soft, To: conformance.Orders(true)})),
+		"drift":    slices.Concat(alterations(testNames, drift), finishPlan(drift), repair),
+		"other":    {selectMetadata(testNames), describeTable(testNames.mirror), forgetDeletes(testNames, time.Time{}), sqlf("ROLLBACK")},
 	} {
 		for _, st := range script {
 			if marks := strings.Count(st.text, "?"); marks != len(st.args) {

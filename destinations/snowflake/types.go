@@ -22,11 +22,12 @@ func (d *destination) Rules() schemaevo.Rules {
 }
 
 func store(t typing.Type) typing.Type {
-	switch t = fit.Within38Digits(t); {
+	t = fit.Within38Digits(t)
+	switch {
 	case t.Scale > maxScale:
 		return typing.Type{Kind: typing.String}
 	case t.Precision == intPrecision && t.Scale == 0:
-		t.Precision++
+		t.Precision++ // or it would be read back as an integer
 	}
 	return t
 }
@@ -66,7 +67,8 @@ func splitType(native string) (family string, size, scale int) {
 		return family, 0, 0
 	}
 	first, second, scaled := strings.Cut(numbers, ",")
-	if size, _ = strconv.Atoi(first); scaled {
+	size, _ = strconv.Atoi(first)
+	if scaled {
 		scale, _ = strconv.Atoi(second)
 	}
 	return family, size, scale
@@ -82,7 +84,8 @@ var kindOfFamily = map[string]typing.Kind{
 func parseType(native string) typing.Type {
 	const microseconds = 6
 	family, size, scale := splitType(native)
-	switch kind := kindOfFamily[family]; {
+	kind := kindOfFamily[family]
+	switch {
 	case kind == typing.Decimal && size == intPrecision && scale == 0:
 		return typing.Type{Kind: typing.Int}
 	case kind == typing.Decimal:
@@ -103,8 +106,8 @@ func typePrefix(native string) string {
 	return native
 }
 
-// converted turns a cell's canonical text into its type.
-func converted(text string, t typing.Type) string {
+// fromText turns the SQL for a value's canonical text into the SQL for the value.
+func fromText(text string, t typing.Type) string {
 	switch t.Kind {
 	case typing.String:
 		return text

@@ -39,7 +39,7 @@ func TestDeletesMustHoldEveryKey(t *testing.T) {
 	for kept, want := range map[string]bool{
 		"VARCHAR(10)": true, "VARCHAR(20) COLLATE ''": true, "VARCHAR(9)": false, "VARCHAR(10) COLLATE 'en-ci'": false, "BINARY(10)": false,
 	} {
-		if got := holds(column(kept), column("VARCHAR(10)")); got != want {
+		if got := canHoldKey(column(kept), column("VARCHAR(10)")); got != want {
 			t.Errorf("%s holds VARCHAR(10): %t, want %t", kept, got, want)
 		}
 	}
@@ -95,7 +95,7 @@ func TestNames(t *testing.T) {
 		t.Errorf("the table of deletes is %s", got)
 	}
 	if checkTableName(strings.Repeat("t", 245)) != nil || checkTableName(strings.Repeat("t", 246)) == nil {
-		t.Error("a table's name must leave room for its record's suffix, and no more")
+		t.Error("a table's name must leave room for its metadata table's suffix, and no more")
 	}
 }
 

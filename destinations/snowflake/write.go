@@ -24,16 +24,18 @@ func (d *destination) Write(ctx context.Context, batch destinations.Batch) (resu
 		} else {
 			result.Applied, err = s.writeBulk(ctx, m)
 		}
-		if err = classifyWrite(err); errors.Is(err, destinations.ErrRejected) {
-			return s.blame(ctx, m, err)
+		err = classifyWrite(err)
+		if errors.Is(err, destinations.ErrRejected) {
+			return s.confirmRejection(ctx, m, err)
 		}
 		return err
 	})
 	return result, err
 }
 
-// blame lets a rejection stand only if the columns are still those that the rows were cast for.
-func (s *session) blame(ctx context.Context, m merge, rejection error) error {
+// confirmRejection returns the rejection if the columns are still those that the rows were cast for.
+// If they are not, the rows may be good, and it reports a changed table.
+func (s *session) confirmRejection(ctx context.Context, m merge, rejection error) error {
 	now, err := s.catalog(ctx, m.names.mirror)
 	if err != nil {
 		return err
@@ -57,5 +59,5 @@ func (d *destination) ForgetDeletes(ctx context.Context, table schemaevo.Table, 
 }
 
 func forgetDeletes(names tables, before time.Time) statement {
-	return plain("DELETE FROM %s WHERE _cdc_written_at < CAST(? AS TIMESTAMP_TZ)", names.deletes).with(typing.NewInstant(before.UnixMicro()).Text())
+	return sqlf("DELETE FROM %s WHERE _cdc_written_at < CAST(? AS TIMESTAMP_TZ)", names.deletes).with(typing.NewInstant(before.UnixMicro()).Text())
 }

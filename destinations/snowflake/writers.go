@@ -34,29 +34,29 @@ func newWriters(login driver.Connector) *writers {
 // of returns the pool that has the mirror's session.
 func (w *writers) of(mirror string) *sql.DB {
 	w.mu.Lock()
-	kept := w.byMirror[mirror]
-	if kept == nil {
-		kept = &writer{pool: sql.OpenDB(w.login)}
-		kept.pool.SetMaxOpenConns(1)
-		kept.pool.SetConnMaxIdleTime(writerIdleTime)
-		w.byMirror[mirror] = kept
+	entry := w.byMirror[mirror]
+	if entry == nil {
+		entry = &writer{pool: sql.OpenDB(w.login)}
+		entry.pool.SetMaxOpenConns(1)
+		entry.pool.SetConnMaxIdleTime(writerIdleTime)
+		w.byMirror[mirror] = entry
 	}
-	outdated := kept.outdated
-	kept.outdated = false
+	outdated := entry.outdated
+	entry.outdated = false
 	w.mu.Unlock()
 	if outdated { // this logs out, for which other tables must not wait
-		kept.pool.SetMaxIdleConns(0)
-		kept.pool.SetMaxIdleConns(1)
+		entry.pool.SetMaxIdleConns(0)
+		entry.pool.SetMaxIdleConns(1)
 	}
-	return kept.pool
+	return entry.pool
 }
 
 // renew makes the mirror's next write begin a new session.
 func (w *writers) renew(mirror string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if kept := w.byMirror[mirror]; kept != nil {
-		kept.outdated = true
+	if entry := w.byMirror[mirror]; entry != nil {
+		entry.outdated = true
 	}
 }
 
@@ -65,8 +65,8 @@ func (w *writers) close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	closed := make(chan error)
-	for _, kept := range w.byMirror {
-		go func() { closed <- kept.pool.Close() }()
+	for _, entry := range w.byMirror {
+		go func() { closed <- entry.pool.Close() }()
 	}
 	var err error
 	for range len(w.byMirror) {

@@ -18,13 +18,13 @@ func classOf(err error) string {
 	case err == nil:
 		return "success"
 	case errors.Is(err, destinations.ErrTransient):
-		return "passing"
+		return "transient"
 	case errors.Is(err, destinations.ErrRejected):
 		return "rejected"
 	case errors.Is(err, destinations.ErrTableChanged):
 		return "changed"
 	}
-	return "fatal"
+	return "permanent"
 }
 
 func wantClass(t *testing.T, err error, want string) {
@@ -46,21 +46,21 @@ func TestErrorsAreClassified(t *testing.T) {
 		status                 int
 		reason, message, class string
 	}{
-		{500, "backendError", "Retrying may solve the problem", "passing"},
-		{500, "internalError", "An internal error occurred", "passing"},
-		{502, "", "Bad Gateway", "passing"},
-		{429, "", "Too Many Requests", "passing"},
-		{403, "rateLimitExceeded", "Exceeded rate limits: too many table update operations for this table", "passing"},
-		{400, "jobBackendError", "The job encountered an error during execution", "passing"},
-		{400, "jobInternalError", "The job encountered an internal error", "passing"},
-		{400, "jobRateLimitExceeded", "Exceeded rate limits", "passing"},
-		{400, "tableUnavailable", "The table is unavailable", "passing"},
-		{400, "timeout", "Job timed out", "passing"},
-		{499, "stopped", "Job execution was cancelled: Job timed out after 4 min", "passing"},
-		{400, "invalidQuery", "Query error: Transaction is aborted due to concurrent update against table p:d.t. Transaction ID: 1 at [3:1]", "passing"},
-		{400, "invalidQuery", "Could not serialize access to table p:d.t due to concurrent update", "passing"},
-		{400, "resourcesExceeded", "Resources exceeded during query execution: Too many DML statements outstanding against table p:d.t, limit is 20", "passing"},
-		{403, "quotaExceeded", "Quota exceeded: Your project_and_region exceeded quota for max number of jobs that can be queued per project", "passing"},
+		{500, "backendError", "Retrying may solve the problem", "transient"},
+		{500, "internalError", "An internal error occurred", "transient"},
+		{502, "", "Bad Gateway", "transient"},
+		{429, "", "Too Many Requests", "transient"},
+		{403, "rateLimitExceeded", "Exceeded rate limits: too many table update operations for this table", "transient"},
+		{400, "jobBackendError", "The job encountered an error during execution", "transient"},
+		{400, "jobInternalError", "The job encountered an internal error", "transient"},
+		{400, "jobRateLimitExceeded", "Exceeded rate limits", "transient"},
+		{400, "tableUnavailable", "The table is unavailable", "transient"},
+		{400, "timeout", "Job timed out", "transient"},
+		{499, "stopped", "Job execution was cancelled: Job timed out after 4 min", "transient"},
+		{400, "invalidQuery", "Query error: Transaction is aborted due to concurrent update against table p:d.t. Transaction ID: 1 at [3:1]", "transient"},
+		{400, "invalidQuery", "Could not serialize access to table p:d.t due to concurrent update", "transient"},
+		{400, "resourcesExceeded", "Resources exceeded during query execution: Too many DML statements outstanding against table p:d.t, limit is 20", "transient"},
+		{403, "quotaExceeded", "Quota exceeded: Your project_and_region exceeded quota for max number of jobs that can be queued per project", "transient"},
 
 		{404, "notFound", "Not found: Table p:d.orders was not found in location US at [3:1]", "changed"},
 		{400, "invalid", "Invalid value: Not found: Table p:d.orders was not found in location US at [3:1]", "changed"},
@@ -75,17 +75,17 @@ func TestErrorsAreClassified(t *testing.T) {
 		{400, "invalidQuery", "Field note: STRING(3) has maximum length 3 but got a value with length 7", "rejected"},
 		{400, "invalidQuery", "Query error: Invalid input to PARSE_JSON: syntax error, last read: 'private'", "rejected"},
 
-		{401, "", "Request had invalid authentication credentials", "fatal"},
-		{403, "accessDenied", "Access Denied: Table p:d.orders", "fatal"},
-		{403, "billingNotEnabled", "Billing has not been enabled", "fatal"},
-		{403, "blocked", "Blocked", "fatal"},
-		{403, "quotaExceeded", "Custom quota exceeded: Your usage exceeded the custom quota for QueryUsagePerDay", "fatal"},
-		{400, "resourcesExceeded", "Resources exceeded during query execution", "fatal"},
-		{400, "billingTierLimitExceeded", "Query exceeded resource limits", "fatal"},
-		{404, "notFound", "Not found: Dataset p:d was not found in location EU", "fatal"},
-		{501, "notImplemented", "Not implemented", "fatal"},
-		{400, "invalid", "Something new about private", "fatal"},
-		{400, "invalidQuery", "Something new about private", "fatal"},
+		{401, "", "Request had invalid authentication credentials", "permanent"},
+		{403, "accessDenied", "Access Denied: Table p:d.orders", "permanent"},
+		{403, "billingNotEnabled", "Billing has not been enabled", "permanent"},
+		{403, "blocked", "Blocked", "permanent"},
+		{403, "quotaExceeded", "Custom quota exceeded: Your usage exceeded the custom quota for QueryUsagePerDay", "permanent"},
+		{400, "resourcesExceeded", "Resources exceeded during query execution", "permanent"},
+		{400, "billingTierLimitExceeded", "Query exceeded resource limits", "permanent"},
+		{404, "notFound", "Not found: Dataset p:d was not found in location EU", "permanent"},
+		{501, "notImplemented", "Not implemented", "permanent"},
+		{400, "invalid", "Something new about private", "permanent"},
+		{400, "invalidQuery", "Something new about private", "permanent"},
 	} {
 		t.Run(c.class+"/"+c.reason, func(t *testing.T) {
 			in := newInstance(t, dataset)
@@ -155,7 +155,7 @@ func TestReplyIsLostAfterTheWriteLanded(t *testing.T) {
 			return nil
 		})
 		_, err := in.try(in.upsert(1, 1, "note", "private"))
-		wantClass(t, err, "passing")
+		wantClass(t, err, "transient")
 		in.inject(nil)
 		in.expect("id", "1")
 		in.write(in.upsert(1, 1, "note", "private"))
@@ -167,8 +167,8 @@ func TestFailedLoadWritesNothingAndLeavesNoStage(t *testing.T) {
 	t.Parallel()
 	in := newInstance(t, newDataset(t), bulk).evolve("note")
 	for class, reply := range map[string]*httptest.ResponseRecorder{
-		"passing": refusal(503, "backendError", "Unavailable"),
-		"fatal":   refusal(400, "invalid", "Error while reading data: private"),
+		"transient": refusal(503, "backendError", "Unavailable"),
+		"permanent": refusal(400, "invalid", "Error while reading data: private"),
 	} {
 		in.inject(func(c call) *httptest.ResponseRecorder {
 			if strings.HasPrefix(c.path, "/upload/") {

@@ -56,7 +56,7 @@ func (in *instance) evolve(columns ...string) *instance {
 	return in
 }
 
-// upsert takes source columns and their values in turns.
+// upsert takes alternating source columns and values.
 func (in *instance) upsert(position uint64, id int64, cells ...string) cdc.Row {
 	in.t.Helper()
 	values := make([]typing.Value, len(in.table.Columns))

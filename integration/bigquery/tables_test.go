@@ -74,7 +74,7 @@ func TestUnfitTablesAreRefused(t *testing.T) {
 		in := newInstance(t, newDataset(t))
 		in.sql(c.setup)
 		err := in.Evolve(t.Context(), in.plan())
-		if classOf(err) != "fatal" || !strings.Contains(err.Error(), c.want) {
+		if classOf(err) != "permanent" || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("after %s: got %v, want %q", c.setup, err, c.want)
 		}
 	}
@@ -87,7 +87,7 @@ func TestLossOfTheDeletesStopsTheMirror(t *testing.T) {
 	_, err := in.try(in.upsert(1, 1))
 	wantClass(t, err, "changed")
 	_, err = in.Describe(t.Context(), "orders")
-	wantClass(t, err, "fatal")
+	wantClass(t, err, "permanent")
 }
 
 func TestQueryShowsNestedValuesAsJSON(t *testing.T) {

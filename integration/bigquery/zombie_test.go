@@ -85,7 +85,7 @@ func TestOverlappingInsertsLeaveOneRow(t *testing.T) {
 				instances[0].expect("id", "1", "1")
 				return
 			}
-			wantClass(t, errors.Join(failures...), "passing")
+			wantClass(t, errors.Join(failures...), "transient")
 			instances[0].expect("id", "1")
 			instances[1].write(instances[1].upsert(1, 1))
 			instances[0].expect("id", "1")

@@ -34,18 +34,18 @@ func wantClass(t *testing.T, err, want error) {
 func TestErrorsAreClassified(t *testing.T) {
 	t.Parallel()
 	in := newInstance(t, newSchema(t)).ready(text("note"))
-	passing, rejected, changed := destinations.ErrTransient, destinations.ErrRejected, destinations.ErrTableChanged
+	transient, rejected, changed := destinations.ErrTransient, destinations.ErrRejected, destinations.ErrTableChanged
 	for _, c := range []struct {
 		code, state, message string
 		want                 error
 		remedy               string
 	}{
-		{"000603", "XX000", "SQL execution internal error: " + private, passing, ""},
-		{"000604", "57014", "SQL execution canceled", passing, ""},
-		{"000625", "57014", "The number of waiters for this lock exceeds the 20 statements limit.", passing, ""},
-		{"000630", "57014", "Statement reached its statement or warehouse timeout", passing, ""},
-		{"390111", "", "Session no longer exists.", passing, ""},
-		{"390114", "08001", "Authentication token has expired.", passing, ""},
+		{"000603", "XX000", "SQL execution internal error: " + private, transient, ""},
+		{"000604", "57014", "SQL execution canceled", transient, ""},
+		{"000625", "57014", "The number of waiters for this lock exceeds the 20 statements limit.", transient, ""},
+		{"000630", "57014", "Statement reached its statement or warehouse timeout", transient, ""},
+		{"390111", "", "Session no longer exists.", transient, ""},
+		{"390114", "08001", "Authentication token has expired.", transient, ""},
 		{"100038", "22018", "Numeric value '" + private + "' is not recognized", rejected, ""},
 		{"100069", "22P02", "Error parsing JSON: " + private, rejected, ""},
 		{"100072", "22000", "NULL result in a non-nullable column", rejected, ""},
@@ -78,7 +78,7 @@ func TestErrorsAreClassified(t *testing.T) {
 	in.want("id", "2")
 }
 
-func TestBrokenRepliesArePassing(t *testing.T) {
+func TestBrokenRepliesAreTransient(t *testing.T) {
 	t.Parallel()
 	for name, fault := range map[string]func(call){
 		"429":     func(c call) { c.reply.WriteHeader(http.StatusTooManyRequests) },
@@ -162,7 +162,7 @@ func TestStatementLandsAfterItsWriterGaveUp(t *testing.T) {
 
 // The zombie stops with its inserts made and not committed. Had the heir's MERGE begun then, it
 // would see neither key.
-func TestWriterWaitsForAnOpenTurn(t *testing.T) {
+func TestWriterWaitsForTheTableLock(t *testing.T) {
 	t.Parallel()
 	schema := newSchema(t)
 	zombie, heir := newInstance(t, schema).ready(text("note")), newInstance(t, schema).ready(text("note"))
@@ -181,7 +181,7 @@ func TestWriterWaitsForAnOpenTurn(t *testing.T) {
 	heir.want("id, note", "1 new")
 }
 
-func TestWriterWhoseTurnWasAbortedChangesNothing(t *testing.T) {
+func TestWriterWhoseTransactionWasAbortedChangesNothing(t *testing.T) {
 	t.Parallel()
 	in := newInstance(t, newSchema(t)).ready(text("note"))
 	var rollback call
