@@ -13,6 +13,8 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"testing"
+
+	"tailrace/applier/internal/events"
 )
 
 // benchSchema is a Kafka Connect schema of structs and scalars.
@@ -24,10 +26,10 @@ type benchSchema struct {
 }
 
 // convertToAvro rewrites the records as an Avro converter would, and returns its registry's URL.
-func convertToAvro(b *testing.B, events *batch) string {
+func convertToAvro(b *testing.B, batch *events.Batch) string {
 	registry := http.NewServeMux()
 	var schemas [2]benchSchema
-	for i, text := range [][]byte{events.records[0].Key, events.records[0].Value} {
+	for i, text := range [][]byte{batch.Records[0].Key, batch.Records[0].Value} {
 		must(b, json.Unmarshal(text, &struct{ Schema *benchSchema }{&schemas[i]}))
 		schema, err := json.Marshal(schemas[i].avro())
 		must(b, err)
@@ -35,7 +37,7 @@ func convertToAvro(b *testing.B, events *batch) string {
 			_ = json.NewEncoder(w).Encode(map[string]string{"schema": string(schema)})
 		})
 	}
-	for _, record := range withoutSchemas(events).records {
+	for _, record := range withoutSchemas(batch).Records {
 		for i, part := range []*[]byte{&record.Key, &record.Value} {
 			var payload any
 			dec := json.NewDecoder(bytes.NewReader(*part))

@@ -19,6 +19,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
+	"tailrace/applier/internal/events"
+	"tailrace/applier/internal/tablewriter"
 	"tailrace/config"
 )
 
@@ -56,11 +58,11 @@ func benchSchemas(b *testing.B) (key, value string) {
 }
 
 // benchBatch has 20% inserts, 75% updates and 5% deletes.
-func benchBatch(b *testing.B, events int) *batch {
+func benchBatch(b *testing.B, count int) *events.Batch {
 	keySchema, valueSchema := benchSchemas(b)
 	random := rand.New(rand.NewPCG(1, 1))
-	result := &batch{}
-	for i, ids := 0, 0; i < events; i++ {
+	result := &events.Batch{}
+	for i, ids := 0, 0; i < count; i++ {
 		op, id := "u", random.IntN(ids+1)
 		if n := random.IntN(100); n < 20 {
 			op, id, ids = "c", ids, ids+1
@@ -80,7 +82,7 @@ func benchBatch(b *testing.B, events int) *batch {
 			before, after = after, before
 		}
 		lsn := 22_000_000 + 200*i
-		result.records = append(result.records, &kgo.Record{
+		result.Records = append(result.Records, &kgo.Record{
 			Offset: int64(i),
 			Key:    fmt.Appendf(nil, `{"schema":%s,"payload":{"id":%d}}`, keySchema, id),
 			Value: fmt.Appendf(nil, `{"schema":%s,"payload":{"before":%s,"after":%s,"source":{"version":"3.7.1.Final","connector":"postgresql",`+
@@ -94,24 +96,24 @@ func benchBatch(b *testing.B, events int) *batch {
 }
 
 // withoutSchemas is the batch as JsonConverter writes it with schemas.enable=false.
-func withoutSchemas(events *batch) *batch {
-	for _, record := range events.records {
+func withoutSchemas(batch *events.Batch) *events.Batch {
+	for _, record := range batch.Records {
 		for _, part := range []*[]byte{&record.Key, &record.Value} {
 			_, payload, _ := bytes.Cut(*part, []byte(`,"payload":`))
 			*part = bytes.Clone(payload[:len(payload)-1])
 		}
 	}
-	return events
+	return batch
 }
 
-// BenchmarkDecodeAndFold is all that the pipeline does between the poll and the write. Events a
+// BenchmarkDecodeAndFold is all that a table's writer does between the poll and the write. Events a
 // CPU-second count the garbage collector, and suffer less from a busy machine than events a second.
 func BenchmarkDecodeAndFold(b *testing.B) {
-	const events = 10_000
-	b.Run("json", func(b *testing.B) { decodeAndFold(b, settings(b), benchBatch(b, events)) })
-	b.Run("schemaless", func(b *testing.B) { decodeAndFold(b, settings(b), withoutSchemas(benchBatch(b, events))) })
+	const count = 10_000
+	b.Run("json", func(b *testing.B) { decodeAndFold(b, settings(b), benchBatch(b, count)) })
+	b.Run("schemaless", func(b *testing.B) { decodeAndFold(b, settings(b), withoutSchemas(benchBatch(b, count))) })
 	b.Run("avro", func(b *testing.B) {
-		converted := benchBatch(b, events)
+		converted := benchBatch(b, count)
 		decodeAndFold(b, settings(b, "SCHEMA_REGISTRY_URL="+convertToAvro(b, converted)), converted)
 	})
 }
@@ -122,23 +124,27 @@ func cpuTime(b *testing.B) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-func decodeAndFold(b *testing.B, cfg config.Config, polled *batch) {
-	batches, events, dest := []*batch{polled}, len(polled.records), &nowhere{}
-	p := New(cfg, dest, zap.NewNop()).newPipeline(cfg.TableFor(orders), badEventPolicy{halt: true})
+func decodeAndFold(b *testing.B, cfg config.Config, polled *events.Batch) {
+	request := tablewriter.Request{Batches: []*events.Batch{polled}}
+	count := len(polled.Records)
+	dest := &nowhere{}
+	a := New(cfg, dest, zap.NewNop())
+	writer := a.env.NewWriter(cfg.TableFor(orders), tablewriter.BadEventPolicy{Halt: true})
 	var before, after runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&before)
 	start := cpuTime(b)
 	for b.Loop() {
-		must(b, p.apply(b.Context(), batches, nil))
+		_, err := writer.Apply(b.Context(), request)
+		must(b, err)
 	}
 	spent := cpuTime(b) - start
-	if s := p.Stats(); len(dest.table.Columns) != 18 || s.Applied+s.Folded != int64(b.N*events) {
+	if s := a.Stats(); len(dest.table.Columns) != 18 || s.Applied+s.Folded != int64(b.N*count) {
 		b.Fatalf("%d columns and %+v: not every event went through", len(dest.table.Columns), s)
 	}
 	runtime.ReadMemStats(&after)
-	b.ReportMetric(float64(b.N*events)/b.Elapsed().Seconds(), "events/s")
-	b.ReportMetric(float64(b.N*events)/spent.Seconds(), "events/cpu-s")
-	b.ReportMetric(float64(after.Mallocs-before.Mallocs)/float64(b.N*events), "allocs/event")
-	b.ReportMetric(float64(len(batches[0].records[0].Value)), "bytes/event")
+	b.ReportMetric(float64(b.N*count)/b.Elapsed().Seconds(), "events/s")
+	b.ReportMetric(float64(b.N*count)/spent.Seconds(), "events/cpu-s")
+	b.ReportMetric(float64(after.Mallocs-before.Mallocs)/float64(b.N*count), "allocs/event")
+	b.ReportMetric(float64(len(polled.Records[0].Value)), "bytes/event")
 }

@@ -14,7 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"tailrace/applier/internal/events"
 	"tailrace/destinations"
+	"tailrace/internal/retry"
 	"tailrace/typing"
 )
 
@@ -30,9 +32,9 @@ func (w stalledWarehouse) Write(ctx context.Context, batch destinations.Batch) (
 	if wait := time.Until(w.until); wait > 0 && batch.Table.Name == "orders" {
 		if !w.hangs {
 			time.Sleep(time.Second)
-			return destinations.Result{}, errAway
+			return destinations.Result{}, errUnreachable
 		}
-		if err := sleep(ctx, wait); err != nil {
+		if err := retry.Sleep(ctx, wait); err != nil {
 			return destinations.Result{}, err
 		}
 	}
@@ -58,6 +60,7 @@ func stallForFiveMinutes(t *testing.T, hangs bool, others []string) {
 		stall, tick = 5 * time.Minute, 2 * time.Second
 		perTick     = 20
 		limit       = 128 << 10
+		pollRecords = 500 // the most that one poll takes
 	)
 	topics := append([]string{orders}, others...)
 	broker := newPrivateBroker(t, 2, topics...)
@@ -89,7 +92,7 @@ func stallForFiveMinutes(t *testing.T, hangs bool, others []string) {
 		for _, topic := range append(slices.Repeat([]string{orders}, perTick), others...) {
 			sent[topic]++
 			record := to(topic, int32(sent[topic]%2), []*kgo.Record{change("c", sent[topic], sent[topic], padding)})[0]
-			size := new(batch).add(record, 2, &a.cfg)
+			size := new(events.Batch).Add(record, 2)
 			records, offered, largest = append(records, record), offered+size, max(largest, size)
 		}
 		must(t, client.ProduceSync(t.Context(), records...).FirstErr())
@@ -102,7 +105,7 @@ func stallForFiveMinutes(t *testing.T, hangs bool, others []string) {
 			t.Fatalf("after a stall of %.0f s, the table's lag is %.1f s", want, lag)
 		}
 		for _, topic := range others {
-			if other := status.Table(a.cfg.TableFor(topic).Name); other.LagSeconds > 0 || other.Events.Applied != int64(sent[topic]) {
+			if other := status.Table(a.env.Config.TableFor(topic).Name); other.LagSeconds > 0 || other.Events.Applied != int64(sent[topic]) {
 				t.Fatalf("after %v the other table lags by %.1f s, with %d of %d events applied", time.Since(started), other.LagSeconds, other.Events.Applied, sent[topic])
 			}
 		}
@@ -116,7 +119,7 @@ func stallForFiveMinutes(t *testing.T, hangs bool, others []string) {
 	var total int64
 	for topic, want := range sent {
 		total += int64(want)
-		name, got := a.cfg.TableFor(topic).Name, 0
+		name, got := a.env.Config.TableFor(topic).Name, 0
 		dest.each(name, func(memoryRow, func(string) typing.Value) { got++ })
 		status := a.Monitor().Status()
 		if lag := status.Table(name).LagSeconds; got != want || lag > 0 || status.BufferBytes > 0 {

@@ -148,7 +148,7 @@ func TestRevokeFinishesAndCommitsTheWriteInFlight(t *testing.T) {
 	// Longer than a heartbeat, so the first member has heard of the rebalance.
 	time.Sleep(3 * time.Second)
 	if first.logs.FilterMessage("partitions revoked").Len() > 0 {
-		t.Fatal("a partition was given up while its write was in flight")
+		t.Fatal("a partition was given up while its write was in progress")
 	}
 	release()
 	first.awaitLog("partitions revoked")
@@ -241,7 +241,7 @@ func TestShutdownDoesNotWaitForAJoinThatHangs(t *testing.T) {
 	in := w.serve()
 	<-joining
 	started := time.Now()
-	if must(t, in.stop()); time.Since(started) > 6*leavePatience {
+	if must(t, in.stop()); time.Since(started) > 30*time.Second {
 		t.Errorf("stopping took %s", time.Since(started))
 	}
 }

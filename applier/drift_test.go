@@ -58,7 +58,7 @@ func TestDeclaredTypeWidensAColumnOnce(t *testing.T) {
 	f.apply(described(change("c", 2, 2, `"n":"Bdw="`), decimal))
 	f.apply(described(change("c", 3, 3, `"n":"Bd0="`), decimal))
 	f.expect("SELECT n FROM orders ORDER BY id", "1.000 1.500 1.501")
-	if got := f.feed.applier.Monitor().Counts().Tables[0].SchemaChanges; got != 2 {
+	if got := f.applier.Monitor().Counts().Tables[0].SchemaChanges; got != 2 {
 		t.Errorf("%d changes of the table", got)
 	}
 }
@@ -91,7 +91,7 @@ func TestValuesOutOfRangeFollowThePolicy(t *testing.T) {
 			f := newFeeder(t, "OUT_OF_RANGE="+policy, tableFile(t, `types: {n: "decimal(4,2)"}`))
 			f.apply(change("c", 1, 1, `"n":1`), change("c", 2, 2, `"n":1000`), change("c", 3, 3, `"n":"text"`))
 			f.expect("SELECT n FROM orders ORDER BY id", want)
-			replaced := f.feed.applier.Monitor().Counts().Tables[0].Replaced
+			replaced := f.applier.Monitor().Counts().Tables[0].Replaced
 			if kept := int64(strings.Count(want, " ")); replaced != kept || int64(len(f.bad)) != 2-kept {
 				t.Errorf("%d values were replaced, and the bad events are %q", replaced, f.bad)
 			}

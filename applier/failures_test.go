@@ -44,7 +44,7 @@ func (w *world) expectLetters(want ...string) {
 func TestFailedWriteCommitsNothing(t *testing.T) {
 	for name, failure := range map[string]error{
 		"unclassified": errors.New("permission denied"),
-		"passing":      fmt.Errorf("%w: permission denied", destinations.ErrTransient),
+		"transient":    fmt.Errorf("%w: permission denied", destinations.ErrTransient),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 1)
@@ -82,7 +82,7 @@ func TestFailedDeadLetterCommitsNothing(t *testing.T) {
 	}
 }
 
-func TestPassingFailuresAreRetried(t *testing.T) {
+func TestTransientErrorsAreRetried(t *testing.T) {
 	w := newWorld(t, 1)
 	var attempts atomic.Int32
 	w.onWrite(func(ctx context.Context, batch destinations.Batch) error {
@@ -147,7 +147,7 @@ func TestDeadLetterRecord(t *testing.T) {
 	}
 }
 
-func TestLetterTooLargeToCopyBecomesAPointer(t *testing.T) {
+func TestDeadLetterTooLargeToCopyBecomesAPointer(t *testing.T) {
 	w := newWorld(t, 1)
 	must(t, w.cluster.CreateTopic("tailrace.dlq", 1, map[string]string{"max.message.bytes": "2000", "retention.ms": "1000"}))
 	large := garbage()

@@ -3,13 +3,15 @@ package applier
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"tailrace/applier/internal/events"
+	"tailrace/applier/internal/tablewriter"
 	"tailrace/cdc"
 	"tailrace/dlq"
-	"tailrace/schemaevo"
+	"tailrace/internal/kafkaconn"
+	"tailrace/internal/retry"
 )
 
 // FeedOptions adjust a Feed.
@@ -22,26 +24,30 @@ type FeedOptions struct {
 	OnBad func(dlq.Letter)
 }
 
-// Feed applies records that the caller hands in, through the same pipeline as Run and without Kafka.
-// It is not safe for concurrent use.
+// Feed applies records that the caller hands in, as Run would and without Kafka. It is not safe for
+// concurrent use.
 type Feed struct {
-	applier *Applier
-	options FeedOptions
-	// pipelines go by their tables' folded names.
-	pipelines, byTopic map[string]*pipeline
-	checkpoints        map[partitionID]checkpoint
-	open               map[partitionID]*batch
-	// order has the open batches by their first records.
-	order []*batch
-	bytes int64
+	env           *tablewriter.Environment
+	options       FeedOptions
+	writers       *tablewriter.Pool
+	writerByTopic map[string]*tablewriter.Writer
+	checkpoints   map[kafkaconn.TopicPartition]events.Checkpoint
+
+	// unwritten has a batch for each partition, in the order of their first records.
+	unwritten        []*events.Batch
+	batchByPartition map[kafkaconn.TopicPartition]*events.Batch
+	unwrittenBytes   int64
 }
 
 // NewFeed returns an empty Feed.
 func (a *Applier) NewFeed(options FeedOptions) *Feed {
 	return &Feed{
-		applier: a, options: options,
-		pipelines: map[string]*pipeline{}, byTopic: map[string]*pipeline{},
-		checkpoints: map[partitionID]checkpoint{}, open: map[partitionID]*batch{},
+		env:              a.env,
+		options:          options,
+		writers:          a.env.NewPool(tablewriter.BadEventPolicy{}),
+		writerByTopic:    map[string]*tablewriter.Writer{},
+		checkpoints:      map[kafkaconn.TopicPartition]events.Checkpoint{},
+		batchByPartition: map[kafkaconn.TopicPartition]*events.Batch{},
 	}
 }
 
@@ -49,18 +55,22 @@ func (a *Applier) NewFeed(options FeedOptions) *Feed {
 // no topic and the partition cdc.NoPartition.
 func (f *Feed) Add(ctx context.Context, record *kgo.Record) error {
 	// Between such records and Kafka's, the order of writing is all the order there is.
-	if len(f.order) > 0 && (f.order[0].partition == cdc.NoPartition) != (record.Partition == cdc.NoPartition) {
+	fromKafka := record.Partition != cdc.NoPartition
+	mixesOrigins := len(f.unwritten) > 0 && fromKafka != (f.unwritten[0].Partition != cdc.NoPartition)
+	if mixesOrigins {
 		if err := f.Flush(ctx); err != nil {
 			return err
 		}
 	}
-	id := partitionID{record.Topic, record.Partition}
-	b := f.open[id]
+	id := kafkaconn.PartitionOf(record)
+	b := f.batchByPartition[id]
 	if b == nil {
-		b = &batch{partitionID: id, before: f.checkpoints[id]}
-		f.open[id], f.order = b, append(f.order, b)
+		b = &events.Batch{TopicPartition: id, Before: f.checkpoints[id]}
+		f.batchByPartition[id] = b
+		f.unwritten = append(f.unwritten, b)
 	}
-	if f.bytes += b.add(record, f.pipelineOf(record.Topic).width(), &f.applier.cfg); b.sealed || f.bytes >= f.applier.cfg.BufferBytes {
+	f.unwrittenBytes += b.Add(record, f.writerOf(record.Topic).Width())
+	if b.IsFull(f.env.Config) || f.unwrittenBytes >= f.env.Config.BufferBytes {
 		return f.Flush(ctx)
 	}
 	return nil
@@ -68,62 +78,60 @@ func (f *Feed) Add(ctx context.Context, record *kgo.Record) error {
 
 // Flush writes all that was added. After an error the Feed must not be used.
 func (f *Feed) Flush(ctx context.Context) error {
-	var tables []*pipeline
-	batches := map[*pipeline][]*batch{}
-	for _, b := range f.order {
-		p := f.pipelineOf(b.topic)
-		if batches[p] = append(batches[p], b); !slices.Contains(tables, p) {
-			tables = append(tables, p)
+	var writers []*tablewriter.Writer
+	batchesOf := map[*tablewriter.Writer][]*events.Batch{}
+	for _, b := range f.unwritten {
+		writer := f.writerOf(b.Topic)
+		if batchesOf[writer] == nil {
+			writers = append(writers, writer)
 		}
+		batchesOf[writer] = append(batchesOf[writer], b)
 	}
-	for _, p := range tables {
-		if err := sleep(ctx, p.pause()); err != nil {
+	for _, writer := range writers {
+		if err := retry.Sleep(ctx, writer.Pause()); err != nil {
 			return err
 		}
-		if err := p.apply(ctx, batches[p], f.report); err != nil {
+		if _, err := writer.Apply(ctx, tablewriter.Request{Batches: batchesOf[writer], DeadLetter: f.reportBad}); err != nil {
 			return err
 		}
 	}
-	for _, b := range f.order {
-		f.checkpoints[b.partitionID] = b.after
+	for _, b := range f.unwritten {
+		f.checkpoints[b.TopicPartition] = b.After
 	}
-	clear(f.open)
-	f.order, f.bytes = nil, 0
+	clear(f.batchByPartition)
+	f.unwritten = nil
+	f.unwrittenBytes = 0
 	return nil
 }
 
 // Finish is Flush for the end of the input. It also warns of table options that applied to nothing.
 func (f *Feed) Finish(ctx context.Context) error {
 	var topics []string
-	for topic := range f.byTopic {
+	for topic := range f.writerByTopic {
 		topics = append(topics, cmp.Or(topic, f.options.Table))
 	}
-	for _, warning := range f.applier.cfg.UnusedTableOptions(topics) {
-		f.applier.log.Warn(warning + " of this input")
+	for _, warning := range f.env.Config.UnusedTableOptions(topics) {
+		f.env.Log.Warn(warning + " of this input")
 	}
 	return f.Flush(ctx)
 }
 
-func (f *Feed) report(_ context.Context, letters []dlq.Letter) error {
+func (f *Feed) reportBad(_ context.Context, letters []dlq.Letter) error {
 	for _, letter := range letters {
 		f.options.OnBad(letter)
 	}
 	return nil
 }
 
-func (f *Feed) pipelineOf(topic string) *pipeline {
-	if p := f.byTopic[topic]; p != nil {
-		return p
+func (f *Feed) writerOf(topic string) *tablewriter.Writer {
+	if writer := f.writerByTopic[topic]; writer != nil {
+		return writer
 	}
-	options := f.applier.cfg.TableFor(cmp.Or(topic, f.options.Table))
+	options := f.env.Config.TableFor(cmp.Or(topic, f.options.Table))
 	options.Name = cmp.Or(f.options.Table, options.Name)
 	if len(f.options.Key) > 0 {
 		options.Key = f.options.Key
 	}
-	folded := schemaevo.NormalizeName(options.Name)
-	if f.pipelines[folded] == nil {
-		f.pipelines[folded] = f.applier.newPipeline(options, badEventPolicy{})
-	}
-	f.byTopic[topic] = f.pipelines[folded]
-	return f.pipelines[folded]
+	f.writerByTopic[topic] = f.writers.Writer(options)
+	return f.writerByTopic[topic]
 }

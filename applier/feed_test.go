@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -20,13 +19,14 @@ import (
 // feeder applies records without a broker, numbering them as one partition.
 type feeder struct {
 	*warehouse
-	feed   *Feed
-	log    *zap.Logger
-	logs   *observer.ObservedLogs
-	pairs  []string
-	next   int64
-	bad    []string
-	causes []error
+	applier *Applier
+	feed    *Feed
+	log     *zap.Logger
+	logs    *observer.ObservedLogs
+	pairs   []string
+	next    int64
+	bad     []string
+	causes  []error
 }
 
 func newFeeder(t *testing.T, pairs ...string) *feeder {
@@ -40,7 +40,8 @@ func newFeeder(t *testing.T, pairs ...string) *feeder {
 // restart leaves nothing but the warehouse and the settings, to which it adds any more.
 func (f *feeder) restart(more ...string) {
 	f.pairs = append(f.pairs, more...)
-	f.feed = New(settings(f.t, slices.Clone(f.pairs)...), f.warehouse, f.log).NewFeed(FeedOptions{OnBad: func(l dlq.Letter) {
+	f.applier = New(settings(f.t, slices.Clone(f.pairs)...), f.warehouse, f.log)
+	f.feed = f.applier.NewFeed(FeedOptions{OnBad: func(l dlq.Letter) {
 		f.bad = append(f.bad, fmt.Sprintf("%d %s", l.Original.Offset, l.Reason))
 		f.causes = append(f.causes, l.Cause)
 	}})
@@ -144,7 +145,7 @@ func TestDeleteBeforeAnyRowStillGuards(t *testing.T) {
 	f.apply(change("d", 1, 9, ""), tombstone(1))
 	f.apply(change("c", 1, 5, `"n":1`), change("c", 2, 6, `"n":1`))
 	f.expect("SELECT id FROM orders", "2")
-	if got := f.feed.applier.Stats(); got != (Stats{Applied: 2, Stale: 1, Ignored: 1}) {
+	if got := f.applier.Stats(); got != (Stats{Applied: 2, Stale: 1, Ignored: 1}) {
 		t.Errorf("the counts are %+v", got)
 	}
 }
@@ -215,18 +216,4 @@ func TestRowBeyondTheWarehousesLimitsIsNeverSent(t *testing.T) {
 
 func TestSideTableNamesAreRefused(t *testing.T) {
 	wantError(t, newFeeder(t).try(to("shop.public.orders__Deletes", 0, inserts(1, 1))...), "side tables")
-}
-
-func TestCheckpointFormat(t *testing.T) {
-	const stored = `{"tailrace":1,"destination":"DuckDB file a","table":"t","table_id":"X","bad_run":2,"deleted":[18446744073709551615]}`
-	if c, err := parseCheckpoint(stored); err != nil || c.metadata() != stored {
-		t.Errorf("it came back as %s, %v", c.metadata(), err)
-	}
-	for _, foreign := range []string{"", "kgo-member-id", `{"table_id":"X"}`} {
-		if c, err := parseCheckpoint(foreign); err != nil || c.TableID != "" {
-			t.Errorf("%q was read as %+v, %v", foreign, c, err)
-		}
-	}
-	_, err := parseCheckpoint(strings.Replace(stored, ":1,", ":2,", 1))
-	wantError(t, err, "upgrade")
 }

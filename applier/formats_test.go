@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tailrace/internal/golden"
+	"tailrace/internal/kafkaconn"
 )
 
 // What is written here stands in users' tables and offsets. If an id or a hash changed, events that are
@@ -23,8 +24,8 @@ func TestStoredIDsAndRecordsStayAsTheyAre(t *testing.T) {
 		&kgo.Record{Topic: "clicks", Value: []byte(`{"n":1}`), Timestamp: time.UnixMilli(5000)},
 	)
 	record := f.query("SELECT record FROM orders__tailrace")
-	point := f.feed.checkpoints[partitionID{orders, 0}]
-	stored := fmt.Sprintln(f.query("SELECT _cdc_event_id FROM orders__history UNION ALL SELECT _cdc_event_id FROM clicks ORDER BY 1"), "\n"+record, "\n"+point.metadata())
+	point := f.feed.checkpoints[kafkaconn.TopicPartition{Topic: orders}]
+	stored := fmt.Sprintln(f.query("SELECT _cdc_event_id FROM orders__history UNION ALL SELECT _cdc_event_id FROM clicks ORDER BY 1"), "\n"+record, "\n"+point.Metadata())
 	stored = strings.NewReplacer(point.TableID, "TABLE", point.HistoryID, "HISTORY", point.Destination, "DESTINATION", " \n", "\n").Replace(stored)
 	golden.Check(t, "stored.txt", stored)
 }

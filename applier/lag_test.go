@@ -53,9 +53,9 @@ func TestLagRisesWhileStuckAndIsZeroWhenCaughtUp(t *testing.T) {
 
 func TestRetriesShowWithTheirError(t *testing.T) {
 	w := newWorld(t, 1)
-	var mended atomic.Bool
+	var fixed atomic.Bool
 	w.onWrite(func(context.Context, destinations.Batch) error {
-		if mended.Load() {
+		if fixed.Load() {
 			return nil
 		}
 		return fmt.Errorf("%w: busy", destinations.ErrTransient)
@@ -66,7 +66,7 @@ func TestRetriesShowWithTheirError(t *testing.T) {
 	if !strings.Contains(table.LastError, "busy") || table.LagSeconds == 0 {
 		t.Errorf("got %+v", table)
 	}
-	mended.Store(true)
+	fixed.Store(true)
 	in.awaitTable("it has recovered", func(t metrics.Table) bool { return t.State == metrics.Idle })
 }
 
@@ -105,7 +105,7 @@ func TestHeartbeatsTellASilentConnector(t *testing.T) {
 }
 
 func TestHeartbeatTopicsFollowFromPrefixes(t *testing.T) {
-	got := heartbeatTopics([]string{"shop.public.orders", "shop.public.items", "eu.erp.db.dbo.orders", "plain"})
+	got := HeartbeatTopics(settings(t), []string{"shop.public.orders", "shop.public.items", "eu.erp.db.dbo.orders", "plain"})
 	for _, prefix := range []string{"shop", "eu.erp", "plain"} {
 		if !slices.Contains(got, "__debezium-heartbeat."+prefix) {
 			t.Errorf("%s is missing from %q", prefix, got)

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"tailrace/applier/internal/tablewriter"
 	"tailrace/destinations"
 	"tailrace/dlq"
 )
@@ -71,7 +72,7 @@ func (in *instance) expectOpen(want ...string) error {
 	return errors.Join(causes...)
 }
 
-// incident mirrors the records into a table whose column n refuses text, and then mends that column.
+// incident mirrors the records into a table whose column n refuses text, and then fixes that column.
 func (w *world) incident(records ...*kgo.Record) *instance {
 	w.t.Helper()
 	w.query("CREATE TABLE orders (id BIGINT, n BIGINT)")
@@ -179,7 +180,7 @@ func TestStaleReplayWithTheOnlyCopyOfAValueNeedsASnapshot(t *testing.T) {
 		t.Errorf("got %+v", table)
 	}
 
-	// Once a snapshot has mended the row, replaying the entry by its id closes it.
+	// Once a snapshot has fixed the row, replaying the entry by its id closes it.
 	w.produce(change("r", 0, 100, `"n":"2","doc":"lost"`))
 	w.awaitCommitted(orders, int64(len(records)+1))
 	in.finish(in.request(dlq.Filter{IDs: []string{orders + ":0:1"}}))
@@ -214,7 +215,7 @@ func TestStaleReplayIsNotClearedOnceTheTopicIsTrimmed(t *testing.T) {
 func TestReplayIsRefusedOnceDeletesMayBeForgotten(t *testing.T) {
 	w := newWorld(t, 1)
 	old, recent := change("c", 1, 1, `"n":"old"`), change("c", 2, 2, `"n":"recent"`)
-	old.Timestamp, recent.Timestamp = time.Now().Add(-deleteRetention-time.Hour), time.Now().Add(-deleteRetention+time.Hour)
+	old.Timestamp, recent.Timestamp = time.Now().Add(-tablewriter.DeleteRetention-time.Hour), time.Now().Add(-tablewriter.DeleteRetention+time.Hour)
 	in := w.incident(old, recent)
 	in.expectReplay(dlq.Outcomes{Applied: 1, Failed: 1})
 	wantError(t, in.expectOpen("0 pending"), "30 days")
@@ -331,7 +332,7 @@ func TestReplayDoesNotOvertakeTheStream(t *testing.T) {
 
 func TestValueThatAKeyChangeLeftBehindNeedsASnapshot(t *testing.T) {
 	w := newWorld(t, 2)
-	large := strings.Repeat("x", toastRowBytes)
+	large := strings.Repeat("x", 1900) // enough for PostgreSQL to store it out of line
 	var records []*kgo.Record
 	for id, c := range []struct {
 		doc, sent string

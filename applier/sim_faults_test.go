@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tailrace/destinations"
+	"tailrace/internal/retry"
 	"tailrace/schemaevo"
 )
 
@@ -61,9 +62,9 @@ func (s step) faults() []fault {
 }
 
 var (
-	errCrashed = errors.New("the process has crashed")
-	errDenied  = errors.New("permission denied, as injected")
-	errAway    = fmt.Errorf("%w: %w", destinations.ErrTransient, context.DeadlineExceeded)
+	errCrashed     = errors.New("the process has crashed")
+	errDenied      = errors.New("permission denied, as injected")
+	errUnreachable = fmt.Errorf("%w: %w", destinations.ErrTransient, context.DeadlineExceeded)
 )
 
 // process is one life of an instance. All that it does outside goes through call.
@@ -126,12 +127,12 @@ func call[T any](ctx context.Context, p *process, at step, effect func() (T, err
 		landAfter(late, landedAfterCrash)
 		return result, p.crash()
 	case refused:
-		return result, errAway
+		return result, errUnreachable
 	case denied:
 		return result, errDenied
 	case timedOut:
 		landAfter(late, landedAfterTimeout)
-		return result, errAway
+		return result, errUnreachable
 	case frozen:
 		p.thaw.Store(time.Now().Add(s.pace.session/2 + upTo(dice, 2*s.pace.session)).UnixNano())
 		p.fellSilent()
@@ -145,7 +146,7 @@ func call[T any](ctx context.Context, p *process, at step, effect func() (T, err
 		s.join()
 	}
 	arrival := time.Now().Add(latency)
-	if err := sleep(ctx, latency); err != nil {
+	if err := retry.Sleep(ctx, latency); err != nil {
 		landAfter(time.Until(arrival), landedAfterCancel)
 		return result, err
 	}
@@ -157,7 +158,7 @@ func call[T any](ctx context.Context, p *process, at step, effect func() (T, err
 	case f == crashAfter:
 		return none, p.crash()
 	case f == answerLost:
-		return none, errAway
+		return none, errUnreachable
 	case p.awake() != nil:
 		return none, errCrashed
 	}

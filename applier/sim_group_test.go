@@ -12,7 +12,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"tailrace/applier/internal/consumer"
 	"tailrace/dlq"
+	"tailrace/internal/kafkaconn"
+	"tailrace/internal/retry"
 )
 
 // modelKafka is a broker, its group coordinator and their clients, with no protocol in between.
@@ -75,12 +78,16 @@ func (k *modelKafka) remove(m *modelMember) {
 
 func (k *modelKafka) run(ctx context.Context, p *process, a *Applier) error {
 	m := &modelMember{
-		modelKafka: k, p: p, c: a.newConsumer(ctx), dice: k.sim.dice("member", p.id), polling: make(ioLock, 1), left: make(chan struct{}),
+		modelKafka: k, p: p, dice: k.sim.dice("member", p.id), polling: make(chan struct{}, 1), left: make(chan struct{}),
 		positions: map[int32]int64{}, paused: map[int32]bool{},
 	}
-	defer m.c.fail(nil)
 	m.store = &modelLetters{modelKafka: k, p: p, requested: make(chan struct{}, 1)}
-	m.c.client, m.c.deadLetters, m.c.letters = m, modelWriter{letters: m.store}, m.store
+	connect := func(*consumer.Consumer) (consumer.Client, error) { return m, nil }
+	member, replayer, err := a.join(ctx, memberParts{connect: connect, deadLetter: m.store.Write, store: m.store})
+	if err != nil {
+		return err
+	}
+	m.c = member
 	p.fellSilent = func() {
 		k.sim.stragglers.Go(func() {
 			if time.Sleep(k.sim.pace.session); p.crashed.Load() || p.frozenFor() > 0 {
@@ -94,23 +101,25 @@ func (k *modelKafka) run(ctx context.Context, p *process, a *Applier) error {
 	var session context.Context
 	session, m.leave = context.WithCancel(context.Background())
 	go m.keepSession(session)
-	return m.c.consume(ctx, func(ctx context.Context) error {
+	untilStopped := func(ctx context.Context) error {
 		<-ctx.Done()
 		return nil
-	})
+	}
+	return m.c.Consume(ctx, untilStopped, replayer.Serve)
 }
 
 // modelMember is one process's consuming client.
 type modelMember struct {
 	*modelKafka
 	p     *process
-	c     *consumer
+	c     *consumer.Consumer
 	store *modelLetters
 	dice  *rand.Rand
 	leave context.CancelFunc
 	left  chan struct{}
-	// polling keeps partitions from being taken between a poll and AllowRebalance.
-	polling ioLock
+	// polling keeps partitions from being taken between a poll and AllowRebalance. It is a lock
+	// for which the fake clock does not stand still.
+	polling chan struct{}
 	polled  bool
 
 	// positions has the next offset of each partition that the member believes it owns.
@@ -122,7 +131,7 @@ type modelMember struct {
 
 func (m *modelMember) keepSession(ctx context.Context) {
 	defer close(m.left)
-	for heartbeat := m.sim.dice("heartbeat", m.p.id); sleep(ctx, upTo(heartbeat, m.sim.pace.session/8)) == nil && m.p.awake() == nil; {
+	for heartbeat := m.sim.dice("heartbeat", m.p.id); retry.Sleep(ctx, upTo(heartbeat, m.sim.pace.session/8)) == nil && m.p.awake() == nil; {
 		m.mu.Lock()
 		changed, inGroup := m.changed, slices.Contains(m.members, m)
 		var giving, taking []int32
@@ -137,11 +146,11 @@ func (m *modelMember) keepSession(ctx context.Context) {
 		m.mu.Unlock()
 		switch {
 		case !inGroup:
-			m.giveUp(giving, m.c.lost)
+			m.giveUp(giving, m.c.Lost)
 			m.p.expelled.Store(false)
 			m.change(func() { m.members, m.generation = append(m.members, m), m.generation+1 })
 		case len(giving)+len(taking) > 0:
-			m.giveUp(giving, m.c.revoked)
+			m.giveUp(giving, m.c.Revoked)
 			m.take(taking)
 		default:
 			select {
@@ -156,8 +165,8 @@ func (m *modelMember) giveUp(partitions []int32, callback func(context.Context, 
 	if len(partitions) == 0 {
 		return
 	}
-	m.polling.Lock()
-	defer m.polling.Unlock()
+	m.polling <- struct{}{}
+	defer func() { <-m.polling }()
 	m.change(func() {
 		maps.DeleteFunc(m.positions, func(partition int32, _ int64) bool { return slices.Contains(partitions, partition) })
 	})
@@ -192,7 +201,7 @@ func (m *modelMember) take(partitions []int32) {
 		topics = append(topics, kmsg.OffsetFetchResponseGroupTopic{Topic: "idle", Partitions: make([]kmsg.OffsetFetchResponseGroupTopicPartition, 1)})
 	}
 	response := &kmsg.OffsetFetchResponse{Groups: []kmsg.OffsetFetchResponseGroup{{Topics: topics}}}
-	if err := m.c.assigned(context.Background(), nil, response); err != nil {
+	if err := m.c.Assigned(context.Background(), nil, response); err != nil {
 		m.sim.failf("process %d refused its partitions: %v", m.p.id, err)
 	}
 	m.change(func() {
@@ -204,7 +213,7 @@ func (m *modelMember) take(partitions []int32) {
 
 func (m *modelMember) PollRecords(ctx context.Context, limit int) kgo.Fetches {
 	for ctx.Err() == nil {
-		m.polling.Lock()
+		m.polling <- struct{}{}
 		m.mu.Lock()
 		changed, topic := m.changed, kgo.FetchTopic{Topic: orders}
 		for partition, log := range m.logs {
@@ -224,7 +233,7 @@ func (m *modelMember) PollRecords(ctx context.Context, limit int) kgo.Fetches {
 			}
 			return kgo.Fetches{{Topics: []kgo.FetchTopic{topic}}}
 		}
-		m.polling.Unlock()
+		<-m.polling
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -236,7 +245,7 @@ func (m *modelMember) PollRecords(ctx context.Context, limit int) kgo.Fetches {
 func (m *modelMember) AllowRebalance() {
 	if m.polled {
 		m.polled = false
-		m.polling.Unlock()
+		<-m.polling
 	}
 }
 
@@ -259,19 +268,23 @@ func (m *modelMember) setPaused(ids map[string][]int32, paused bool) {
 func (m *modelMember) CloseAllowingRebalance() {
 	m.leave()
 	<-m.left
-	m.giveUp(slices.Sorted(maps.Keys(m.positions)), m.c.revoked)
+	m.giveUp(slices.Sorted(maps.Keys(m.positions)), m.c.Revoked)
 	if m.p.awake() == nil {
 		m.change(func() { m.remove(m) })
 	}
 }
 
-// commit, like a broker, asks only whether the member is of the group's generation.
-func (m *modelMember) commit(ctx context.Context, offsets map[string]map[int32]kgo.EpochOffset, metadata map[partitionID]string) error {
+// Commit, like a broker, asks only whether the member is of the group's generation.
+func (m *modelMember) Commit(ctx context.Context, commits map[kafkaconn.TopicPartition]consumer.Commit) error {
 	if err := m.p.awake(); err != nil {
 		return err
 	}
-	for partition, o := range offsets[orders] {
-		m.sim.checkCommit(partition, o.Offset)
+	ofOrders := map[int32]consumer.Commit{}
+	for id, commit := range commits {
+		if id.Topic == orders {
+			ofOrders[id.Partition] = commit
+			m.sim.checkCommit(id.Partition, commit.Offset.Offset)
+		}
 	}
 	m.mu.Lock()
 	m.sent++
@@ -287,11 +300,12 @@ func (m *modelMember) commit(ctx context.Context, offsets map[string]map[int32]k
 			return kerr.IllegalGeneration
 		}
 		m.landed = number
-		for partition, o := range offsets[orders] {
+		for partition, commit := range ofOrders {
 			if m.owners[partition] != m {
 				m.sim.failf("process %d committed partition %d, which it had given up", m.p.id, partition)
 			}
-			m.offsets[partition].Offset, m.offsets[partition].Metadata = o.Offset, new(metadata[partitionID{orders, partition}])
+			m.offsets[partition].Offset = commit.Offset.Offset
+			m.offsets[partition].Metadata = new(commit.Metadata)
 		}
 		return nil
 	})

@@ -47,14 +47,18 @@ func (k *modelKafka) replay() {
 // modelLetters is the dead-letter topics as one process reaches them.
 type modelLetters struct {
 	*modelKafka
-	// letterStore is nil, and supplies what only Run's start and its watchers call.
-	letterStore
 	p         *process
 	requested chan struct{}
 }
 
 func (l *modelLetters) Requested() <-chan struct{} { return l.requested }
-func (l *modelLetters) Nudge()                     { signal(l.requested) }
+
+func (l *modelLetters) Nudge() {
+	select {
+	case l.requested <- struct{}{}:
+	default:
+	}
+}
 
 func (l *modelLetters) Claim(_ context.Context, owns func(string, int32) bool, maxEntries int, _ int64) (claim dlq.Claim, err error) {
 	if err := l.p.awake(); err != nil {
@@ -117,15 +121,9 @@ func (l *modelLetters) Settle(ctx context.Context, claim dlq.Claim, verdicts []d
 	})
 }
 
-// modelWriter likewise leaves Prepare out.
-type modelWriter struct {
-	letterWriter
-	letters *modelLetters
-}
-
 // Write opens an entry again if it has one already, as the real store does.
-func (w modelWriter) Write(ctx context.Context, letters []dlq.Letter) error {
-	l, letters := w.letters, slices.Clone(letters)
+func (l *modelLetters) Write(ctx context.Context, letters []dlq.Letter) error {
+	letters = slices.Clone(letters)
 	return l.p.do(ctx, stepLetter, func() error {
 		l.mu.Lock()
 		defer l.mu.Unlock()

@@ -18,6 +18,7 @@ import (
 	"tailrace/config"
 	"tailrace/dlq"
 	"tailrace/internal/conformance"
+	"tailrace/internal/retry"
 )
 
 const (
@@ -167,7 +168,7 @@ func (s *simulation) join() {
 	})
 	s.processes.Go(func() {
 		<-ctx.Done()
-		_ = sleep(s.ctx, upTo(s.dice("restart", p.id), s.pace.session))
+		_ = retry.Sleep(s.ctx, upTo(s.dice("restart", p.id), s.pace.session))
 		s.mu.Lock()
 		s.live--
 		s.mu.Unlock()
@@ -196,7 +197,7 @@ func (s *simulation) replayAll() {
 	})
 }
 
-// run plays the schedule. The operator mends the warehouse and asks for replays at some points in
+// run plays the schedule. The operator fixes the warehouse and asks for replays at some points in
 // the history. At its end the faults cease, and what is left is replayed.
 func (s *simulation) run(t *testing.T, newKafka func(*simulation) simKafka) {
 	var stop context.CancelFunc
@@ -207,11 +208,11 @@ func (s *simulation) run(t *testing.T, newKafka func(*simulation) simKafka) {
 		s.join()
 	}
 	dice := s.dice("load", 0)
-	mendAt := dice.IntN(3 * len(s.source.events))
+	fixAt := dice.IntN(3 * len(s.source.events))
 	for i, e := range s.source.events {
 		time.Sleep(upTo(dice, s.pace.gap) * time.Duration(dice.IntN(2)))
-		if s.kafka.produce(new(*e.record)); i == mendAt {
-			s.warehouse.mend()
+		if s.kafka.produce(new(*e.record)); i == fixAt {
+			s.warehouse.fix()
 		}
 		if dice.IntN(8) == 0 {
 			s.kafka.replay()
@@ -219,7 +220,7 @@ func (s *simulation) run(t *testing.T, newKafka func(*simulation) simKafka) {
 	}
 	caughtUp := func() bool { return s.kafka.committed() == int64(len(s.source.events)) }
 	s.await("the group has caught up", caughtUp)
-	s.warehouse.mend()
+	s.warehouse.fix()
 	s.replayAll()
 
 	s.mu.Lock()

@@ -19,7 +19,7 @@ func simulate(t *testing.T, number int, adjust func(*simulation)) (s *simulation
 	return s
 }
 
-// The real consumer, lanes, pipeline, commits and replays run on a fake clock, between a model of Kafka
+// The real consumer, table writers, commits and replays run on a fake clock, between a model of Kafka
 // and a warehouse in memory.
 func TestSimulation(t *testing.T) {
 	seen, ran, failed := map[happening]int{}, 0, 0

@@ -24,8 +24,8 @@ import (
 type memoryWarehouse struct {
 	mu     sync.Mutex
 	tables map[string]*memoryTable
-	// mended says that values with refusedMark are taken.
-	mended  bool
+	// fixed says that values with refusedMark are taken.
+	fixed   bool
 	journal []landing
 }
 
@@ -68,10 +68,10 @@ func (w *memoryWarehouse) table(name string) *memoryTable {
 	return w.tables[name]
 }
 
-func (w *memoryWarehouse) mend() {
+func (w *memoryWarehouse) fix() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.mended = true
+	w.fixed = true
 }
 
 func (w *memoryWarehouse) Describe(_ context.Context, name string) (schemaevo.Table, error) {
@@ -126,7 +126,7 @@ func (w *memoryWarehouse) Write(_ context.Context, batch destinations.Batch) (de
 			continue
 		}
 		winners[key] = t.merge(old, row, wins)
-		if !w.mended && slices.ContainsFunc(winners[key].Values, func(v typing.Value) bool {
+		if !w.fixed && slices.ContainsFunc(winners[key].Values, func(v typing.Value) bool {
 			return v.Kind() == typing.String && strings.HasPrefix(v.Raw(), refusedMark)
 		}) {
 			return destinations.Result{}, destinations.ErrRejected

@@ -10,7 +10,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"tailrace/applier/internal/events"
 	"tailrace/internal/conformance"
+	"tailrace/internal/kafkaconn"
 )
 
 // sourceRow is one key of a simulated PostgreSQL behind a simulated Debezium. It knows nothing of
@@ -151,8 +153,8 @@ func interleave(random *rand.Rand, pending [][]*kgo.Record) (log []*kgo.Record) 
 }
 
 func (f *feeder) consumeWithRewinds(log []*kgo.Record, random *rand.Rand) {
-	id := partitionID{orders, 0}
-	committed, atCommit := 0, checkpoint{}
+	id := kafkaconn.TopicPartition{Topic: orders}
+	committed, atCommit := 0, events.Checkpoint{}
 	for next := 0; next < len(log); {
 		end := min(next+1+random.IntN(1<<random.IntN(13)), len(log))
 		for ; next < end; next++ {

@@ -52,7 +52,7 @@ func TestTruncateCanBeSwitchedOff(t *testing.T) {
 	f := newFeeder(t, "TRUNCATE=ignore")
 	f.apply(change("c", 1, 1, ""), truncate(2), change("c", 2, 3, ""))
 	f.expect("SELECT id FROM orders ORDER BY id", "1 2")
-	if got := f.feed.applier.Stats(); got != (Stats{Applied: 2, Ignored: 1}) {
+	if got := f.applier.Stats(); got != (Stats{Applied: 2, Ignored: 1}) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -148,7 +148,7 @@ func TestKeyChangeTakesNothingFromARowThatMayStillChange(t *testing.T) {
 	f.apply(keyChange(1, 2, 30, 1)[2]) // the old key's partition is behind
 	f.expect("SELECT doc FROM orders WHERE id = 2", "<null>")
 	f.expectWarning("TOAST", 1)
-	if got := f.feed.applier.Monitor().Counts().Tables[0].MissingToast; got != 1 {
+	if got := f.applier.Monitor().Counts().Tables[0].MissingToast; got != 1 {
 		t.Errorf("counted %d", got)
 	}
 }
@@ -170,7 +170,7 @@ func TestAppendLandsEachRecordOnceAndEachIDOnce(t *testing.T) {
 		must(t, w.catchUp("APPEND_TOPICS=orders", "KAFKA_GROUP="+group))
 		w.expect("SELECT n, _cdc_op FROM orders ORDER BY ALL", "1,<null> 2,<null> 3,<null> 3,<null> 4,c 4,c 4,d")
 	}
-	wantError(t, w.catchUp("KAFKA_GROUP=third"), "log of events")
+	wantError(t, w.catchUp("KAFKA_GROUP=third"), "append-only table")
 }
 
 func TestHistoryKeepsEveryChangeOnce(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tailrace/cdc"
+	"tailrace/internal/retry"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -83,7 +84,7 @@ type RowWriter interface {
 // The classes of error that a Destination wraps around its own. Any other error stops the process.
 var (
 	// ErrTransient marks a failure that trying again may get past.
-	ErrTransient = errors.New("transient error")
+	ErrTransient = retry.ErrTransient
 	// ErrRejected marks a write that the warehouse refused for the data of some row, and would
 	// refuse again. Its text must not quote values.
 	ErrRejected = errors.New("the warehouse rejected the row")

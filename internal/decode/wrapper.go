@@ -21,16 +21,16 @@ type schemaCache struct {
 	avro   map[registry.ID]*avroSchema
 	// plansEnvelopes allows a plan for envelopes in Avro.
 	plansEnvelopes bool
-	// lastOpening spares the records that share it a comparison of its bytes.
-	lastOpening *cutOpening
-	lastOpened  *layout
+	// lastPrefix spares the records that share it a comparison of its bytes.
+	lastPrefix *SchemaPrefix
+	lastLayout *layout
 }
 
 type compiledSchema struct {
 	text []byte
-	// opening is all that preceded the payload in a message that had its schema first.
-	opening []byte
-	layout  *layout
+	// prefix is all that preceded the payload in a message that had its schema first.
+	prefix []byte
+	layout *layout
 }
 
 // unwrap returns a nil layout for a message without a schema, and a nil payload for a null one.
@@ -53,7 +53,7 @@ func barePayload(payload []byte) []byte {
 func (c *schemaCache) split(message []byte) (*layout, []byte, error) {
 	if body, closed := bytes.CutSuffix(message, []byte("}")); closed {
 		for _, known := range c.recent {
-			if payload, found := bytes.CutPrefix(body, known.opening); found && known.opening != nil {
+			if payload, found := bytes.CutPrefix(body, known.prefix); found && known.prefix != nil {
 				return known.layout, payload, nil
 			}
 		}
@@ -77,7 +77,7 @@ func (c *schemaCache) split(message []byte) (*layout, []byte, error) {
 	// Both are slices of message, so the one with less capacity starts later.
 	schemaComesFirst := cap(payload) < cap(schema)
 	if schemaComesFirst {
-		compiled.opening = bytes.Clone(message[:cap(message)-cap(payload)])
+		compiled.prefix = bytes.Clone(message[:cap(message)-cap(payload)])
 	}
 	c.recent = slices.Insert(c.recent[:min(len(c.recent), maxSchemas-1)], 0, compiled)
 	return compiled.layout, payload, nil

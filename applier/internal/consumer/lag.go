@@ -1,0 +1,107 @@
+package consumer
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tailrace/internal/kafkaconn"
+)
+
+const endsInterval = 2 * time.Second
+
+// readSourceCommitTimes finds out when the source committed the oldest unwritten event of each partition.
+// The table's worker calls it, since decoding needs the writer.
+func (c *Consumer) readSourceCommitTimes(t *table) {
+	firstRecords := map[*queuedBatch]*kgo.Record{}
+	c.mu.Lock()
+	for _, p := range t.partitions {
+		if len(p.queue) > 0 && p.queue[0].sourceCommitTime.IsZero() {
+			firstRecords[p.queue[0]] = p.queue[0].Records[0]
+		}
+	}
+	c.mu.Unlock()
+	for b, record := range firstRecords {
+		commitTime, known := t.writer.CommitTime(c.alive, record)
+		c.mu.Lock()
+		if known {
+			b.sourceCommitTime = earlier(b.opened, commitTime)
+		} else {
+			b.sourceCommitTime = b.oldestTime()
+		}
+		c.mu.Unlock()
+	}
+}
+
+// oldestTime is the best known time of the batch's first event. Other machines' clocks may run ahead,
+// so it is never after the batch was opened.
+func (b *queuedBatch) oldestTime() time.Time {
+	if !b.sourceCommitTime.IsZero() {
+		return b.sourceCommitTime
+	}
+	if produced := b.Records[0].Timestamp; produced.UnixMilli() > 0 {
+		return earlier(b.opened, produced)
+	}
+	return b.opened
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// lag needs Consumer.mu. Of records that have not been fetched, it knows only how long they have been there.
+func (p *partition) lag(now time.Time) time.Duration {
+	switch {
+	case len(p.queue) > 0:
+		return max(now.Sub(p.queue[0].oldestTime()), 0)
+	case !p.behindSince.IsZero():
+		return max(now.Sub(p.behindSince), 0)
+	}
+	return 0
+}
+
+// WatchEnds asks for the partitions' end offsets until ctx ends. A paused partition would not learn them by fetching.
+func (c *Consumer) WatchEnds(ctx context.Context) {
+	kafkaconn.Every(ctx, endsInterval, func(ctx context.Context) {
+		ends, err := c.listEnds(ctx)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if err == nil {
+			c.membership.brokersReachedAt = time.Now()
+		}
+		for id, p := range c.partitions {
+			if end, found := ends.Lookup(id.Topic, id.Partition); found && end.Err == nil {
+				p.end = max(p.end, end.Offset)
+			}
+			if p.end > p.next.Offset && p.behindSince.IsZero() {
+				p.behindSince = time.Now()
+			}
+		}
+	})
+}
+
+// listEnds only tries the connection if the member has no partition.
+func (c *Consumer) listEnds(ctx context.Context) (kadm.ListedOffsets, error) {
+	topics := c.ownedTopics()
+	if len(topics) == 0 {
+		return nil, c.opts.Admin.Ping(ctx)
+	}
+	return c.admin().ListCommittedOffsets(ctx, topics...)
+}
+
+func (c *Consumer) ownedTopics() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	topics := map[string]bool{}
+	for id := range c.partitions {
+		topics[id.Topic] = true
+	}
+	return slices.Collect(maps.Keys(topics))
+}

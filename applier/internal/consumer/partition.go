@@ -1,0 +1,100 @@
+package consumer
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tailrace/applier/internal/events"
+	"tailrace/internal/kafkaconn"
+)
+
+// partitionState says whether an assigned partition takes in records.
+type partitionState uint8
+
+const (
+	partitionFetching partitionState = iota
+	// partitionPaused waits for room in the buffer.
+	partitionPaused
+	// partitionLeaving is being given up. It joins no new write.
+	partitionLeaving
+)
+
+// partitionEvent is something that can change a partitionState.
+type partitionEvent uint8
+
+const (
+	bufferFull partitionEvent = iota
+	bufferHasRoom
+	takenAway
+)
+
+// after is the one transition function of a partition.
+func (s partitionState) after(event partitionEvent) partitionState {
+	switch {
+	case s == partitionLeaving || event == takenAway:
+		return partitionLeaving
+	case event == bufferFull:
+		return partitionPaused
+	}
+	return partitionFetching
+}
+
+// commitState compares a partition's written offset with the group's.
+type commitState uint8
+
+const (
+	committed commitState = iota
+	// neverCommitted says that the group has no offset, and that nothing has been written.
+	neverCommitted
+	commitDue
+)
+
+// partition is an assigned partition. Consumer.mu guards it.
+type partition struct {
+	kafkaconn.TopicPartition
+	table *table
+	state partitionState
+	// queue has the unwritten batches, oldest first. One stays until its write has succeeded.
+	queue  []*queuedBatch
+	packer packer
+
+	// next is the offset of the first record that has not been written, and checkpoint goes with it.
+	next       kgo.EpochOffset
+	checkpoint events.Checkpoint
+	commit     commitState
+
+	// end is the partition's end offset, as last seen. behindSince is when it was first seen to be beyond next.
+	end         int64
+	behindSince time.Time
+}
+
+// queuedBatch is a batch that waits for its write. Its records are packed.
+type queuedBatch struct {
+	events.Batch
+	opened time.Time
+	// sealed batches take no more records.
+	sealed bool
+	// sourceCommitTime is that of the first record, once the table's worker has looked.
+	sourceCommitTime time.Time
+}
+
+// openBatch returns the batch that takes the next record.
+func (p *partition) openBatch(now time.Time) *queuedBatch {
+	if len(p.queue) == 0 || p.queue[len(p.queue)-1].sealed {
+		p.queue = append(p.queue, &queuedBatch{Batch: events.Batch{TopicPartition: p.TopicPartition}, opened: now})
+	}
+	return p.queue[len(p.queue)-1]
+}
+
+// advance is the only place where an offset moves past a record.
+func (p *partition) advance(written *events.Batch) {
+	last := written.Records[len(written.Records)-1]
+	p.next = kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: last.Offset + 1}
+	p.checkpoint = written.After
+	p.commit = commitDue
+	p.behindSince = time.Time{}
+	if p.end > p.next.Offset {
+		p.behindSince = time.Now()
+	}
+}

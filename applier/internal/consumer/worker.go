@@ -1,0 +1,155 @@
+package consumer
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"tailrace/config"
+	"tailrace/internal/naming"
+)
+
+// minFlushAge leaves time for the rest of a source's transaction to arrive.
+const minFlushAge = 100 * time.Millisecond
+
+// table is a destination table and the assigned partitions that feed it. Each has a goroutine of its
+// own, its worker, so that tables do not wait for each other. Consumer.mu guards it.
+type table struct {
+	options config.Table
+	writer  TableWriter
+	wake    chan struct{}
+
+	state      tableState
+	partitions []*partition
+	heldBytes  int64
+	// work is set in the states tableWriting and tableReplaying.
+	work *work
+	// waitingReplay is to run between two writes.
+	waitingReplay *replayTask
+	lastWork      tableState
+	lastWriteTook time.Duration
+}
+
+// work is a write or a replay in progress.
+type work struct {
+	// partitions cannot be given up until done is closed.
+	partitions []*partition
+	ctx        context.Context
+	cancel     context.CancelFunc
+	done       chan struct{}
+}
+
+// tableOf returns the table that the topic feeds, and starts its worker if it is new. It needs c.mu.
+func (c *Consumer) tableOf(topic string) *table {
+	options := c.opts.Config.TableFor(topic)
+	ref := naming.RefOf(options.Name)
+	if t := c.tables[ref]; t != nil {
+		return t
+	}
+	t := &table{options: options, writer: c.opts.Writer(options), wake: make(chan struct{}, 1)}
+	c.tables[ref] = t
+	if c.membership.draining {
+		t.state = tableStopped
+	} else {
+		c.workers.Go(func() { c.runWorker(t) })
+	}
+	return t
+}
+
+func (c *Consumer) runWorker(t *table) {
+	for c.alive.Err() == nil {
+		c.readSourceCommitTimes(t)
+		step := c.transition(t)
+		if step == nil {
+			return
+		}
+		step()
+	}
+}
+
+// transition moves the table to its next state. It returns what the worker does in that state, without
+// the lock, or nil if the worker is to end.
+func (c *Consumer) transition(t *table) (step func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	waiting := t.waitingPartitions()
+	var timer time.Duration
+	t.state, timer = t.state.next(tableFacts{
+		hasBatches: len(waiting) > 0,
+		untilDue:   c.untilDue(t, waiting),
+		hasReplay:  t.waitingReplay != nil,
+		lastWork:   t.lastWork,
+		pause:      t.writer.Pause(),
+		draining:   c.membership.draining,
+	})
+	switch t.state {
+	case tableWriting:
+		return c.startWrite(t, waiting)
+	case tableReplaying:
+		return c.startReplay(t)
+	case tableStopped:
+		return nil
+	default:
+		return func() { c.sleep(t, timer) }
+	}
+}
+
+// sleep returns when the table is woken, or when a positive timer has run out.
+func (c *Consumer) sleep(t *table, timer time.Duration) {
+	var due <-chan time.Time
+	if timer > 0 {
+		due = time.After(timer)
+	}
+	select {
+	case <-c.alive.Done():
+	case <-t.wake:
+	case <-due:
+	}
+}
+
+// waitingPartitions returns those that have a batch to write, the longest waiting first.
+func (t *table) waitingPartitions() (waiting []*partition) {
+	for _, p := range t.partitions {
+		if len(p.queue) > 0 && p.state != partitionLeaving {
+			waiting = append(waiting, p)
+		}
+	}
+	slices.SortFunc(waiting, func(p, q *partition) int { return p.queue[0].opened.Compare(q.queue[0].opened) })
+	return waiting
+}
+
+// untilDue is how much longer the waiting partitions' batches may fill. It needs c.mu.
+func (c *Consumer) untilDue(t *table, waiting []*partition) time.Duration {
+	hasSealedBatch := slices.ContainsFunc(waiting, func(p *partition) bool { return p.queue[0].sealed })
+	if len(waiting) == 0 || hasSealedBatch || c.isFull(t) {
+		return 0
+	}
+	return time.Until(waiting[0].queue[0].opened.Add(c.flushAge(t)))
+}
+
+// flushAge is the age at which a table's batch is written. While writes are cheap it is short, though
+// never so short that all tables together would write for over a fifth of the time. It needs c.mu.
+func (c *Consumer) flushAge(t *table) time.Duration {
+	cfg := c.opts.Config
+	interval := t.options.FlushInterval
+	userChoseInterval := !cfg.FlushEarly || interval != cfg.FlushInterval
+	if userChoseInterval {
+		return interval
+	}
+	allTablesWrite := t.lastWriteTook * time.Duration(len(c.tables))
+	return min(interval, max(minFlushAge, 4*allTablesWrite))
+}
+
+// beginWork holds the partitions until endWork. Both need c.mu.
+func (c *Consumer) beginWork(t *table, partitions []*partition) *work {
+	t.work = &work{partitions: partitions, done: make(chan struct{})}
+	t.work.ctx, t.work.cancel = context.WithCancel(c.alive)
+	t.lastWork = t.state
+	return t.work
+}
+
+func (t *table) endWork() {
+	t.work.cancel()
+	close(t.work.done)
+	t.work = nil
+}

@@ -1,0 +1,54 @@
+package events
+
+import (
+	"bytes"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tailrace/config"
+	"tailrace/internal/kafkaconn"
+)
+
+// A record takes about this many bytes besides its contents, once it is decoded and folded.
+const (
+	RecordOverhead = 600
+	ColumnOverhead = 80
+)
+
+// The guess at a record's columns stays within these bounds.
+const (
+	fewestGuessedColumns = 16
+	mostGuessedColumns   = 2000
+)
+
+// Batch is a micro-batch: consecutive records of one partition.
+type Batch struct {
+	kafkaconn.TopicPartition
+	Records []*kgo.Record
+	// Bytes is the memory that the records take while they are written.
+	Bytes int64
+	// Before is the partition's checkpoint ahead of the first record. The table's writer sets After.
+	Before, After Checkpoint
+}
+
+// Add appends a record and returns the bytes that it counts for. columns is the number of the table's
+// columns, or 0 if that is not known yet.
+func (b *Batch) Add(record *kgo.Record, columns int) (size int64) {
+	contents := len(record.Key) + len(record.Value)
+	for _, header := range record.Headers {
+		contents += len(header.Key) + len(header.Value)
+	}
+	if columns == 0 {
+		jsonMembers := bytes.Count(record.Value, []byte(`":`))
+		columns = min(max(jsonMembers, fewestGuessedColumns), mostGuessedColumns)
+	}
+	size = int64(contents + RecordOverhead + ColumnOverhead*columns)
+	b.Records = append(b.Records, record)
+	b.Bytes += size
+	return size
+}
+
+// IsFull reports whether the batch has reached its limit of rows or bytes.
+func (b *Batch) IsFull(cfg *config.Config) bool {
+	return len(b.Records) >= cfg.BatchRows || b.Bytes >= cfg.BatchBytes
+}

@@ -1,0 +1,96 @@
+// Package events turns one table's Kafka records into events. It decodes them, applies the user's
+// masks and choice of columns, pairs tombstones with their deletes and detects position resets. What a
+// partition must remember for that is its Checkpoint.
+package events
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tailrace/cdc"
+	"tailrace/dlq"
+	"tailrace/internal/decode"
+	"tailrace/typing"
+)
+
+// newKeyHeader is set by Debezium on the delete half of a key change.
+const newKeyHeader = "__debezium.newkey"
+
+// Event is a record on its way to a table.
+type Event struct {
+	decode.Event
+	Record *kgo.Record
+	// SourceShape has the row's columns before the user's options changed them. A delete with a schema has it too.
+	SourceShape *decode.Shape
+	// Replaced counts the values that were clamped or nulled.
+	Replaced int32
+	// Reason and Cause are set once the event is found to be bad.
+	Reason dlq.Reason
+	Cause  error
+}
+
+// IsPending reports whether the event is still to be written.
+func (e *Event) IsPending() bool { return !e.Ignored && e.Cause == nil }
+
+// IsBad reports whether the event is to be dead-lettered.
+func (e *Event) IsBad() bool { return e.Cause != nil }
+
+// MarkBad keeps the event from being written.
+func (e *Event) MarkBad(reason dlq.Reason, cause error) {
+	e.Reason = reason
+	e.Cause = cause
+}
+
+// Stamp places the event among the others of its key.
+func (e *Event) Stamp() cdc.Stamp {
+	return cdc.Stamp{Position: e.Position, Partition: e.Record.Partition, Offset: e.Record.Offset, Loose: e.Loose}
+}
+
+// HasPlaceholder reports whether the row has Debezium's placeholder for an unchanged value.
+func (e *Event) HasPlaceholder() bool {
+	return slices.ContainsFunc(e.Row.Values, typing.Value.IsUnchanged)
+}
+
+// HasUnchangedValues reports whether the event leaves some column as it is, by a placeholder or by leaving it out.
+func (e *Event) HasUnchangedValues() bool { return e.Partial || e.HasPlaceholder() }
+
+// BeginsKeyChange reports whether the event is the delete half of a key change, from a connector that sends placeholders.
+func (e *Event) BeginsKeyChange() bool {
+	return e.Op == cdc.Delete && e.Toasts && e.IsPending() &&
+		slices.ContainsFunc(e.Record.Headers, func(h kgo.RecordHeader) bool { return h.Key == newKeyHeader })
+}
+
+// NeedsOldRow reports whether the event is the create half of a key change, with values that only the old key's row has.
+func (e *Event) NeedsOldRow() bool {
+	return e.OldKey.Values != nil && e.IsPending() && e.HasPlaceholder()
+}
+
+// Any reports whether the condition holds for some event. It copies none, since an Event is large.
+func Any(events []Event, holds func(*Event) bool) bool {
+	for i := range events {
+		if holds(&events[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// ColumnNames returns the names of a shape's columns.
+func ColumnNames(shape *decode.Shape) []string {
+	names := make([]string, len(shape.Fields))
+	for i, field := range shape.Fields {
+		names[i] = field.Name
+	}
+	return names
+}
+
+// KeyID returns text that is equal for equal keys, for use in a map.
+func KeyID(key []typing.Value) string { return string(appendValues(nil, key)) }
+
+func appendValues(b []byte, values []typing.Value) []byte {
+	for _, v := range values {
+		b = v.AppendKey(b)
+	}
+	return b
+}

@@ -1,0 +1,169 @@
+package events
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"tailrace/config"
+	"tailrace/dlq"
+	"tailrace/internal/decode"
+	"tailrace/internal/kafkaconn"
+	"tailrace/internal/retry"
+	"tailrace/schemaevo"
+	"tailrace/typing"
+)
+
+// Reader turns one table's records into events. It is not safe for concurrent use.
+type Reader struct {
+	cfg       *config.Config
+	options   config.Table
+	log       *zap.Logger
+	decoder   *decode.Decoder
+	projector *projector
+
+	// These keep each warning to one line in the log.
+	doubtfulColumns map[string]bool
+	warnedOfShards  bool
+}
+
+// NewReader returns a Reader for the topics that have the given options.
+func NewReader(cfg *config.Config, forms *decode.Forms, options config.Table, log *zap.Logger) *Reader {
+	return &Reader{
+		cfg:             cfg,
+		options:         options,
+		log:             log,
+		decoder:         forms.NewDecoder(decode.Options{Key: options.Key, Append: options.Append, Hidden: hiddenColumns(options)}),
+		projector:       newProjector(options, log),
+		doubtfulColumns: map[string]bool{},
+	}
+}
+
+// ReadBatches returns an event for each record of the batches, in order, and sets each batch's After
+// checkpoint. table is the one that the events are for, as it was last described.
+func (r *Reader) ReadBatches(ctx context.Context, batches []*Batch, table schemaevo.Table) ([]Event, error) {
+	defer r.decoder.Rest()
+	isNewTable := table.ID == ""
+	if !isNewTable {
+		r.recall(table)
+	}
+	total := 0
+	for _, b := range batches {
+		total += len(b.Records)
+	}
+	events := make([]Event, 0, total)
+	for _, b := range batches {
+		b.After = b.Before
+		b.After.RecentDeletes = slices.Clone(b.Before.RecentDeletes)
+		for _, record := range b.Records {
+			events = append(events, Event{Record: record})
+			e := &events[len(events)-1]
+			if err := r.Read(ctx, e); err != nil {
+				return nil, err
+			}
+			if e.IsPending() && !r.options.Append {
+				r.advance(&b.After, e)
+			}
+		}
+	}
+	if isNewTable {
+		return events, checkSetup(events)
+	}
+	return events, nil
+}
+
+// recall gives the decoder what earlier events have shown, so that a restart changes no reading.
+func (r *Reader) recall(table schemaevo.Table) {
+	if !table.Log {
+		var key []typing.Field
+		for _, c := range table.KeyColumns() {
+			key = append(key, typing.Field{Name: c.Source, Type: c.Type})
+		}
+		r.decoder.ExpectKey(key)
+	}
+	r.decoder.Recall(decode.Habits(table.Provenance.Habits))
+	r.decoder.RecallKey(table.Provenance.KeyForm, table.Provenance.OtherKeyForm != "")
+}
+
+// advance moves the checkpoint past the event, which it may find to be ignored or bad.
+func (r *Reader) advance(checkpoint *Checkpoint, e *Event) {
+	if !e.Truncate {
+		e.Ignored = checkpoint.RecentDeletes.observe(e)
+	}
+	if !r.cfg.IgnoreResets {
+		checkpoint.Highest.observe(e)
+	}
+}
+
+// checkSetup returns an error if nothing could be read and a setting is missing. Beside readable
+// records, one that needs the setting is only a bad event.
+func checkSetup(events []Event) error {
+	if Any(events, (*Event).IsPending) {
+		return nil
+	}
+	for i := range events {
+		e := &events[i]
+		if errors.Is(e.Cause, decode.ErrSetup) {
+			return fmt.Errorf("%s: %w", kafkaconn.DescribeRecord(e.Record), e.Cause)
+		}
+	}
+	return nil
+}
+
+// Read fills in e from e.Record, and marks it if it is bad. An error is not the record's fault.
+func (r *Reader) Read(ctx context.Context, e *Event) error {
+	record := e.Record
+	if record.Attrs.IsControl() {
+		e.Ignored = true
+		return nil
+	}
+	var err error
+	e.Event, err = r.decoder.Decode(ctx, record)
+	if err != nil {
+		return r.markUndecodable(ctx, e, err)
+	}
+	if e.Truncate && r.options.Truncate == config.TruncateIgnore {
+		e.Ignored = true
+	}
+	e.Position.Epoch = r.cfg.Tables.Epoch(record.Topic, record.Partition, record.Offset)
+	e.SourceShape = e.Row.Shape
+	if e.MergesShards && !r.warnedOfShards {
+		r.warnedOfShards = true
+		r.log.Warn("the key option leaves out the field that topic routing adds, so rows of different source tables with equal keys become one; " +
+			"unless keys are unique across them, add __dbz__physicalTableIdentifier to the option and rebuild the table")
+	}
+	if e.NullsInDoubt {
+		r.warnOfDoubtfulNulls(e)
+	}
+	if r.projector != nil && !e.Ignored {
+		r.projector.apply(e)
+	}
+	return nil
+}
+
+// markUndecodable marks the event as bad if the decoder's error is the record's fault, and otherwise returns an error.
+func (r *Reader) markUndecodable(ctx context.Context, e *Event, err error) error {
+	hasRegistry := len(r.cfg.Decoding.Registry.URLs) > 0
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, decode.ErrRegistryAway):
+		return fmt.Errorf("%w: %w", retry.ErrTransient, err)
+	case errors.Is(err, decode.ErrSetup) && hasRegistry:
+		return fmt.Errorf("%s: %w", kafkaconn.DescribeRecord(e.Record), err)
+	case errors.Is(err, decode.ErrSetup): // a stray record, or else checkSetup stops at it
+		e.MarkBad(dlq.Undecodable, err)
+	case errors.Is(err, decode.ErrNoKey):
+		e.MarkBad(dlq.NoKey, err)
+	case errors.Is(err, decode.ErrUnsupported):
+		e.MarkBad(dlq.Unsupported, err)
+	case errors.Is(err, decode.ErrOverLimit):
+		e.MarkBad(dlq.OverLimit, err)
+	default:
+		e.MarkBad(dlq.Undecodable, err)
+	}
+	return nil
+}

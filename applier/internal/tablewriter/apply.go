@@ -1,0 +1,169 @@
+package tablewriter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tailrace/applier/internal/events"
+	"tailrace/destinations"
+	"tailrace/dlq"
+	"tailrace/internal/metrics"
+)
+
+// maxRaces bounds how often Apply starts over because someone else has changed a table.
+const maxRaces = 12
+
+// Origin says where the records of a Request come from.
+type Origin uint8
+
+const (
+	// FromTopic records come in the order of their partitions.
+	FromTopic Origin = iota
+	// FromDeadLetters records are replayed. Those that are still bad are only marked in the Result.
+	FromDeadLetters
+)
+
+// Request is the input of one Apply.
+type Request struct {
+	// Batches has at most one batch of each partition.
+	Batches []*events.Batch
+	Origin  Origin
+	// DeadLetter stores bad events durably. A replay does not need it.
+	DeadLetter func(context.Context, []dlq.Letter) error
+}
+
+// Result is what became of the records of a Request.
+type Result struct {
+	// Events has an entry for each record, in order.
+	Events []events.Event
+	Counts metrics.Events
+}
+
+// flush is one call of Apply in progress.
+type flush struct {
+	Request
+	started time.Time
+
+	// These are made anew when Apply starts over.
+	events []events.Event
+	folded int64
+
+	// These outlast a new start, as do the writes and dead letters that they count.
+	changedRows  int64
+	missingToast int64
+	writes       map[*target]int
+	deadLettered map[*kgo.Record]bool
+}
+
+// Apply writes the batches and sets their After checkpoints. Only when it succeeds may their offsets
+// be committed.
+func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
+	f := w.startFlush(request)
+	err := w.startOverOnRace(func() error {
+		if err := w.Describe(ctx, f.Batches); err != nil {
+			return err
+		}
+		if err := w.decode(ctx, f); err != nil {
+			return err
+		}
+		for _, t := range w.targets {
+			if err := w.evolve(ctx, f, t, nil); err != nil {
+				return err
+			}
+			if t.table.ID == "" { // no event has given a reason to create the table yet
+				continue
+			}
+			if err := w.fillInKeyChanges(ctx, f, t); err != nil {
+				return err
+			}
+			rows, err := w.castAndFold(ctx, f, t)
+			if err != nil {
+				return err
+			}
+			if err := w.write(ctx, f, t, f.events, rows); err != nil {
+				return err
+			}
+		}
+		return w.checkBadEventPolicy(f)
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	written := time.Now()
+	if f.Origin == FromDeadLetters {
+		return w.conclude(f), nil
+	}
+
+	if err := w.forgetOldDeletes(ctx); err != nil {
+		return Result{}, err
+	}
+	result := w.conclude(f)
+	letters := w.deadLetters(f.events)
+	if err := f.sendDeadLetters(ctx, letters); err != nil {
+		return Result{}, err
+	}
+	w.observe(f, result.Counts, letters, written)
+	return result, nil
+}
+
+func (w *Writer) startFlush(request Request) *flush {
+	invalidated := w.invalidated.Swap(false)
+	// Before a replay, the user has often altered the table or removed what kept a column from widening.
+	isReplay := request.Origin == FromDeadLetters
+	if invalidated || isReplay {
+		w.forgetDescriptions()
+	}
+	for _, t := range w.targets {
+		if t.freshness == fresh {
+			t.freshness = cached
+		}
+		if isReplay {
+			t.wideningRefusedAt = time.Time{}
+		}
+	}
+	return &flush{Request: request, started: time.Now(), writes: map[*target]int{}}
+}
+
+// startOverOnRace repeats the steps if another instance or a user has changed a table since it was
+// described. What has been written by then is stale the second time, and so harmless.
+func (w *Writer) startOverOnRace(steps func() error) (err error) {
+	for range maxRaces {
+		err = steps()
+		if err != nil {
+			w.forgetDescriptions()
+		}
+		if !errors.Is(err, destinations.ErrTableChanged) {
+			break
+		}
+	}
+	return err
+}
+
+// decode fills in f.events, for tables that have been described.
+func (w *Writer) decode(ctx context.Context, f *flush) (err error) {
+	f.folded = 0
+	f.events, err = w.readEvents(ctx, f.Batches)
+	if err == nil && w.WritesMirror() {
+		w.reader.MarkResetsSince(w.main.table.Floor, f.events)
+	}
+	return err
+}
+
+func (w *Writer) readEvents(ctx context.Context, batches []*events.Batch) (read []events.Event, err error) {
+	err = w.retry(ctx, fmt.Sprintf("decode the events of table %q", w.options.Name), func() (err error) {
+		read, err = w.reader.ReadBatches(ctx, batches, w.main.table)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	// An id must not depend on the values that a key change fills in later.
+	if w.main.appendOnly || w.history != nil {
+		events.AssignIDs(read, w.options)
+	}
+	return read, nil
+}

@@ -1,0 +1,83 @@
+package tablewriter
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tailrace/applier/internal/events"
+	"tailrace/dlq"
+	"tailrace/internal/decode"
+	"tailrace/internal/kafkaconn"
+)
+
+// sendDeadLetters sends each bad event of the flush once, however often it is asked to.
+func (f *flush) sendDeadLetters(ctx context.Context, letters []dlq.Letter) error {
+	var unsent []dlq.Letter
+	for _, letter := range letters {
+		if f.deadLettered[letter.Original] {
+			continue
+		}
+		if f.deadLettered == nil {
+			f.deadLettered = map[*kgo.Record]bool{}
+		}
+		f.deadLettered[letter.Original] = true
+		letter.Original = decode.Unpack(letter.Original)
+		unsent = append(unsent, letter)
+	}
+	if len(unsent) == 0 {
+		return nil
+	}
+	return f.DeadLetter(ctx, unsent)
+}
+
+// deadLetters returns a dead letter for each bad event.
+func (w *Writer) deadLetters(decoded []events.Event) (letters []dlq.Letter) {
+	for i := range decoded {
+		if decoded[i].IsBad() {
+			letters = append(letters, w.deadLetter(&decoded[i]))
+		}
+	}
+	return letters
+}
+
+func (w *Writer) deadLetter(e *events.Event) dlq.Letter {
+	return dlq.Letter{
+		Original: e.Record,
+		Table:    w.options.Name,
+		TableID:  w.main.table.ID,
+		Reason:   e.Reason,
+		Cause:    e.Cause,
+		Epoch:    w.env.Config.Tables.Epoch(e.Record.Topic, e.Record.Partition, e.Record.Offset),
+	}
+}
+
+// deadLettersNeededBy returns the bad events whose TOAST value a later update of the same key may need,
+// among the updates that are about to be written. They are dead-lettered before the write. If one were
+// read again after a crash it could be merely stale, and nothing would say that the row lacks its value.
+func (w *Writer) deadLettersNeededBy(writing, all []events.Event) (letters []dlq.Letter) {
+	if !events.Any(all, (*events.Event).IsBad) {
+		return nil
+	}
+	type partitionKey struct {
+		partition kafkaconn.TopicPartition
+		key       string
+	}
+	keyOf := func(e *events.Event) partitionKey {
+		return partitionKey{kafkaconn.PartitionOf(e.Record), string(e.Record.Key)}
+	}
+	lastUnchangedOffset := map[partitionKey]int64{}
+	for i := range writing {
+		e := &writing[i]
+		if e.IsPending() && e.HasUnchangedValues() {
+			lastUnchangedOffset[keyOf(e)] = e.Record.Offset
+		}
+	}
+	for i := range all {
+		e := &all[i]
+		if e.IsBad() && lastUnchangedOffset[keyOf(e)] > e.Record.Offset {
+			letters = append(letters, w.deadLetter(e))
+		}
+	}
+	return letters
+}

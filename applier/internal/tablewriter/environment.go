@@ -1,0 +1,64 @@
+package tablewriter
+
+import (
+	"sync"
+
+	"go.uber.org/zap"
+
+	"tailrace/config"
+	"tailrace/destinations"
+	"tailrace/internal/decode"
+	"tailrace/internal/metrics"
+	"tailrace/internal/naming"
+	"tailrace/schemaevo"
+)
+
+// Environment is what all Writers of one applier share. It is safe for concurrent use.
+type Environment struct {
+	Config      *config.Config
+	Destination destinations.Destination
+	Forms       *decode.Forms
+	Monitor     *metrics.Monitor
+	Log         *zap.Logger
+
+	// descriptions maps a table's name to its Description.
+	descriptions sync.Map
+}
+
+// Description is a table as some Writer last read it.
+type Description struct {
+	Table   schemaevo.Table
+	Options config.Table
+}
+
+// LastDescription returns the latest Description of the table with that name in its options. It does no I/O.
+func (env *Environment) LastDescription(name string) (description Description, found bool) {
+	stored, _ := env.descriptions.Load(name)
+	description, found = stored.(Description)
+	return description, found
+}
+
+// Pool has one Writer for each table. It is safe for concurrent use.
+type Pool struct {
+	env    *Environment
+	policy BadEventPolicy
+
+	mu      sync.Mutex
+	writers map[naming.TableRef]*Writer
+}
+
+// NewPool returns an empty Pool.
+func (env *Environment) NewPool(policy BadEventPolicy) *Pool {
+	return &Pool{env: env, policy: policy, writers: map[naming.TableRef]*Writer{}}
+}
+
+// Writer returns the Writer of the table that the options name. The first options for a table stand.
+func (p *Pool) Writer(options config.Table) *Writer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ref := naming.RefOf(options.Name)
+	if p.writers[ref] == nil {
+		p.writers[ref] = p.env.NewWriter(options, p.policy)
+	}
+	return p.writers[ref]
+}

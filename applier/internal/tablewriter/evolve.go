@@ -1,0 +1,105 @@
+package tablewriter
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/applier/internal/events"
+	"tailrace/destinations"
+	"tailrace/schemaevo"
+	"tailrace/typing"
+)
+
+// maxPlans bounds how often one step changes a table, as when another writer keeps undoing the change.
+const maxPlans = 5
+
+// evolve changes the table until it can take the events, widens the given columns, and carries out
+// the events' truncates.
+func (w *Writer) evolve(ctx context.Context, f *flush, t *target, widenings []typing.Field) error {
+	for range maxPlans {
+		if err := w.describe(ctx, t); err != nil {
+			return err
+		}
+		plan, defaults, err := w.plan(f, t, widenings)
+		if err != nil || plan.Empty() {
+			return err
+		}
+		t.freshness = undescribed
+		widenings = nil
+		err = w.call(ctx, "evolve", t, func() error { return w.env.Destination.Evolve(ctx, plan) })
+		switch {
+		case err == nil:
+			w.reportPlan(f, t, plan, defaults)
+		case len(plan.Widen) > 0 && isRefusal(ctx, err):
+			// A view may depend on the column. Any other fault will come again without the widening.
+			t.wideningRefusedAt = time.Now()
+			w.log.Warn("the warehouse would not widen a column, so values that need it are dead-lettered", zap.Error(err))
+		default:
+			return err
+		}
+	}
+	return fmt.Errorf("table %q is still not as planned after %d changes: stop whatever else is altering it", t.name, maxPlans)
+}
+
+// isRefusal reports whether the warehouse would answer the same call with the same error.
+func isRefusal(ctx context.Context, err error) bool {
+	return ctx.Err() == nil && !errors.Is(err, destinations.ErrTransient) && !errors.Is(err, destinations.ErrTableChanged)
+}
+
+// plan works out how the described table must change, and marks the events whose key does not fit it.
+// It also returns the source's defaults, for the log.
+func (w *Writer) plan(f *flush, t *target, widenings []typing.Field) (plan schemaevo.Plan, defaults columnDefaults, err error) {
+	arrival, err := w.admit(t, f.Batches, f.events)
+	if err != nil {
+		return plan, nil, err
+	}
+	if !t.appendOnly {
+		arrival.Key = checkKeys(f.events, t.table)
+		arrival.KeyMask = keyMask(w.options, arrival.Key)
+		arrival.Truncates = truncates(f.events)
+	}
+	if !events.Any(f.events, (*events.Event).IsPending) {
+		return plan, nil, nil
+	}
+	if err := w.options.Check(arrival.Key); err != nil {
+		return plan, nil, err
+	}
+	if t == w.main && !w.options.Append {
+		arrival.Provenance = provenance(f.events)
+	}
+	if t.table.ID == "" {
+		arrival.NewID = rand.Text()
+	}
+	arrival.Fields = arrivingFields(f.events, t.table)
+	arrival.Widen = widenings
+	if t.appendOnly {
+		arrival.Fields = withUnchangedList(arrival.Fields, f.events)
+	} else {
+		defaults = w.addSourceSchemas(&arrival, f.events, t.table)
+	}
+	plan, err = schemaevo.Evolve(t.table, arrival, w.env.Destination.Rules())
+	return plan, defaults, err
+}
+
+// addSourceSchemas tells a mirror's plan which columns the source had when, for backfills and drops.
+func (w *Writer) addSourceSchemas(arrival *schemaevo.Arrival, decoded []events.Event, table schemaevo.Table) columnDefaults {
+	schemas := sourceSchemas(decoded)
+	for _, schema := range schemas {
+		arrival.Sightings = append(arrival.Sightings, schema.Sighting)
+	}
+	defaults := earliestDefaults(schemas)
+	arrival.Backfill = defaults.backfills(w.options)
+	arrival.Withheld = defaults.leftOut(w.options)
+	if !table.Exists {
+		arrival.Fields = defaults.withoutLateColumns(*arrival)
+	}
+	if w.options.DropColumnsAfter > 0 {
+		arrival.Dropping = &schemaevo.Dropping{Now: time.Now(), Grace: w.options.DropColumnsAfter}
+	}
+	return defaults
+}

@@ -1,0 +1,113 @@
+package tablewriter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tailrace/schemaevo"
+	"tailrace/typing"
+)
+
+// resolveMisfit deals with a value that its column has refused. It asks for a wider column if one would
+// take the value. Otherwise it applies the user's out_of_range policy, or says how to repair the table.
+func (c *caster) resolveMisfit(index int, declared typing.Type, v typing.Value, refusal error) (value typing.Value, replaced bool, err error) {
+	column := c.table.Columns[index]
+	if c.options.Masks(column.Source) {
+		return value, false, fmt.Errorf("column %q is masked, which makes it text, and the table has it as %s: rebuild the table, "+
+			"which also removes the values that were stored unmasked", column.Name, column.Type)
+	}
+	candidates := candidateTypes(column.Type, declared, v)
+	if wider, possible := c.findWidening(index, declared, v, candidates); possible {
+		c.askForWidening(column.Source, wider)
+		return value, false, refusal
+	}
+
+	// A key is never replaced, or two keys could become one.
+	isKey := slices.Contains(c.table.Key, column.Source)
+	if !isKey {
+		value, replaced, err = c.rules.Limits.Cast(v, column.Type, typing.Policy(c.options.OutOfRange))
+		if err == nil {
+			return value, replaced, nil
+		}
+	}
+	if statements := c.repairStatements(index, v, candidates); len(statements) > 0 {
+		return value, false, fmt.Errorf("column %q: %w. To repair the table, stop Tailrace and run: %s", column.Name, refusal, strings.Join(statements, "; "))
+	}
+	if isKey {
+		return value, false, fmt.Errorf("key column %q: %w, by rebuilding the table with that type in its options", column.Name, refusal)
+	}
+	return value, false, fmt.Errorf("column %q: %w", column.Name, refusal)
+}
+
+// candidateTypes returns the types that may hold the value. The most general comes first, or a column
+// would be altered again for each further digit.
+func candidateTypes(column, declared typing.Type, v typing.Value) []typing.Type {
+	inferred := typing.Infer(typing.Type{}, v)
+	narrowest, _ := typing.Widen(column, v)
+	return slices.DeleteFunc([]typing.Type{declared, inferred, narrowest}, func(t typing.Type) bool { return t.Kind == typing.Unknown })
+}
+
+// findWidening returns the first candidate for which the warehouse can widen the column to take the value.
+func (c *caster) findWidening(index int, declared typing.Type, v typing.Value, candidates []typing.Type) (wider typing.Type, possible bool) {
+	column := c.table.Columns[index]
+	_, userChoseType := c.options.TypeOf(column.Source)
+	// A column that the source has made text needs text: a wider number would turn "1.10" into 1.1.
+	// Decimals, though, come as text under decimal.handling.mode=string.
+	sourceMadeText := declared.Kind == typing.String && column.Type.Kind != typing.Decimal
+	if !c.mayWiden || userChoseType || sourceMadeText {
+		return wider, false
+	}
+	for _, candidate := range candidates {
+		widening, possible := c.rules.Widening(c.table, index, candidate)
+		if possible && (c.fits(v, widening.To.Type) || widening.FloatIfExact && c.fits(v, candidate)) {
+			return candidate, true
+		}
+	}
+	return wider, false
+}
+
+// askForWidening keeps one type for each column. If two values need types that no stored type joins, the
+// second waits for the next cast.
+func (c *caster) askForWidening(source string, needed typing.Type) {
+	index := slices.IndexFunc(c.widenings, func(f typing.Field) bool { return f.Name == source })
+	if index < 0 {
+		c.widenings = append(c.widenings, typing.Field{Name: source, Type: needed})
+		return
+	}
+	joined, isWider := typing.WidenTo(c.widenings[index].Type, needed)
+	if !isWider {
+		return
+	}
+	_, possible := c.rules.Widening(c.table, c.columnIndexes[source], joined)
+	if possible && c.rules.Store(joined) == joined {
+		c.widenings[index].Type = joined
+	}
+}
+
+// repairStatements returns the SQL with which a user makes the column, here and in the history table, take the value.
+func (c *caster) repairStatements(index int, v typing.Value, candidates []typing.Type) []string {
+	historyIndex := c.history.Index(c.table.Columns[index].Source)
+	for _, candidate := range append(candidates, typing.Type{Kind: typing.String}) {
+		statements := c.rules.Repair(c.table, index, candidate)
+		if len(statements) == 0 || !c.fits(v, c.rules.Store(candidate)) {
+			continue
+		}
+		if historyIndex >= 0 {
+			statements = append(statements, c.rules.Repair(c.history, historyIndex, candidate)...)
+		}
+		return statements
+	}
+	return nil
+}
+
+func (c *caster) fits(v typing.Value, t typing.Type) bool {
+	_, _, err := c.rules.Limits.Cast(v, t, typing.Refuse)
+	return err == nil
+}
+
+// textInBytesColumn refuses what a schema calls text, since some words are valid base64 by chance.
+func textInBytesColumn(column schemaevo.Column) error {
+	return fmt.Errorf("column %q holds bytes, and the event's schema says text: alter the column to text, or if the connector's "+
+		"binary.handling.mode is base64, give the column the type bytes in the table's types option", column.Name)
+}

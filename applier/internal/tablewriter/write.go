@@ -1,0 +1,109 @@
+package tablewriter
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"tailrace/applier/internal/events"
+	"tailrace/cdc"
+	"tailrace/destinations"
+	"tailrace/dlq"
+	"tailrace/internal/metrics"
+	"tailrace/internal/retry"
+)
+
+const (
+	// DeleteRetention is how long a hard delete is remembered, at least.
+	DeleteRetention = 30 * 24 * time.Hour
+	sweepInterval   = time.Hour
+)
+
+// write sends the rows that were folded from some of the flush's events.
+func (w *Writer) write(ctx context.Context, f *flush, t *target, from []events.Event, rows foldedRows) error {
+	if err := w.checkBadEventPolicy(f); err != nil {
+		return err
+	}
+	if f.Origin == FromTopic && !t.appendOnly {
+		if err := f.sendDeadLetters(ctx, w.deadLettersNeededBy(from, f.events)); err != nil {
+			return err
+		}
+	}
+	for _, round := range rows.rounds {
+		rejection, err := w.writeRound(ctx, f, t, round)
+		if err != nil {
+			return err
+		}
+		if rejection != nil {
+			return w.isolateRejected(ctx, f, t, from, rejection)
+		}
+	}
+	if t == w.main {
+		f.folded += rows.folded
+	}
+	return nil
+}
+
+// isolateRejected writes each half of the events in turn, down to the one that the warehouse rejects.
+// What had been written before the rejection is stale the second time, and so harmless.
+func (w *Writer) isolateRejected(ctx context.Context, f *flush, t *target, from []events.Event, rejection error) error {
+	if len(from) == 1 {
+		from[0].MarkBad(dlq.Rejected, rejection)
+		return w.checkBadEventPolicy(f)
+	}
+	middle := len(from) / 2
+	for _, half := range [][]events.Event{from[:middle], from[middle:]} {
+		rows, err := w.newCaster(t).castAndFold(half, f.Origin)
+		if err != nil {
+			return err
+		}
+		rows.markMisfitsBad()
+		if err := w.write(ctx, f, t, half, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeRound returns the warehouse's rejection of some row apart from any other error.
+func (w *Writer) writeRound(ctx context.Context, f *flush, t *target, rows []cdc.Row) (rejection, err error) {
+	// The caller of Apply waits out the pause before the first write.
+	if f.writes[t] > 0 {
+		if err := retry.Sleep(ctx, time.Until(t.pausedUntil)); err != nil {
+			return nil, err
+		}
+	}
+	f.writes[t]++
+	batch := destinations.Batch{Table: t.table, Rows: rows, Replay: f.Origin == FromDeadLetters}
+	err = w.call(ctx, "write to", t, func() error {
+		result, err := w.env.Destination.Write(ctx, batch)
+		t.pausedUntil = time.Now().Add(result.Pause)
+		w.count(func(m *metrics.Table) {
+			m.Requests += result.Requests
+			m.BytesBilled += result.BytesBilled
+			m.PauseSeconds = w.Pause().Seconds()
+		})
+		if errors.Is(err, destinations.ErrRejected) {
+			rejection = err
+			return nil
+		}
+		if err == nil && t == w.main {
+			f.changedRows += result.Applied
+			f.missingToast += result.Incomplete
+		}
+		return err
+	})
+	return rejection, err
+}
+
+// forgetOldDeletes removes the remembered deletes that have expired, at most once in sweepInterval.
+func (w *Writer) forgetOldDeletes(ctx context.Context) error {
+	table := w.main.table
+	if table.ID == "" || !table.KeepsDeletes() || time.Since(w.lastSweep) < sweepInterval {
+		return nil
+	}
+	w.lastSweep = time.Now()
+	return w.call(ctx, "forget old deletes of", w.main, func() error {
+		return w.env.Destination.ForgetDeletes(ctx, table, w.lastSweep.Add(-DeleteRetention))
+	})
+}

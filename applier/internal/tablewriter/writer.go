@@ -1,0 +1,141 @@
+// Package tablewriter takes one table's events to rows. Writer.Apply, in apply.go, shows the steps.
+// The package starts no goroutine and has no Kafka client.
+package tablewriter
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+
+	"tailrace/applier/internal/events"
+	"tailrace/config"
+	"tailrace/destinations"
+	"tailrace/internal/metrics"
+	"tailrace/internal/retry"
+	"tailrace/schemaevo"
+)
+
+// Writer writes one table, and the history table beside it if there is one. It is not safe for
+// concurrent use, except where a method says so. That keeps a table to one write at a time.
+type Writer struct {
+	env     *Environment
+	options config.Table
+	policy  BadEventPolicy
+	log     *zap.Logger
+	reader  *events.Reader
+
+	// main is the table that the counts are about: the mirror, the append table, or a history table
+	// that stands alone. history is nil unless it stands beside a mirror. targets has both, in the order of writing.
+	main, history *target
+	targets       []*target
+
+	// checkedTopics have been found to have the table's options.
+	checkedTopics []string
+	movedRows     movedRows
+	lastSweep     time.Time
+
+	invalidated atomic.Bool
+	retrying    atomic.Bool
+	width       atomic.Int32
+}
+
+// target is a table in the destination.
+type target struct {
+	name string
+	// appendOnly marks an append table or a history table. Any other target is a mirror.
+	appendOnly bool
+	// table is the latest description, and freshness says how far it can be trusted.
+	table     schemaevo.Table
+	freshness freshness
+	// wideningRefusedAt is when the warehouse last refused to widen a column.
+	wideningRefusedAt time.Time
+	// pausedUntil is when the destination is willing to take the next write.
+	pausedUntil time.Time
+}
+
+// freshness is the state of a target's description.
+type freshness uint8
+
+const (
+	// undescribed must be read before it is used.
+	undescribed freshness = iota
+	// cached was read before this call of Apply, and may be out of date.
+	cached
+	// fresh was read during this call of Apply.
+	fresh
+)
+
+// NewWriter returns a Writer for the topics that have the given options. It does no I/O.
+func (env *Environment) NewWriter(options config.Table, policy BadEventPolicy) *Writer {
+	w := &Writer{env: env, options: options, policy: policy, log: env.Log.With(zap.String("table", options.Name))}
+	w.reader = events.NewReader(env.Config, env.Forms, options, w.log)
+	if options.History != config.HistoryOnly {
+		w.targets = append(w.targets, &target{name: options.Name, appendOnly: options.Append})
+	}
+	if options.History != config.HistoryOff {
+		w.targets = append(w.targets, &target{name: options.Name + destinations.HistorySuffix, appendOnly: true})
+	}
+	w.main = w.targets[0]
+	if len(w.targets) > 1 {
+		w.history = w.targets[1]
+	}
+	return w
+}
+
+// Options returns the table's options. It is safe for concurrent use.
+func (w *Writer) Options() config.Table { return w.options }
+
+// WritesMirror reports whether one of the tables is a mirror. It is safe for concurrent use.
+func (w *Writer) WritesMirror() bool { return !w.main.appendOnly }
+
+// Width is the number of the table's columns, or 0 if that is not known. It is safe for concurrent use.
+func (w *Writer) Width() int { return int(w.width.Load()) }
+
+// IsRetrying reports whether the Writer is waiting out a transient error. It is safe for concurrent use.
+func (w *Writer) IsRetrying() bool { return w.retrying.Load() }
+
+// Invalidate has the next Apply describe the tables again, since another instance may have changed
+// them. It is safe for concurrent use.
+func (w *Writer) Invalidate() { w.invalidated.Store(true) }
+
+// Pause is how long it is until the destination is willing to take the next batch.
+func (w *Writer) Pause() (longest time.Duration) {
+	for _, t := range w.targets {
+		longest = max(longest, time.Until(t.pausedUntil))
+	}
+	return longest
+}
+
+// CommitTime returns when the source committed the record's change, if the record says so.
+func (w *Writer) CommitTime(ctx context.Context, record *kgo.Record) (at time.Time, known bool) {
+	e := events.Event{Record: record}
+	if err := w.reader.Read(ctx, &e); err != nil || e.CommitTime <= 0 {
+		return time.Time{}, false
+	}
+	return time.UnixMicro(e.CommitTime), true
+}
+
+func (w *Writer) count(update func(*metrics.Table)) { w.env.Monitor.Count(w.options.Name, update) }
+
+// retry repeats an attempt while its error is transient, and shows the table as retrying meanwhile.
+func (w *Writer) retry(ctx context.Context, what string, attempt func() error) error {
+	defer w.retrying.Store(false)
+	onRetry := func(err error) {
+		w.retrying.Store(true)
+		w.count(func(m *metrics.Table) {
+			m.Retries++
+			m.LastError = err.Error()
+			m.LastErrorAt = time.Now().UTC()
+		})
+	}
+	return retry.Retrier{Budget: w.env.Config.RetryBudget, Log: w.env.Log}.Do(ctx, what, onRetry, attempt)
+}
+
+// call is retry for a call to the destination about one table.
+func (w *Writer) call(ctx context.Context, verb string, t *target, attempt func() error) error {
+	return w.retry(ctx, fmt.Sprintf("%s table %q", verb, t.name), attempt)
+}

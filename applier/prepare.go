@@ -1,0 +1,81 @@
+package applier
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+
+	"tailrace/applier/internal/consumer"
+	"tailrace/applier/internal/preflight"
+	"tailrace/config"
+	"tailrace/internal/kafkaconn"
+)
+
+// prepare is all that Run does before it joins the group.
+func (a *Applier) prepare(ctx context.Context, clients *kafkaClients, options RunOptions) (survey preflight.Survey, err error) {
+	cfg := a.env.Config
+	log := a.env.Log
+	err = a.kafkaRetrier().Do(ctx, kafkaconn.ReachingBrokers(cfg.Kafka), func(ctx context.Context) (err error) {
+		if err := a.reach(ctx, cfg.Kafka); err != nil {
+			return err
+		}
+		survey, err = preflight.TakeSurvey(ctx, clients.admin, cfg)
+		return err
+	})
+	if err != nil {
+		return survey, err
+	}
+	if len(survey.Topics) == 0 && options.UntilCaughtUp {
+		return survey, errors.New("none of the chosen topics exists: check TAILRACE_KAFKA_TOPICS, or TAILRACE_KAFKA_TOPICS_REGEX, which must match a whole name")
+	}
+	if len(survey.Topics) == 0 || len(survey.Missing) > 0 {
+		log.Warn("waiting for topics that do not exist yet", zap.Strings("listed", survey.Missing), zap.Strings("found", survey.Topics))
+	}
+	for _, warning := range cfg.UnusedTableOptions(survey.Topics) {
+		log.Warn(warning)
+	}
+	if err := survey.CheckTables(ctx, a.env); err != nil {
+		return survey, err
+	}
+	if cfg.HaltOnBadEvent {
+		return survey, nil
+	}
+	return survey, a.prepareDeadLetters(ctx, clients)
+}
+
+func (a *Applier) prepareDeadLetters(ctx context.Context, clients *kafkaClients) error {
+	return a.kafkaRetrier().Do(ctx, "prepare for dead letters", func(ctx context.Context) error {
+		warning, err := clients.deadLetters.Prepare(ctx)
+		if warning != "" {
+			a.env.Log.Warn(warning)
+		}
+		if err != nil {
+			return err
+		}
+		if err := clients.store.Prepare(ctx); err != nil {
+			a.env.Log.Warn("dead letters cannot be replayed or discarded", zap.Error(err))
+		}
+		return nil
+	})
+}
+
+// CheckResume returns the error with which Run would refuse to go on from the group's offsets, and
+// logs the warnings that it would log. It joins no group, and only describes tables. Without
+// withTables, it compares the offsets with the topics alone.
+func (a *Applier) CheckResume(ctx context.Context, admin *kgo.Client, withTables bool) error {
+	survey, err := preflight.TakeSurvey(ctx, admin, a.env.Config)
+	if err != nil {
+		return err
+	}
+	if withTables {
+		return survey.CheckTables(ctx, a.env)
+	}
+	return survey.CheckOffsets(a.env.Log)
+}
+
+// HeartbeatTopics returns the topics in which Run would look for the heartbeats of the given ones.
+func HeartbeatTopics(cfg config.Config, topics []string) []string {
+	return consumer.HeartbeatTopics(&cfg, topics)
+}
