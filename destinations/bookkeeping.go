@@ -13,14 +13,14 @@ import (
 const (
 	// DeletesSuffix names the table that remembers hard deletes.
 	DeletesSuffix = schemaevo.DeletesSuffix
-	// MetadataSuffix names the table that holds the mirror's record.
+	// MetadataSuffix names the table that holds the mirror's table metadata.
 	MetadataSuffix = "__tailrace"
-	// HistorySuffix names the log table that keeps each of the mirror's changes.
+	// HistorySuffix names the append-only table that keeps each of the mirror's changes.
 	HistorySuffix = "__history"
 )
 
 // Bookkeeping returns the columns that a mirror has beside the source's. The table of deletes has
-// those of hard mode. They are a stored format, versioned by the mirror's record.
+// those of hard mode. They are a stored format, versioned by the table metadata.
 func Bookkeeping(softDelete bool) []typing.Field {
 	fields := []typing.Field{
 		{Name: "_cdc_position", Type: typing.Type{Kind: typing.String}},
@@ -49,19 +49,19 @@ func CheckTableName(name string) error {
 	return nil
 }
 
-// Restore describes an existing table from its catalog and the record beside it, and reports whether
-// it has bookkeeping columns. Without them, the record is left over from a table that was dropped.
-func Restore(name string, catalog []schemaevo.Column, record string) (table schemaevo.Table, hasBookkeeping bool, err error) {
+// Restore describes an existing table from its catalog and its table metadata, and reports whether
+// it has bookkeeping columns. Without them, the metadata is left over from a table that was dropped.
+func Restore(name string, catalog []schemaevo.Column, metadata string) (table schemaevo.Table, hasBookkeeping bool, err error) {
 	columns, hasBookkeeping, err := withoutBookkeeping(name, catalog)
 	if err != nil {
 		return table, false, err
 	}
 	own := ""
 	if hasBookkeeping {
-		own = record
+		own = metadata
 	}
 	table, err = schemaevo.Restore(name, columns, own)
-	return table.Inherit(record), hasBookkeeping, err
+	return table.Inherit(metadata), hasBookkeeping, err
 }
 
 func withoutBookkeeping(table string, catalog []schemaevo.Column) (rest []schemaevo.Column, found bool, err error) {

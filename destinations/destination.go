@@ -26,14 +26,14 @@ type Destination interface {
 	// It comes before the first write for a newly assigned partition, and never in steady state.
 	Describe(ctx context.Context, table string) (schemaevo.Table, error)
 
-	// Evolve carries out the plan and stores the record of plan.To. The caller describes the table
-	// again afterwards, so losing a race to another instance need not be an error.
+	// Evolve applies the plan and stores the table metadata of plan.To. The caller describes the
+	// table again afterwards, so losing a race to another instance need not be an error.
 	// A truncate that cannot be ordered against a stored row fails with cdc.ErrUnordered, and removes nothing.
 	Evolve(ctx context.Context, plan schemaevo.Plan) error
 
 	// Write applies each row that beats the stored state of its key, deleted keys included.
-	// The rule is in docs/ordering.md. Writing a batch again changes nothing. A log table takes
-	// only upserts, and applies those whose key is new. If the table's Revision has moved on, the
+	// The rule is in docs/ordering.md. Writing a batch again changes nothing. An append-only table
+	// takes only upserts, and applies those whose key is new. If the table's Revision has moved on, the
 	// write fails with ErrTableChanged.
 	Write(ctx context.Context, batch Batch) (Result, error)
 
@@ -42,7 +42,7 @@ type Destination interface {
 	// visit may keep the row. A table without an ID has no rows.
 	Read(ctx context.Context, table schemaevo.Table, which Selection, visit func(StoredRow) error) error
 
-	// ForgetDeletes removes the records of hard deletes that were written before the given time.
+	// ForgetDeletes removes the remembered deletes that were written before the given time.
 	// It does nothing for a table that keeps none.
 	ForgetDeletes(ctx context.Context, table schemaevo.Table, before time.Time) error
 
@@ -83,7 +83,7 @@ type RowWriter interface {
 
 // The classes of error that a Destination wraps around its own. Any other error stops the process.
 var (
-	// ErrTransient marks a failure that trying again may get past.
+	// ErrTransient marks an error after which a retry may succeed.
 	ErrTransient = retry.ErrTransient
 	// ErrRejected marks a write that the warehouse refused for the data of some row, and would
 	// refuse again. Its text must not quote values.

@@ -26,8 +26,8 @@ func (d *destination) checkpointAbove(ctx context.Context, limit int64) error {
 	if !due() {
 		return nil
 	}
-	d.alone.Lock()
-	defer d.alone.Unlock()
+	d.checkpointLock.Lock()
+	defer d.checkpointLock.Unlock()
 	if !due() {
 		return nil
 	}

@@ -119,7 +119,8 @@ func killAfterWrites(t *testing.T, path string, writes int) map[string]string {
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		table, version, _ := strings.Cut(lines.Text(), " ")
 		acknowledged[table] = version
-		if writes--; writes == 0 {
+		writes--
+		if writes == 0 {
 			time.AfterFunc(mathrand.N(50*time.Millisecond), func() { _ = victim.Process.Kill() })
 		}
 	}
@@ -135,7 +136,8 @@ func TestOnlyOurCheckpointsRun(t *testing.T) {
 		wal, err := os.Stat(dest.walPath)
 		if errors.Is(err, fs.ErrNotExist) {
 			return 0
-		} else if err != nil {
+		}
+		if err != nil {
 			t.Fatal(err)
 		}
 		return wal.Size()
@@ -144,9 +146,9 @@ func TestOnlyOurCheckpointsRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	if size := walSize(); size <= defaultWALLimit {
-		t.Fatalf("the log has %d bytes: DuckDB checkpointed by itself", size)
+		t.Fatalf("the write-ahead log has %d bytes: DuckDB checkpointed by itself", size)
 	}
 	if err := dest.checkpointAbove(t.Context(), dest.walLimit); err != nil || walSize() != 0 {
-		t.Errorf("after our checkpoint the log has %d bytes, %v", walSize(), err)
+		t.Errorf("after our checkpoint the write-ahead log has %d bytes, %v", walSize(), err)
 	}
 }

@@ -4,8 +4,6 @@ package duckdb
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"os"
 	"path/filepath"
@@ -58,26 +56,23 @@ func (d merging) Write(ctx context.Context, batch destinations.Batch) (result de
 		Staging: m.Staging, Mirror: qualified(m.Table.Name), Deletes: m.deletes(), Dialect: dialect,
 		Source: typed(m.Columns()),
 	}
-	err = d.transaction(ctx, func(conn *sql.Conn) error {
-		if err := checkRevision(ctx, conn, batch.Table); err != nil {
+	err = d.inTransaction(ctx, func(tx transaction) error {
+		if err := tx.checkRevision(ctx, batch.Table); err != nil {
 			return err
 		}
-		if _, err := conn.ExecContext(ctx, createStaged(m.Columns())); err != nil {
-			return err
-		}
-		if err := conn.Raw(func(raw any) error { return m.stage(raw.(driver.Conn), batch.Rows) }); err != nil {
+		if err := m.stage(ctx, tx, batch.Rows); err != nil {
 			return err
 		}
 		if m.Table.KeepsDeletes() {
 			// Twice, as after a crash between the two statements.
-			if err := execAll(ctx, conn, []string{statements.RememberDeletes(), statements.RememberDeletes()}); err != nil {
+			if err := tx.Exec(ctx, statements.RememberDeletes(), statements.RememberDeletes()); err != nil {
 				return err
 			}
 		}
-		if err := conn.QueryRowContext(ctx, statements.Apply()).Scan(&result.Applied); err != nil {
+		if err := tx.QueryRowContext(ctx, statements.Apply()).Scan(&result.Applied); err != nil {
 			return err
 		}
-		return execAll(ctx, conn, []string{"DROP TABLE temp." + staged})
+		return tx.Exec(ctx, "DROP TABLE temp."+staged)
 	})
 	return result, err
 }
@@ -104,25 +99,25 @@ func TestStatements(t *testing.T) {
 		}
 		row := cdc.Row{Change: cdc.Change{Values: []typing.Value{typing.NewInt(1), {}, {}, typing.Unchanged()}}}
 		m := merge{mergesql.NewStaging(destinations.Batch{Table: plan.To, Rows: []cdc.Row{row}})}
-		statements := append(append(evolveStatements(plan), createStaged(m.Columns()), m.createWinners()), m.applyWinners()...)
+		statements := append(append(warehouse.Reshape(plan), createStaged(m.Columns()), m.createWinners()), m.applyWinners()...)
 		golden.Check(t, name+".sql", strings.Join(statements, ";\n\n")+";\n")
 	}
 }
 
 func TestOtherStatements(t *testing.T) {
-	hard, log := conformance.Orders(false), conformance.Log()
+	hard, appendOnly := conformance.Orders(false), conformance.Log()
 	key := hard.Columns[0]
 	readings, err := mergesql.NewReadings(hard, destinations.Selection{Keys: [][]typing.Value{{typing.NewInt(1)}}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	appended, replayed := merge{mergesql.NewStaging(destinations.Batch{Table: log})}, merge{mergesql.NewStaging(destinations.Batch{Table: hard, Replay: true})}
+	appended, replayed := merge{mergesql.NewStaging(destinations.Batch{Table: appendOnly})}, merge{mergesql.NewStaging(destinations.Batch{Table: hard, Replay: true})}
 	for name, statements := range map[string][]string{
 		"read":     {createSelected(readings[0]), selectPage(readings[0])},
 		"replay":   {replayed.createWinners()},
 		"log":      append([]string{appended.createWinners()}, appended.applyWinners()...),
-		"truncate": {truncation(hard).Unordered(), truncation(hard).Remove(), truncation(conformance.Orders(true)).Remove()},
-		"alter": slices.Concat(evolveStatements(schemaevo.Plan{From: hard, To: hard, Drop: hard.Columns[1:]}),
+		"truncate": {warehouse.Truncation(hard).Unordered(), warehouse.Truncation(hard).Remove(), warehouse.Truncation(conformance.Orders(true)).Remove()},
+		"alter": slices.Concat(warehouse.Reshape(schemaevo.Plan{From: hard, To: hard, Drop: hard.Columns[1:]}),
 			[]string{backfill(hard.Name, hard.Columns[1]), findInexact(hard.Name, key)}, (&destination{}).Rules().Repair(hard, 0, hard.Columns[1].Type)),
 	} {
 		golden.Check(t, name+".sql", strings.Join(statements, ";\n\n")+";\n")

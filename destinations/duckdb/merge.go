@@ -42,7 +42,7 @@ func typed(cells []schemaevo.Column) string {
 func (m merge) createWinners() string {
 	const old = mergesql.Stored("s.old_")
 	stored := "t." + quote(m.Table.KeyColumns()[0].Name) + " IS NOT NULL"
-	joins := "LEFT JOIN " + qualified(m.Table.Name) + " t ON " + m.sameKey("t", "s")
+	joins := "LEFT JOIN " + qualified(m.Table.Name) + " t ON " + m.SameKey(dialect, "t", "s")
 	joined := []string{"s.*", stored + " AS stored"}
 	for _, part := range []string{"position", "partition", "offset", "loose"} {
 		value := "t._cdc_" + part
@@ -60,7 +60,7 @@ func (m merge) createWinners() string {
 		joined, softDeleted = append(joined, "coalesce(t._cdc_deleted, false) AS was_deleted"), "s.was_deleted"
 	default:
 		joined = append(joined, "NOT ("+stored+") AND d._cdc_position IS NOT NULL AS was_deleted")
-		joins += "\n  LEFT JOIN " + m.deletes() + " d ON " + m.sameKey("d", "s")
+		joins += "\n  LEFT JOIN " + m.deletes() + " d ON " + m.SameKey(dialect, "d", "s")
 	}
 	results := []string{"s.stored", "s.deleted"}
 	for i, value := range old.Bookkeeping(dialect.Now, m.Table.SoftDelete) {
@@ -90,15 +90,7 @@ WHERE %s`,
 		winners, typed(m.Columns()), strings.Join(joined, ",\n    "), joins, strings.Join(results, ",\n  "), wins)
 }
 
-func (m merge) sameKey(table, source string) string {
-	var terms []string
-	for _, i := range m.Table.KeyIndexes() {
-		terms = append(terms, fmt.Sprintf("%s.%s = %s.%s", table, quote(m.Table.Columns[i].Name), source, mergesql.ValueName(i)))
-	}
-	return strings.Join(terms, " AND ")
-}
-
-func (m merge) deletes() string { return qualified(m.Table.Name + destinations.DeletesSuffix) }
+func (m merge) deletes() string { return warehouse.Tables(m.Table.Name).Deletes }
 
 // applyWinners deletes and inserts, which costs DuckDB a tenth of the CPU of MERGE. A table with
 // columns of the user's own pays for UPDATE, which leaves them and their defaults alone.
@@ -137,7 +129,7 @@ func (m merge) assignments(columns []int) (names, values []string) {
 }
 
 func (m merge) remove(table, condition string) string {
-	return fmt.Sprintf("DELETE FROM %s t USING temp.%s w WHERE %s AND %s", table, winners, condition, m.sameKey("t", "w"))
+	return fmt.Sprintf("DELETE FROM %s t USING temp.%s w WHERE %s AND %s", table, winners, condition, m.SameKey(dialect, "t", "w"))
 }
 
 func (m merge) insert(table string, columns []int, condition string) string {
@@ -153,5 +145,5 @@ func (m merge) update(table string, columns []int) string {
 	for i := range names {
 		names[i] += " = " + values[i]
 	}
-	return fmt.Sprintf("UPDATE %s t SET %s\nFROM temp.%s w WHERE %s", table, strings.Join(names, ", "), winners, m.sameKey("t", "w"))
+	return fmt.Sprintf("UPDATE %s t SET %s\nFROM temp.%s w WHERE %s", table, strings.Join(names, ", "), winners, m.SameKey(dialect, "t", "w"))
 }

@@ -19,12 +19,13 @@ import (
 )
 
 func (d *destination) Query(ctx context.Context, statement string, out destinations.RowWriter) error {
-	d.alone.RLock()
-	defer d.alone.RUnlock()
+	d.checkpointLock.RLock()
+	defer d.checkpointLock.RUnlock()
 	exact, natives := d.exactSelect(ctx, statement)
 	var args []any
 	if exact != "" {
-		statement, args = exact, []any{statement}
+		args = []any{statement}
+		statement = exact
 	}
 	rows, err := d.db.QueryContext(ctx, statement, args...)
 	if err != nil {
@@ -44,16 +45,15 @@ func (d *destination) Query(ctx context.Context, statement string, out destinati
 	}
 	more := rows.Next()
 	// DuckDB answers DDL with an empty table of this one column.
-	if !more && exact == "" && len(names) == 1 && (names[0] == "Count" || names[0] == "Success") {
+	statusOnly := len(names) == 1 && (names[0] == "Count" || names[0] == "Success")
+	if !more && exact == "" && statusOnly {
 		return rows.Err()
 	}
 	if err := out.Columns(names); err != nil {
 		return err
 	}
-	cells, targets, values := make([]any, len(names)), make([]any, len(names)), make([]typing.Value, len(names))
-	for i := range cells {
-		targets[i] = &cells[i]
-	}
+	cells, targets := scanTargets(len(names))
+	values := make([]typing.Value, len(names))
 	for ; more; more = rows.Next() {
 		if err := rows.Scan(targets...); err != nil {
 			return err
@@ -66,6 +66,15 @@ func (d *destination) Query(ctx context.Context, statement string, out destinati
 		}
 	}
 	return rows.Err()
+}
+
+// scanTargets returns room for a row's cells, and the pointers to them that Scan takes.
+func scanTargets(columns int) (cells, targets []any) {
+	cells = make([]any, columns)
+	for i := range cells {
+		targets = append(targets, &cells[i])
+	}
+	return cells, targets
 }
 
 // exactSelect wraps a SELECT so that DuckDB itself prints what the driver would distort: it reads
@@ -84,7 +93,8 @@ func (d *destination) exactSelect(ctx context.Context, statement string) (wrappe
 			return "", nil
 		}
 		column := "#" + strconv.Itoa(len(projection)+1)
-		switch kind := parseType(native).Kind; {
+		kind := parseType(native).Kind
+		switch {
 		case nested(native):
 			column, native = "CAST(to_json("+column+") AS VARCHAR)", "JSON"
 		case kind != typing.Bool && kind != typing.Int && kind != typing.Float && kind != typing.Bytes:
@@ -114,7 +124,8 @@ func resultValue(cell any, native string, printed bool) typing.Value {
 		return typing.NewJSON(text)
 	}
 	to := parseType(native)
-	if v, replaced, err := limits.Cast(typing.NewString(respell(text, to.Kind)), to, typing.Refuse); err == nil && !replaced {
+	v, replaced, err := limits.Cast(typing.NewString(respell(text, to.Kind)), to, typing.Refuse)
+	if err == nil && !replaced {
 		return v
 	}
 	return typing.NewString(text)
@@ -125,10 +136,13 @@ var printedDate = regexp.MustCompile(`^(\d+)(-\d\d-\d\d)( \(BC\))?(.*)$`)
 // respell gives the usual spelling of what DuckDB prints its own way: a decimal without whole digits,
 // and the years that ISO 8601 writes with a sign.
 func respell(text string, kind typing.Kind) string {
-	if whole, fraction, found := strings.Cut(text, "."); kind == typing.Decimal && found && strings.TrimPrefix(whole, "-") == "" {
+	whole, fraction, found := strings.Cut(text, ".")
+	if kind == typing.Decimal && found && strings.TrimPrefix(whole, "-") == "" {
 		return whole + "0." + fraction
 	}
-	if kind != typing.Date && kind != typing.Timestamp && kind != typing.Instant || len(text) > 4 && text[4] == '-' && !strings.Contains(text, "(") {
+	hasYear := kind == typing.Date || kind == typing.Timestamp || kind == typing.Instant
+	plainYear := len(text) > 4 && text[4] == '-' && !strings.Contains(text, "(")
+	if !hasYear || plainYear {
 		return text
 	}
 	parts := printedDate.FindStringSubmatch(text)

@@ -5,7 +5,6 @@ package duckdb
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
 	"strings"
 
@@ -35,7 +34,7 @@ func (d *destination) read(ctx context.Context, r mergesql.Reading) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }() // which drops its tables
+	defer discard(conn)
 	count, err := d.copySelection(ctx, conn, r)
 	if err != nil {
 		return classify(err)
@@ -53,15 +52,10 @@ func (d *destination) read(ctx context.Context, r mergesql.Reading) error {
 }
 
 func (d *destination) copySelection(ctx context.Context, conn *sql.Conn, r mergesql.Reading) (count int64, err error) {
-	d.alone.RLock()
-	defer d.alone.RUnlock()
+	d.checkpointLock.RLock()
+	defer d.checkpointLock.RUnlock()
 	if r.Keys != nil {
-		if _, err := conn.ExecContext(ctx, createStaged(r.StagedKey())); err != nil {
-			return 0, err
-		}
-		err := conn.Raw(func(raw any) error {
-			return stageCells(raw.(driver.Conn), len(r.Keys), func(i int) []typing.Value { return r.Keys[i] })
-		})
+		err := stageCells(ctx, conn, r.StagedKey(), len(r.Keys), func(i int) []typing.Value { return r.Keys[i] })
 		if err != nil {
 			return 0, err
 		}
@@ -78,7 +72,8 @@ func createSelected(r mergesql.Reading) string {
 func selectPage(r mergesql.Reading) string {
 	columns := make([]string, len(r.Selected))
 	for i, c := range r.Selected {
-		if columns[i] = mergesql.ValueName(i); c.Type.Kind == typing.Time || stagedType(c.Type.Kind) == "VARCHAR" {
+		columns[i] = mergesql.ValueName(i)
+		if c.Type.Kind == typing.Time || stagedType(c.Type.Kind) == "VARCHAR" {
 			columns[i] = "CAST(" + columns[i] + " AS VARCHAR)"
 		}
 	}
@@ -95,10 +90,7 @@ func readPage(ctx context.Context, conn *sql.Conn, r mergesql.Reading, from int6
 	if err != nil {
 		return nil, err
 	}
-	cells, targets := make([]any, len(types)), make([]any, len(types))
-	for i := range cells {
-		targets[i] = &cells[i]
-	}
+	cells, targets := scanTargets(len(types))
 	for rows.Next() {
 		if err := rows.Scan(targets...); err != nil {
 			return nil, err

@@ -8,18 +8,19 @@ import (
 	"strings"
 
 	"tailrace/destinations/internal/fit"
+	"tailrace/destinations/internal/lifecycle"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
 
-// limits are DuckDB's: the counts next beyond the last ones stand for infinity.
+// limits are DuckDB's: the numbers just beyond them stand for infinity.
 var limits = typing.Limits{
 	FirstDay: -math.MaxInt32 + 1, LastDay: math.MaxInt32 - 1, FirstMicro: -9_223_372_022_400_000_000, LastMicro: math.MaxInt64 - 1,
 	InfiniteTimes: true, EndOfDay: true,
 }
 
 func (*destination) Rules() schemaevo.Rules {
-	return schemaevo.Rules{Spell: spell, Store: fit.Within38Digits, Limits: limits, Widen: widen, Retype: retype}
+	return schemaevo.Rules{Spell: spell, Store: fit.Within38Digits, Limits: limits, Widen: lifecycle.Widen, Retype: warehouse.Retype}
 }
 
 func spell(name string) string {
@@ -35,7 +36,7 @@ var nativeOfKind = map[typing.Kind]string{
 	typing.Instant: "TIMESTAMP WITH TIME ZONE", typing.JSON: "JSON",
 }
 
-// userTypes are those that only users create. DuckDB itself refuses what they hold no room for.
+// userTypes are those that only users create. DuckDB itself refuses values that do not fit them.
 var userTypes = map[string]typing.Type{
 	"TINYINT":   {Kind: typing.Int, Bits: 8},
 	"SMALLINT":  {Kind: typing.Int, Bits: 16},

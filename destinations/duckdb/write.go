@@ -21,67 +21,74 @@ import (
 
 func (d *destination) Write(ctx context.Context, batch destinations.Batch) (result destinations.Result, err error) {
 	m := merge{mergesql.NewStaging(batch)}
-	err = d.transaction(ctx, func(conn *sql.Conn) error {
-		if err := checkRevision(ctx, conn, batch.Table); err != nil {
+	err = d.inTransaction(ctx, func(tx transaction) error {
+		if err := tx.checkRevision(ctx, batch.Table); err != nil {
 			return err
 		}
-		if _, err := conn.ExecContext(ctx, createStaged(m.Columns())); err != nil {
+		if err := m.stage(ctx, tx, batch.Rows); err != nil {
 			return err
 		}
-		if err := conn.Raw(func(raw any) error { return m.stage(raw.(driver.Conn), batch.Rows) }); err != nil {
+		if err := tx.Exec(ctx, m.createWinners()); err != nil {
 			return err
 		}
-		if _, err := conn.ExecContext(ctx, m.createWinners()); err != nil {
-			return err
-		}
-		counts := conn.QueryRowContext(ctx, "SELECT count(*), count(*) FILTER (incomplete) FROM temp."+winners)
+		counts := tx.QueryRowContext(ctx, "SELECT count(*), count(*) FILTER (incomplete) FROM temp."+winners)
 		if err := counts.Scan(&result.Applied, &result.Incomplete); err != nil {
 			return err
 		}
 		if result.Applied > 0 {
-			if err := execAll(ctx, conn, m.applyWinners()); err != nil {
+			if err := tx.Exec(ctx, m.applyWinners()...); err != nil {
 				return err
 			}
 		}
-		return execAll(ctx, conn, []string{"DROP TABLE temp." + staged, "DROP TABLE temp." + winners})
+		return tx.Exec(ctx, "DROP TABLE temp."+staged, "DROP TABLE temp."+winners)
 	})
-	if err == nil {
-		err = d.checkpointAbove(ctx, d.walLimit)
+	if err != nil {
+		return result, err
 	}
-	return result, err
+	return result, d.checkpointAbove(ctx, d.walLimit)
 }
 
-func checkRevision(ctx context.Context, conn *sql.Conn, table schemaevo.Table) error {
+func (tx transaction) checkRevision(ctx context.Context, table schemaevo.Table) error {
 	var revision int64
-	err := conn.QueryRowContext(ctx, "SELECT revision FROM "+qualified(table.Name+destinations.MetadataSuffix)).Scan(&revision)
-	if errors.Is(err, sql.ErrNoRows) || err == nil && revision != table.Revision {
-		return fmt.Errorf("%w: its record is not as it was described", destinations.ErrTableChanged)
+	err := tx.QueryRowContext(ctx, "SELECT revision FROM "+warehouse.Tables(table.Name).Metadata).Scan(&revision)
+	missing := errors.Is(err, sql.ErrNoRows)
+	if err != nil && !missing {
+		return err
 	}
-	return err
+	if missing || revision != table.Revision {
+		return fmt.Errorf("%w: its table metadata is not as it was described", destinations.ErrTableChanged)
+	}
+	return nil
 }
 
-func (m merge) stage(conn driver.Conn, rows []cdc.Row) error {
+func (m merge) stage(ctx context.Context, tx transaction, rows []cdc.Row) error {
 	var cells []typing.Value
-	return stageCells(conn, len(rows), func(i int) []typing.Value {
+	return stageCells(ctx, tx.Conn, m.Columns(), len(rows), func(i int) []typing.Value {
 		cells = m.AppendCells(cells[:0], &rows[i])
 		return cells
 	})
 }
 
-func stageCells(conn driver.Conn, rows int, cells func(row int) []typing.Value) error {
-	appender, err := duckdbgo.NewAppender(conn, "temp", "main", staged)
-	if err != nil {
+// stageCells creates the staged table, and loads each row's cells into it.
+func stageCells(ctx context.Context, conn *sql.Conn, columns []schemaevo.Column, rows int, cells func(row int) []typing.Value) error {
+	if _, err := conn.ExecContext(ctx, createStaged(columns)); err != nil {
 		return err
 	}
-	var args []driver.Value
-	for i := 0; i < rows && err == nil; i++ {
-		args = args[:0]
-		for _, cell := range cells(i) {
-			args = append(args, stagedValue(cell))
+	return conn.Raw(func(raw any) error {
+		appender, err := duckdbgo.NewAppender(raw.(driver.Conn), "temp", "main", staged)
+		if err != nil {
+			return err
 		}
-		err = appender.AppendRow(args...)
-	}
-	return errors.Join(err, appender.Close())
+		var args []driver.Value
+		for i := 0; i < rows && err == nil; i++ {
+			args = args[:0]
+			for _, cell := range cells(i) {
+				args = append(args, stagedValue(cell))
+			}
+			err = appender.AppendRow(args...)
+		}
+		return errors.Join(err, appender.Close())
+	})
 }
 
 // stagedValue matches stagedType.
@@ -114,8 +121,8 @@ func (d *destination) ForgetDeletes(ctx context.Context, table schemaevo.Table, 
 	if !table.KeepsDeletes() {
 		return nil
 	}
-	return d.transaction(ctx, func(conn *sql.Conn) error {
-		_, err := conn.ExecContext(ctx, "DELETE FROM "+qualified(table.Name+destinations.DeletesSuffix)+
+	return d.inTransaction(ctx, func(tx transaction) error {
+		_, err := tx.ExecContext(ctx, "DELETE FROM "+warehouse.Tables(table.Name).Deletes+
 			" WHERE _cdc_written_at < make_timestamptz(CAST(? AS BIGINT))", before.UnixMicro())
 		return err
 	})

@@ -8,7 +8,7 @@ import (
 
 var dialect = &mergesql.Dialect{
 	Quote:       quote,
-	CatalogName: relation,
+	CatalogName: catalogName,
 	TypeName:    nativeType,
 	Convert:     converted,
 	Placeholder: func(p mergesql.Parameter) string { return fmt.Sprint("$", p.Number) },

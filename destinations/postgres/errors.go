@@ -25,16 +25,16 @@ const (
 // Each entry is a SQLSTATE, or the two characters of a class of them.
 var (
 	// The connection, a conflict, resources, a time-out, a restart or a failover.
-	passingStates = []string{"08", "40", "53", "57014", "57P01", "57P02", "57P03", "57P05", "25P03", "25P04", "55006", lockTimedOut, readOnly}
+	transientStates = []string{"08", "40", "53", "57014", "57P01", "57P02", "57P03", "57P05", "25P03", "25P04", "55006", lockTimedOut, readOnly}
 	// A table or a column is missing, is there already, or has another type.
 	changedStates = []string{notAsDescribed, "42P01", "42703", "42P07", "42701", "42804"}
 	// Two keys that the column's type makes one, a value, a constraint, or the size or depth of a row.
 	dataStates = []string{"21", "22", "23", "54000", "54001"}
 	// The server's own words in these name only objects. A trigger or a cast can put values in any other.
-	quotableStates = slices.Concat(passingStates, changedStates, []string{"0A", "28", "2B", "3D", "3F", "42", "54", "55", "57", "58"})
+	quotableStates = slices.Concat(transientStates, changedStates, []string{"0A", "28", "2B", "3D", "3F", "42", "54", "55", "57", "58"})
 )
 
-// meanings stand in for messages that cannot be quoted.
+// meanings replace messages that cannot be quoted.
 var meanings = map[string]string{
 	"21": "two keys are equal in the type of their column", "22": "a value does not fit its column's type",
 	"22001": "a text is too long for its column", "22003": "a number is out of range", "22008": "a date or time is out of range",
@@ -55,7 +55,7 @@ var remedies = map[string]string{
 	readOnly:     "TAILRACE_POSTGRES_URL must lead to the primary",
 }
 
-func state(err error) string {
+func sqlState(err error) string {
 	if cause, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return cause.Code
 	}
@@ -85,7 +85,7 @@ func classify(ctx context.Context, err error) error {
 		return fmt.Errorf("%w: %w", destinations.ErrTransient, err)
 	case !fromServer:
 		return err
-	case among(passingStates, cause.Code):
+	case among(transientStates, cause.Code):
 		return fmt.Errorf("%w: %s", destinations.ErrTransient, explain(cause))
 	case among(changedStates, cause.Code):
 		return fmt.Errorf("%w: %s", destinations.ErrTableChanged, explain(cause))
@@ -114,7 +114,8 @@ func connectionFailed(err error) bool {
 func explain(cause *pgconn.PgError) string {
 	text := cause.Message
 	if !among(quotableStates, cause.Code) {
-		if text = lookUp(meanings, cause.Code); text == "" {
+		text = lookUp(meanings, cause.Code)
+		if text == "" {
 			text = "the server's log has the message, which may quote a value"
 		}
 		if cause.ColumnName != "" {

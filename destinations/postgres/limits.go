@@ -42,7 +42,8 @@ func checkText(text string, kind typing.Kind, native string) error {
 	}
 	// The server would drop trailing spaces to make it fit.
 	if length, bounded := strings.CutPrefix(native, varchar+"("); bounded {
-		if most, _ := strconv.Atoi(strings.TrimSuffix(length, ")")); len(text) > most && utf8.RuneCountInString(text) > most {
+		most, _ := strconv.Atoi(strings.TrimSuffix(length, ")"))
+		if len(text) > most && utf8.RuneCountInString(text) > most {
 			return fmt.Errorf("the text is too long for %s; widen the column", native)
 		}
 	}

@@ -7,13 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"tailrace/destinations"
+	"tailrace/destinations/internal/mergesql"
 )
 
 const (
 	// maxNameBytes is where the server would cut a name, without an error.
 	maxNameBytes = 63
-	markBytes    = 9
+	// markBytes is the room for an underscore and a hash, which keep cut names distinct.
+	markBytes = 9
 )
 
 var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
@@ -30,9 +31,9 @@ func cut(name string, bytes int) string {
 	return strings.ToValidUTF8(name[:min(len(name), bytes)], "")
 }
 
-// relation is the name in the catalog of a mirror or, with a suffix, of its side table. One that is too
-// long keeps its suffix, and is told from its like by a hash.
-func relation(table, suffix string) string {
+// catalogName is the name of a mirror or, with a suffix, of its side table. One that is too long is
+// cut, keeps its suffix, and gets a hash that tells it from others that begin alike.
+func catalogName(table, suffix string) string {
 	if len(table)+len(suffix) <= maxNameBytes {
 		return table + suffix
 	}
@@ -47,17 +48,14 @@ func (n namespace) qualified(table, suffix string) string {
 	return dialect.Table(dialect.Schema(string(n)), table, suffix)
 }
 
-// tables has the names of a mirror and its side tables, quoted and qualified.
-type tables struct{ mirror, deletes, record string }
-
-func (n namespace) tables(table string) tables {
-	return tables{n.qualified(table, ""), n.qualified(table, destinations.DeletesSuffix), n.qualified(table, destinations.MetadataSuffix)}
+func (n namespace) tables(table string) mergesql.Tables {
+	return dialect.Tables(dialect.Schema(string(n)), table)
 }
 
-// takeTurn waits until no other transaction of Tailrace's is changing the table, which need not exist.
+// takeWriteLock waits until no other transaction of Tailrace's is changing the table, which need not exist.
 // Every version must derive the same number.
-func (t tables) takeTurn() string {
-	sum := sha256.Sum256([]byte("tailrace " + t.mirror))
+func takeWriteLock(names mergesql.Tables) string {
+	sum := sha256.Sum256([]byte("tailrace " + names.Mirror))
 	return fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", binary.BigEndian.Uint64(sum[:])>>1)
 }
 

@@ -1,8 +1,8 @@
 // Package postgres keeps mirrors in PostgreSQL 15 or later.
 //
 // A write copies its rows to a temporary table, and then sends the rest of its transaction as one
-// message: wait for the table's turn, merge, commit. The writers of a table therefore never
-// interleave, and one that is frozen or cut off cannot keep the turn.
+// message: wait for the table's write lock, merge, commit. The writers of a table therefore never
+// interleave, and one that is frozen or cut off cannot keep the lock.
 package postgres
 
 import (
@@ -29,12 +29,12 @@ type destination struct {
 	name   string
 	pool   *pgxpool.Pool
 
-	// slow has the names of the tables whose last call was slow. Their calls need a place in slowLane.
-	slow     sync.Map
-	slowLane chan struct{}
+	// slow has the names of the tables whose last call was slow. Their calls need a place in slowSlots.
+	slow      sync.Map
+	slowSlots chan struct{}
 }
 
-// Open connects only when a call needs it, so a server that is away is a passing failure of that call.
+// Open connects only when a call needs it, so a server that is unreachable is a transient error of that call.
 func Open(cfg config.Postgres) (destinations.Destination, error) {
 	settings, err := pgxpool.ParseConfig(cfg.URL.Reveal())
 	if err != nil { // which quotes the address
@@ -56,8 +56,8 @@ func Open(cfg config.Postgres) (destinations.Destination, error) {
 	}
 	return &destination{
 		cfg: cfg, schema: namespace(cfg.Schema), pool: pool,
-		name:     fmt.Sprintf("PostgreSQL schema %s of %s/%s", cfg.Schema, net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))), conn.Database),
-		slowLane: make(chan struct{}, max(cfg.Connections*3/4, 1)),
+		name:      fmt.Sprintf("PostgreSQL schema %s of %s/%s", cfg.Schema, net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))), conn.Database),
+		slowSlots: make(chan struct{}, max(cfg.Connections*3/4, 1)),
 	}, nil
 }
 

@@ -34,12 +34,13 @@ func writeStatements(table schemaevo.Table, replay bool, ops ...cdc.Op) []string
 	staging, _ := mergesql.NewStaging(batch).SharingStamps(batch.Rows)
 	staged := newStage(staging.Columns())
 	provision, _ := staged.provision(nil)
-	return slices.Concat(provision, []string{session{lockTimeout: quick}.begin(), staged.copyStatement()},
+	return slices.Concat(provision, []string{session{lockTimeout: slowAfter}.begin(), staged.copyStatement()},
 		newScript(shop.tables(table.Name), staging, staged, batch.Rows).statements)
 }
 
 func TestStatements(t *testing.T) {
 	hard, soft, typed, names := conformance.Orders(false), conformance.Orders(true), conformance.Orders(false), shop.tables("orders")
+	warehouse := shop.warehouse()
 	for kind := typing.Bool; kind <= typing.JSON; kind++ {
 		typed.Columns = append(typed.Columns, schemaevo.Column{Name: `a "` + kind.String() + `"`, Type: typing.Type{Kind: kind}})
 	}
@@ -57,10 +58,10 @@ func TestStatements(t *testing.T) {
 		"soft":     writeStatements(soft, false, cdc.Upsert, cdc.Delete),
 		"replay":   writeStatements(typed, true, cdc.Upsert),
 		"log":      writeStatements(conformance.Log(), false, cdc.Upsert),
-		"create":   append(reshape(names, schemaevo.Plan{To: typed, Add: typed.Columns}), storeRecord(names, typed, `{"it's":"\u0000"}`, true)...),
-		"adopt":    append(reshape(names, schemaevo.Plan{From: schemaevo.Table{Exists: true}, To: soft}), findFaultyKeys(names, soft)),
-		"drift":    slices.Concat(reshape(names, drift), shop.retype(hard, "", hard.Columns[0], typing.Type{Kind: typing.Decimal}), []string{findInexact(names, hard.Columns[0]), backfill(names, typed.Columns[5])}),
-		"truncate": {truncation(names, hard).Unordered(), truncation(names, hard).Remove(), truncation(names, soft).Remove()},
+		"create":   append(warehouse.Reshape(schemaevo.Plan{To: typed, Add: typed.Columns}), storeMetadata(names, typed, `{"it's":"\u0000"}`, true)...),
+		"adopt":    append(warehouse.Reshape(schemaevo.Plan{From: schemaevo.Table{Exists: true}, To: soft}), findFaultyKeys(names.Mirror, warehouse.QuotedKey(soft))),
+		"drift":    slices.Concat(warehouse.Reshape(drift), warehouse.Retype(hard, "", hard.Columns[0], typing.Type{Kind: typing.Decimal}), []string{findInexact(names, hard.Columns[0]), backfill(names, typed.Columns[5])}),
+		"truncate": {warehouse.Truncation(hard).Unordered(), warehouse.Truncation(hard).Remove(), warehouse.Truncation(soft).Remove()},
 		"read":     {read(destinations.Selection{Keys: [][]typing.Value{{typing.NewInt(1)}}}), read(destinations.Selection{Latest: 20})},
 		"forget":   forgetDeletes(names, time.Unix(0, 0)),
 	} {
@@ -81,8 +82,8 @@ func TestErrorsAreClassified(t *testing.T) {
 	if err := classify(t.Context(), &pgconn.PgError{Code: "22003", Message: "private"}); errors.Is(err, destinations.ErrRejected) || strings.Contains(err.Error(), "private") {
 		t.Errorf("outside a write, a data error gave %v", err)
 	}
-	for cause, passing := range map[error]bool{io.ErrUnexpectedEOF: true, pgconn.ErrReadOnlyConnection: true, x509.UnknownAuthorityError{}: false} {
-		if err := classify(t.Context(), fmt.Errorf("connect: %w", cause)); errors.Is(err, destinations.ErrTransient) != passing {
+	for cause, transient := range map[error]bool{io.ErrUnexpectedEOF: true, pgconn.ErrReadOnlyConnection: true, x509.UnknownAuthorityError{}: false} {
+		if err := classify(t.Context(), fmt.Errorf("connect: %w", cause)); errors.Is(err, destinations.ErrTransient) != transient {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -39,13 +39,13 @@ func (d *destination) Probe(ctx context.Context) ([]string, error) {
 
 // ProbeTable never finds a table half changed, since a change is one transaction.
 func (d *destination) ProbeTable(ctx context.Context, table string) ([]string, error) {
-	names := []string{relation(table, ""), relation(table, destinations.DeletesSuffix), relation(table, destinations.MetadataSuffix)}
+	names := []string{catalogName(table, ""), catalogName(table, destinations.DeletesSuffix), catalogName(table, destinations.MetadataSuffix)}
 	return nil, d.faults(ctx, probeTables, d.cfg.Schema, names)
 }
 
 func (d *destination) faults(ctx context.Context, query string, arguments ...any) error {
 	var faults []error
-	err := d.use(ctx, d.cfg.LockTimeout, func(s session) error {
+	err := d.withSession(ctx, d.cfg.LockTimeout, func(s session) error {
 		rows, err := s.Query(ctx, query, arguments...)
 		if err != nil {
 			return err

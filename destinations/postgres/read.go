@@ -21,16 +21,16 @@ const pageRows = 5000
 var inBinary = []int16{pgtype.BinaryFormatCode}
 
 func (d *destination) Read(ctx context.Context, table schemaevo.Table, which destinations.Selection, visit func(destinations.StoredRow) error) error {
-	var stopped error // is passed on as it is
+	var stopped error // the caller's own, which must not be classified
 	readings, err := mergesql.NewReadings(table, which, func(row destinations.StoredRow) error {
 		stopped = visit(row)
 		return stopped
 	})
 	for i := 0; i < len(readings) && err == nil; i++ {
-		err = d.use(ctx, d.cfg.LockTimeout, func(s session) error {
+		err = d.withSession(ctx, d.cfg.LockTimeout, func(s session) error {
 			err := read(ctx, s, d.schema.tables(table.Name), readings[i])
 			if err == nil {
-				err = s.run(ctx, "CLOSE selected", fmt.Sprint("SET statement_timeout = ", d.cfg.StatementTimeout.Milliseconds()))
+				err = s.Exec(ctx, "CLOSE selected", fmt.Sprint("SET statement_timeout = ", d.cfg.StatementTimeout.Milliseconds()))
 			}
 			if err != nil {
 				_ = s.Close(ctx) // and with it the cursor
@@ -46,19 +46,20 @@ func (d *destination) Read(ctx context.Context, table schemaevo.Table, which des
 
 // declareCursor has the server set the result aside and release its locks, so that a slow reader
 // holds up no change to the table. The parameters are an array for each column of the key.
-func declareCursor(names tables, r mergesql.Reading) string {
+func declareCursor(names mergesql.Tables, r mergesql.Reading) string {
 	var typed, arrays, aliases []string
 	for i, c := range r.StagedKey() {
-		typed, aliases = append(typed, converted(c.Name, c)+" AS "+c.Name), append(aliases, c.Name)
+		typed, aliases = append(typed, dialect.Convert(c.Name, c)+" AS "+c.Name), append(aliases, c.Name)
 		arrays = append(arrays, fmt.Sprintf("CAST($%d AS %s[])", i+1, wireOf(c.Type).native))
 	}
 	keys := fmt.Sprintf("  SELECT %s FROM unnest(%s) k (%s)", strings.Join(typed, ", "), strings.Join(arrays, ", "), strings.Join(aliases, ", "))
-	return "DECLARE selected NO SCROLL CURSOR WITH HOLD FOR\n" + r.Select(dialect, names.mirror, keys)
+	return "DECLARE selected NO SCROLL CURSOR WITH HOLD FOR\n" + r.Select(dialect, names.Mirror, keys)
 }
 
-func read(ctx context.Context, s session, names tables, r mergesql.Reading) error {
+func read(ctx context.Context, s session, names mergesql.Tables, r mergesql.Reading) error {
 	var arrays [][]byte
-	if key := r.StagedKey(); r.Keys != nil {
+	if r.Keys != nil {
+		key := r.StagedKey()
 		// No row can have a key that the server would refuse.
 		storable := slices.DeleteFunc(slices.Clone(r.Keys), func(values []typing.Value) bool { return checkRow(key, values) != nil })
 		for i, c := range key {
@@ -66,7 +67,7 @@ func read(ctx context.Context, s session, names tables, r mergesql.Reading) erro
 		}
 	}
 	// The plan is for the whole result, and the pace is the visitor's.
-	if err := s.run(ctx, "SET cursor_tuple_fraction = 1", "SET statement_timeout = 0"); err != nil {
+	if err := s.Exec(ctx, "SET cursor_tuple_fraction = 1", "SET statement_timeout = 0"); err != nil {
 		return err
 	}
 	if _, err := s.PgConn().ExecParams(ctx, declareCursor(names, r), arrays, nil, inBinary, nil).Close(); err != nil {
@@ -90,7 +91,8 @@ func (s session) stream(ctx context.Context, statement string, out destinations.
 	fields := prepared.Fields
 	names, formats, values := make([]string, len(fields)), make([]int16, len(fields)), make([]typing.Value, len(fields))
 	for i, field := range fields {
-		if names[i] = field.Name; binaryResults[field.DataTypeOID] != nil {
+		names[i] = field.Name
+		if binaryResults[field.DataTypeOID] != nil {
 			formats[i] = pgtype.BinaryFormatCode
 		}
 	}
@@ -129,7 +131,7 @@ func (d *destination) Query(ctx context.Context, statement string, out destinati
 	defer conn.Release()
 	s := session{Conn: conn.Conn()}
 	defer s.Close(ctx) // since the statement may change the session
-	err = s.run(ctx, "SET statement_timeout = 0",
+	err = s.Exec(ctx, "SET statement_timeout = 0",
 		"SELECT set_config('search_path', "+literal(quote(d.cfg.Schema)+", ")+" || current_setting('search_path'), false)")
 	if err == nil {
 		_, err = s.stream(ctx, statement, out)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tailrace/destinations"
+	"tailrace/destinations/internal/lifecycle"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -52,9 +53,9 @@ func (s stage) provision(has map[string]bool) (statements []string, after map[st
 		statements, after = s.provision(nil)
 		return append([]string{"DROP TABLE " + s.table}, statements...), after
 	case len(has) == 0: // which, unlike TRUNCATE, leaves the catalog alone
-		statements = []string{createTable(s.table, missing) + " ON COMMIT DELETE ROWS"}
+		statements = []string{lifecycle.CreateTable(s.table, missing) + " ON COMMIT DELETE ROWS"}
 	default:
-		statements = []string{addColumns(s.table, missing)}
+		statements = addColumns(s.table, missing)
 	}
 	after = map[string]bool{}
 	maps.Copy(after, has)
@@ -72,8 +73,9 @@ func (s stage) copyStatement() string {
 func (s stage) load(ctx context.Context, on session, rows int, appendCells func([]typing.Value, int) []typing.Value) error {
 	remembered := on.PgConn().CustomData()
 	has, _ := remembered[s.table].(map[string]bool)
-	if statements, after := s.provision(has); statements != nil {
-		if err := on.run(ctx, statements...); err != nil {
+	statements, after := s.provision(has)
+	if statements != nil {
+		if err := on.Exec(ctx, statements...); err != nil {
 			return err
 		}
 		remembered[s.table] = after

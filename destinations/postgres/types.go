@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"tailrace/destinations/internal/lifecycle"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -11,7 +12,10 @@ import (
 const maxPrecision = 1000
 
 func (d *destination) Rules() schemaevo.Rules {
-	return schemaevo.Rules{Spell: spell, Store: store, Limits: limits, Check: checkRow, Widen: widen, Retype: d.schema.retype, RetypeSpellsAsCast: true}
+	return schemaevo.Rules{
+		Spell: spell, Store: store, Limits: limits, Check: checkRow,
+		Widen: lifecycle.Widen, Retype: d.schema.warehouse().Retype, RetypeSpellsAsCast: true,
+	}
 }
 
 // store gives integers 64 bits whatever the source has, since a key that outgrew its column could not be widened.
@@ -23,9 +27,6 @@ func store(t typing.Type) typing.Type {
 	}
 	return typing.Type{Kind: typing.Decimal, Precision: precision, Scale: scale}
 }
-
-// widen allows every change, since the server rewrites the table if it must.
-func widen(_ schemaevo.Column, to typing.Type) (typing.Type, bool) { return to, true }
 
 // nativeOfKind spells types as format_type does.
 var nativeOfKind = map[typing.Kind]string{

@@ -169,7 +169,8 @@ func readDate(b []byte) typing.Value {
 }
 
 func readMoment(b []byte, kind typing.Kind, finite func(int64) typing.Value, zone string) typing.Value {
-	switch micros := int64(order.Uint64(b)); {
+	micros := int64(order.Uint64(b))
+	switch {
 	case micros == math.MaxInt64, micros == math.MinInt64:
 		return typing.Infinity(kind, int(micros>>32))
 	case micros > limits.LastMicro-epochMicro:

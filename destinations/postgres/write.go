@@ -20,14 +20,13 @@ const maxStamps = 100
 func (d *destination) Write(ctx context.Context, batch destinations.Batch) (result destinations.Result, err error) {
 	staging, stamps := mergesql.NewStaging(batch).SharingStamps(batch.Rows)
 	staged := newStage(staging.Columns())
-	if len(staged.cells) > maxColumns || stamps > maxStamps {
-		if len(batch.Rows) > 1 {
-			return d.writeHalves(ctx, batch)
-		}
-		if len(staged.cells) > maxColumns {
-			return result, fmt.Errorf("%w: it needs %d columns when staged, and PostgreSQL allows %d; exclude some",
-				destinations.ErrRejected, len(staged.cells), maxColumns)
-		}
+	tooWide := len(staged.cells) > maxColumns
+	if len(batch.Rows) > 1 && (tooWide || stamps > maxStamps) {
+		return d.writeHalves(ctx, batch)
+	}
+	if tooWide {
+		return result, fmt.Errorf("%w: it needs %d columns when staged, and PostgreSQL allows %d; exclude some",
+			destinations.ErrRejected, len(staged.cells), maxColumns)
 	}
 	script := newScript(d.schema.tables(batch.Table.Name), staging, staged, batch.Rows)
 	err = d.onTable(ctx, batch.Table.Name, func(ctx context.Context, s session) error {
@@ -55,7 +54,8 @@ func (d *destination) Write(ctx context.Context, batch destinations.Batch) (resu
 func (d *destination) writeHalves(ctx context.Context, batch destinations.Batch) (total destinations.Result, err error) {
 	for rows := range slices.Chunk(batch.Rows, (len(batch.Rows)+1)/2) {
 		half, err := d.Write(ctx, destinations.Batch{Table: batch.Table, Rows: rows, Replay: batch.Replay})
-		total.Applied, total.Requests = total.Applied+half.Applied, total.Requests+half.Requests
+		total.Applied += half.Applied
+		total.Requests += half.Requests
 		if err != nil {
 			return total, err
 		}
@@ -63,15 +63,15 @@ func (d *destination) writeHalves(ctx context.Context, batch destinations.Batch)
 	return total, nil
 }
 
-// script is a write from its COPY on. Each statement sees all that was committed before the turn was taken.
+// script is a write from its COPY on. Each statement sees all that was committed before the write lock was taken.
 type script struct {
 	statements []string
 	// counted has the places of the statements whose row counts add up to the rows that won.
 	counted []int
 }
 
-func newScript(names tables, staging mergesql.Staging, staged stage, rows []cdc.Row) script {
-	s := script{statements: []string{names.takeTurn(), "LOCK TABLE " + names.mirror + " IN ROW EXCLUSIVE MODE", guard(names, staging.Table)}}
+func newScript(names mergesql.Tables, staging mergesql.Staging, staged stage, rows []cdc.Row) script {
+	s := script{statements: []string{takeWriteLock(names), "LOCK TABLE " + names.Mirror + " IN ROW EXCLUSIVE MODE", guard(names, staging.Table)}}
 	// The staged rows have no statistics, and the mirror's lag behind it. Looking each key up in the index
 	// costs the same for each row, whatever the sizes of the batch and the table.
 	for _, method := range []string{"hashjoin", "mergejoin", "seqscan"} {
@@ -80,9 +80,10 @@ func newScript(names tables, staging mergesql.Staging, staged stage, rows []cdc.
 	count := func(statement string) {
 		s.counted, s.statements = append(s.counted, len(s.statements)), append(s.statements, statement)
 	}
-	all := mergesql.Merge{Staging: staging, Mirror: names.mirror, Deletes: names.deletes, Source: staged.query(), Dialect: dialect}
-	if staging.Table.KeepsDeletes() && slices.ContainsFunc(rows, func(row cdc.Row) bool { return row.Op != cdc.Upsert }) {
-		// MERGE reports one count, so deletes go apart: a winning one always leaves a record, but may find no row.
+	all := mergesql.Merge{Staging: staging, Mirror: names.Mirror, Deletes: names.Deletes, Source: staged.query(), Dialect: dialect}
+	hasDeletes := slices.ContainsFunc(rows, func(row cdc.Row) bool { return row.Op != cdc.Upsert })
+	if staging.Table.KeepsDeletes() && hasDeletes {
+		// MERGE reports one count, so deletes go apart: a winning one is always remembered, but may find no row.
 		deleted := staged.slots[slices.IndexFunc(staged.cells, func(c schemaevo.Column) bool { return c.Name == "deleted" })]
 		deletes := all
 		deletes.Source += " WHERE " + deleted
@@ -97,7 +98,7 @@ func newScript(names tables, staging mergesql.Staging, staged stage, rows []cdc.
 
 // guard fails unless the table is as it was described. That includes its types, since the server would
 // round a value into a column that the user has narrowed.
-func guard(names tables, table schemaevo.Table) string {
+func guard(names mergesql.Tables, table schemaevo.Table) string {
 	columns := make([]string, len(table.Columns))
 	for i, c := range table.Columns {
 		columns[i] = literal(c.Name + " " + nativeType(c))
@@ -108,13 +109,13 @@ IF NOT EXISTS (SELECT FROM %s WHERE id = %s AND revision = %d)
     @> ARRAY[%s]
 THEN RAISE 'it is not as it was described' USING ERRCODE = '%s';
 END IF;
-END`, names.record, literal(table.ID), table.Revision, literal(names.mirror), strings.Join(columns, ", "), notAsDescribed))
+END`, names.Metadata, literal(table.ID), table.Revision, literal(names.Mirror), strings.Join(columns, ", "), notAsDescribed))
 }
 
-func forgetDeletes(names tables, before time.Time) []string {
+func forgetDeletes(names mergesql.Tables, before time.Time) []string {
 	return []string{
-		names.takeTurn(),
-		"DELETE FROM " + names.deletes + " WHERE _cdc_written_at < " + literal(typing.NewInstant(before.UnixMicro()).Text()),
+		takeWriteLock(names),
+		"DELETE FROM " + names.Deletes + " WHERE _cdc_written_at < " + literal(typing.NewInstant(before.UnixMicro()).Text()),
 		"COMMIT",
 	}
 }
@@ -124,6 +125,6 @@ func (d *destination) ForgetDeletes(ctx context.Context, table schemaevo.Table, 
 		return nil
 	}
 	return classify(ctx, d.onTable(ctx, table.Name, func(ctx context.Context, s session) error {
-		return s.run(ctx, append([]string{s.begin()}, forgetDeletes(d.schema.tables(table.Name), before)...)...)
+		return s.Exec(ctx, append([]string{s.begin()}, forgetDeletes(d.schema.tables(table.Name), before)...)...)
 	}))
 }

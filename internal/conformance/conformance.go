@@ -35,16 +35,16 @@ func Run(t *testing.T, s Subject) {
 		name string
 		run  func(*testing.T, Subject)
 	}
-	var aside sync.WaitGroup
-	defer aside.Wait()
+	var concurrent sync.WaitGroup
+	defer concurrent.Wait()
 	for _, altering := range []test{
 		{"TruncateRemovesWhatCameBefore", truncateRemovesWhatCameBefore},
 		{"ColumnsAreWidenedOrRepaired", columnsAreWidenedOrRepaired},
 		{"ColumnIsBackfilledOnceAndDropped", columnIsBackfilledOnceAndDropped},
 	} {
-		aside.Go(func() { t.Run(altering.name, func(t *testing.T) { altering.run(t, s) }) })
+		concurrent.Go(func() { t.Run(altering.name, func(t *testing.T) { altering.run(t, s) }) })
 		if !s.Paced {
-			aside.Wait()
+			concurrent.Wait()
 		}
 	}
 	for _, test := range []test{
@@ -58,7 +58,7 @@ func Run(t *testing.T, s Subject) {
 		{"WritingAgainChangesNothing", writingAgainChangesNothing},
 		{"ReplayNeverBeatsALaterOffset", replayNeverBeatsALaterOffset},
 		{"TruncateBeforeTheFirstRow", truncateBeforeTheFirstRow},
-		{"LogTakesEachEventOnce", logTakesEachEventOnce},
+		{"AppendOnlyTableTakesEachEventOnce", appendOnlyTableTakesEachEventOnce},
 		{"DeletesAreForgottenByAge", deletesAreForgottenByAge},
 		{"TablesAreWrittenAtOnce", tablesAreWrittenAtOnce},
 		{"ColumnsAreAdded", columnsAreAdded},

@@ -81,7 +81,8 @@ func columnIsBackfilledOnceAndDropped(t *testing.T, s Subject) {
 	for i, columns := range []int{4, 3} {
 		removal := schemaAt(20+i, addition.Fields[:3]...)
 		removal.Dropping = &schemaevo.Dropping{Now: start.Add(time.Duration(i) * time.Hour), Grace: time.Hour}
-		if m.arrive(removal); len(m.table.Columns) != columns || len(m.table.Others)+len(m.table.Dropped) > 0 || !m.table.AbsentSince("due").Equal(start) {
+		m.arrive(removal)
+		if len(m.table.Columns) != columns || len(m.table.Others)+len(m.table.Dropped) > 0 || !m.table.AbsentSince("due").Equal(start) {
 			t.Fatalf("%d hours after the column left, the table is %+v", i, m.table)
 		}
 	}
@@ -93,9 +94,9 @@ func columnIsBackfilledOnceAndDropped(t *testing.T, s Subject) {
 	}
 }
 
-func logTakesEachEventOnce(t *testing.T, s Subject) {
+func appendOnlyTableTakesEachEventOnce(t *testing.T, s Subject) {
 	m := newMirror(t, s, false)
-	m.log, m.table = true, m.describe()
+	m.appendOnly, m.table = true, m.describe()
 	m.arrive(schemaevo.Arrival{Fields: []typing.Field{field("note", typing.String), field("_cdc_event_id", typing.String)}})
 	event := func(n int, id string, note typing.Value) cdc.Change {
 		return m.change(cdc.Upsert, at(n), cells{
@@ -114,9 +115,9 @@ func logTakesEachEventOnce(t *testing.T, s Subject) {
 	}
 	got := m.query("SELECT _cdc_event_id, _cdc_op, note, _cdc_offset FROM " + s.Table(m.name) + " ORDER BY 1")
 	if want := [][]string{row("a", "u", "first", "5"), row("b", "u", Null, "7"), row("c", "u", "first", "1")}; !slices.EqualFunc(got, want, slices.Equal) {
-		t.Errorf("the log has %q, want %q", got, want)
+		t.Errorf("the append-only table has %q, want %q", got, want)
 	}
 	if s.Destination.Query(t.Context(), "SELECT 1 FROM "+s.Table(m.name+destinations.DeletesSuffix), &Rows{}) == nil {
-		t.Error("the log has a table of deletes")
+		t.Error("the append-only table has a table of deletes")
 	}
 }

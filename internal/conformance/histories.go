@@ -60,7 +60,8 @@ func randomHistory(random *rand.Rand) []cdc.Change {
 			Stamp:  cdc.Stamp{Position: cdc.Position{A: position, B: random.Uint64N(2)}, Partition: partition, Offset: offset},
 			Values: []typing.Value{{}, typing.Unchanged(), typing.Unchanged()},
 		}
-		switch kind := random.IntN(100); {
+		kind := random.IntN(100)
+		switch {
 		case kind < 8:
 			c.Op, c.Stamp.Position, c.Stamp.Loose = cdc.Tombstone, cdc.Position{}, true
 		case kind < 30:
@@ -98,7 +99,8 @@ func randomHistories(t *testing.T, s Subject) {
 				c.Values[0] = typing.NewInt(int64(id))
 				models[id].apply(c)
 				writes[piece] = append(writes[piece], c)
-				piece += id % splits >> i & 1
+				cutAfter := (id % splits >> i) & 1
+				piece += cutAfter
 			}
 		}
 		for _, changes := range writes {
@@ -110,7 +112,7 @@ func randomHistories(t *testing.T, s Subject) {
 	})
 }
 
-// firstDifference returns the first id whose row, or record of deletion, is not the model's, or -1.
+// firstDifference returns the first id whose row, or remembered delete, is not the model's, or -1.
 func (m *mirror) firstDifference(models []keyModel) (id int, want, got [][]string) {
 	byID := func(rows [][]string) map[string][][]string {
 		grouped := map[string][][]string{}
@@ -120,18 +122,18 @@ func (m *mirror) firstDifference(models []keyModel) (id int, want, got [][]strin
 		return grouped
 	}
 	columns := slices.Concat(row("id", "a", "b"), stampColumns)
-	var records map[string][][]string
+	var remembered map[string][][]string
 	if m.softDelete {
 		columns = append(columns, "_cdc_deleted")
 	} else {
-		records = byID(m.read(destinations.DeletesSuffix, slices.Concat(row("id"), stampColumns)...))
+		remembered = byID(m.read(destinations.DeletesSuffix, slices.Concat(row("id"), stampColumns)...))
 	}
 	rows := byID(m.read("", columns...))
 	for id, model := range models {
 		name := strconv.Itoa(id)
 		want, got = [][]string{model.cells(m.softDelete)}, rows[name]
 		if model.deleted && !m.softDelete {
-			want, got = [][]string{slices.Concat(row(name), model.stampCells())}, append(got, records[name]...)
+			want, got = [][]string{slices.Concat(row(name), model.stampCells())}, append(got, remembered[name]...)
 		}
 		if !slices.EqualFunc(want, got, slices.Equal) {
 			return id, want, got

@@ -22,8 +22,9 @@ type mirror struct {
 	name       string
 	softDelete bool
 	table      schemaevo.Table
-	// log makes the table a log, and replay its writes replays.
-	log, replay bool
+	appendOnly bool
+	// replay marks the writes as those of dead letters.
+	replay bool
 }
 
 func field(name string, kind typing.Kind) typing.Field {
@@ -60,7 +61,7 @@ func (m *mirror) plan(key []string, fields []typing.Field) schemaevo.Plan {
 
 func (m *mirror) planFor(table schemaevo.Table, arrival schemaevo.Arrival) schemaevo.Plan {
 	m.t.Helper()
-	arrival.NewID, arrival.Topics, arrival.SoftDelete, arrival.Log = rand.Text(), row("shop.public.t"), m.softDelete, m.log
+	arrival.NewID, arrival.Topics, arrival.SoftDelete, arrival.Log = rand.Text(), row("shop.public.t"), m.softDelete, m.appendOnly
 	plan, err := schemaevo.Evolve(table, arrival, m.Destination.Rules())
 	if err != nil {
 		m.t.Fatal(err)
@@ -135,11 +136,12 @@ func (m *mirror) tryWrite(changes ...cdc.Change) (applied int64, err error) {
 				return 0, err
 			}
 		}
-		switch keep, err := m.table.Floor.Screen(&c, m.softDelete); {
+		keep, err := m.table.Floor.Screen(&c, m.softDelete)
+		switch {
 		case err != nil:
 			return 0, err
 		case !keep:
-		case m.log:
+		case m.appendOnly:
 			fold.AddFirst(c)
 		case m.replay:
 			fold.AddApart(c)
@@ -185,7 +187,8 @@ func (r *Rows) Columns(names []string) error {
 func (r *Rows) Row(values []typing.Value) error {
 	row := make([]string, len(values))
 	for i, v := range values {
-		if row[i] = strings.Clone(v.Text()); !v.IsSet() {
+		row[i] = strings.Clone(v.Text())
+		if !v.IsSet() {
 			row[i] = Null
 		}
 	}

@@ -61,8 +61,8 @@ var examples = []example{
 	{"no position, earlier offset", []step{streamed(9, 9, 2, "new")}, []step{streamed(0, 0, 1, "old")}, "new"},
 	{"unchanged keeps the stored value", []step{streamed(1, 1, 1, "big")}, []step{streamed(2, 2, 2, "").as(cdc.Upsert)}, "big"},
 	{"unchanged keeps the batch's value", []step{streamed(1, 1, 1, "old")}, []step{streamed(2, 2, 2, "big"), streamed(3, 3, 3, "").as(cdc.Upsert)}, "big"},
-	{"a stale value is not carried", []step{streamed(5, 5, 1, "new")}, []step{streamed(2, 2, 2, "old"), streamed(6, 6, 3, "").as(cdc.Upsert)}, "new"},
-	{"a delete cuts the carry", []step{streamed(1, 1, 1, "big")}, []step{streamed(2, 2, 2, "").as(cdc.Delete), streamed(3, 3, 3, "").as(cdc.Upsert)}, Null},
+	{"a stale value is not filled in", []step{streamed(5, 5, 1, "new")}, []step{streamed(2, 2, 2, "old"), streamed(6, 6, 3, "").as(cdc.Upsert)}, "new"},
+	{"no value is filled in across a delete", []step{streamed(1, 1, 1, "big")}, []step{streamed(2, 2, 2, "").as(cdc.Delete), streamed(3, 3, 3, "").as(cdc.Upsert)}, Null},
 }
 
 // replays meet rows whose position says less than their offset: a higher position at an earlier offset
@@ -77,7 +77,7 @@ var replays = []example{
 	{"a delete before a later offset", []step{streamed(0, 0, 3, "alive")}, []step{streamed(6, 6, 2, "").as(cdc.Delete)}, "alive"},
 	{"a delete of an earlier offset", []step{streamed(5, 5, 1, "old")}, []step{streamed(6, 6, 2, "").as(cdc.Delete)}, ""},
 	{"a later offset elsewhere", []step{streamed(5, 5, 3, "old").in(1)}, []step{streamed(6, 6, 2, "replayed")}, "replayed"},
-	{"no value is carried past a later offset", []step{streamed(0, 0, 3, "new")}, []step{streamed(6, 6, 2, "old"), streamed(7, 7, 4, "").as(cdc.Upsert)}, "new"},
+	{"no value is filled in past a later offset", []step{streamed(0, 0, 3, "new")}, []step{streamed(6, 6, 2, "old"), streamed(7, 7, 4, "").as(cdc.Upsert)}, "new"},
 }
 
 func replayNeverBeatsALaterOffset(t *testing.T, s Subject) { tryExamples(t, s, replays, true) }
@@ -156,7 +156,7 @@ func deletesAreForgottenByAge(t *testing.T, s Subject) {
 			t.Fatal(err)
 		}
 		if left := m.read(destinations.DeletesSuffix, "id"); len(left) != sweep.left {
-			t.Errorf("forgetting before now%+v left %d records, want %d", sweep.before, len(left), sweep.left)
+			t.Errorf("forgetting before now%+v left %d remembered deletes, want %d", sweep.before, len(left), sweep.left)
 		}
 	}
 }

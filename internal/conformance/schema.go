@@ -27,13 +27,13 @@ func columnsAreAdded(t *testing.T, s Subject) {
 	wider := append(slices.Clone(idAndText), field("age", typing.Int), field("born", typing.Date))
 	addition := m.plan(row("id"), wider)
 	m.evolve(1, wider...)
-	// Another instance, which planned before this one acted, carries out the same plans.
+	// Another instance, which planned before this one acted, applies the same plans.
 	if err := errors.Join(s.Destination.Evolve(t.Context(), addition), s.Destination.Evolve(t.Context(), creation)); err != nil {
 		t.Fatalf("losing a race must be success: %v", err)
 	}
 	m.evolve(1, wider...)
 	if m.table.ID != creation.To.ID || !slices.Equal(m.table.Topics, row("shop.public.t")) || !slices.Equal(m.table.Key, row("id")) || m.table.SoftDelete {
-		t.Errorf("the record did not survive: %+v", m.table)
+		t.Errorf("the table metadata did not survive: %+v", m.table)
 	}
 	m.write(m.change(cdc.Upsert, at(2), cells{"id": typing.NewInt(2), "age": typing.NewInt(7), "born": typing.NewDate(1)}), m.note(3, 3, "ghost"))
 	m.expect(row("id", "note", "age", "born"), row("1", "old", Null, Null), row("2", Null, "7", "1970-01-02"))
@@ -54,7 +54,8 @@ func anyNameWorks(t *testing.T, s Subject) {
 	m.write(m.change(cdc.Upsert, at(1), values))
 	var want []string
 	for i, name := range names {
-		if want = append(want, values[name].Text()); i >= 3 {
+		want = append(want, values[name].Text())
+		if i >= 3 {
 			values[name] = typing.Unchanged()
 		}
 	}
@@ -120,7 +121,8 @@ func droppedTableStartsAfresh(t *testing.T, s Subject) {
 	if table := m.describe(); !table.Exists || table.ID != "" {
 		t.Fatalf("a table made anew by hand is described as %+v", table)
 	}
-	if m.evolve(1, idAndText...); m.table.ID == first {
+	m.evolve(1, idAndText...)
+	if m.table.ID == first {
 		t.Error("the new table has the ID of the dropped one")
 	}
 	m.write(m.note(1, 1, "rebuilt"))

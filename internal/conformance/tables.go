@@ -17,7 +17,7 @@ func Orders(softDelete bool) schemaevo.Table {
 	}
 }
 
-// Log describes a log table, for a destination's golden files.
+// Log describes an append-only table, for a destination's golden files.
 func Log() schemaevo.Table {
 	return schemaevo.Table{
 		Name: "orders", Exists: true, ID: "TABLEID", Key: row(schemaevo.EventID), Log: true,

@@ -74,7 +74,7 @@ func truncateRemovesWhatCameBefore(t *testing.T, s Subject) {
 		if earlier := m.planFor(m.table, truncateAt(40, 70)); !earlier.Empty() {
 			t.Errorf("an earlier truncate, sent again, plans %+v", earlier)
 		}
-		// Nothing that was truncated is carried into the key's next row.
+		// Nothing that was truncated is filled into the key's next row.
 		m.write(changes[0], m.change(cdc.Upsert, at(100), cells{"id": typing.NewInt(0), "note": typing.Unchanged()}))
 		if softDelete {
 			m.expect(row("id", "note", "_cdc_deleted"), append(want[1:], row("0", Null, "false"))...)
@@ -88,7 +88,8 @@ func truncateRemovesWhatCameBefore(t *testing.T, s Subject) {
 func truncateBeforeTheFirstRow(t *testing.T, s Subject) {
 	m := newMirror(t, s, false)
 	m.table = m.describe()
-	if m.arrive(truncateAt(50, 50)); m.table.Exists || m.table.Floor == nil {
+	m.arrive(truncateAt(50, 50))
+	if m.table.Exists || m.table.Floor == nil {
 		t.Fatalf("a truncate alone left %+v", m.table)
 	}
 	m.createByHand("")

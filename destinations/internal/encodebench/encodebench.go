@@ -39,7 +39,8 @@ func Batch(b *testing.B, rows int, store func(typing.Type) typing.Type) destinat
 	for n := range int64(rows) {
 		change := cdc.Change{Values: make([]typing.Value, len(kinds)), CommitTime: someTime + 997*n}
 		change.Stamp = cdc.Stamp{Position: cdc.Position{A: uint64(1e9 + 312*n), B: uint64(1e9 + 312*n)}, Offset: 1e6 + n}
-		if change.Values[0] = typing.NewInt(n); n%20 == 0 {
+		change.Values[0] = typing.NewInt(n)
+		if n%20 == 0 {
 			change.Op = cdc.Delete
 		}
 		for i := 1; i < len(kinds) && change.Op == cdc.Upsert; i++ {

@@ -77,7 +77,8 @@ func (e *escaping) appendArray(b []byte, cells []typing.Value) []byte {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		switch v := &cells[i]; v.Kind() {
+		v := &cells[i]
+		switch v.Kind() {
 		case typing.Unknown:
 			b = append(b, "null"...)
 		case typing.String, typing.JSON:

@@ -32,7 +32,8 @@ func FuzzLinesDecodeToCanonicalTexts(f *testing.F) {
 		}
 		var got, want []any
 		for _, v := range cells {
-			if want = append(want, nil); v.IsSet() {
+			want = append(want, nil)
+			if v.IsSet() {
 				want[len(want)-1] = v.Text()
 			}
 		}

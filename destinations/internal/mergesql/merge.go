@@ -11,7 +11,7 @@ import (
 // Merge writes the guarded MERGE statements of one write.
 //
 // In hard mode, a batch that holds deletes runs RememberDeletes and then Apply. The two need no
-// transaction: a record beside a live row gates nothing, so a crash between them is harmless.
+// transaction: a remembered delete is ignored while its key has a row, so a crash between them is harmless.
 type Merge struct {
 	Staging
 	Dialect *Dialect
@@ -26,14 +26,16 @@ type Merge struct {
 
 // Apply is the statement that inserts, updates and deletes the mirror's rows.
 func (m Merge) Apply() string {
-	const row, record = Stored("t._cdc_"), Stored("s.old_")
-	source, absent, wasDeleted := m.Source, Stored(""), "COALESCE(t._cdc_deleted, FALSE)"
+	const row, remembered = Stored("t._cdc_"), Stored("s.old_")
+	source := m.Source
+	absent := Stored("") // the stamp of a key that has no row
+	wasDeleted := "COALESCE(t._cdc_deleted, FALSE)"
 	matched := "WHEN MATCHED AND " + m.Wins(row, "") + " AND NOT (s.tombstone AND " + wasDeleted + ") THEN"
 	unmatched := "WHEN NOT MATCHED THEN"
 	if m.Table.KeepsDeletes() {
-		source, absent, wasDeleted = m.withStamp(m.Deletes, "", ""), record, ""
+		source, absent, wasDeleted = m.withStamp(m.Deletes, "", ""), remembered, ""
 		matched = "WHEN MATCHED AND s.deleted AND " + m.Wins(row, "") + " THEN DELETE\nWHEN MATCHED AND NOT s.deleted AND " + m.Wins(row, "") + " THEN"
-		unmatched = "WHEN NOT MATCHED AND NOT s.deleted AND " + m.Wins(record, "") + " THEN"
+		unmatched = "WHEN NOT MATCHED AND NOT s.deleted AND " + m.Wins(remembered, "") + " THEN"
 	}
 	var names, updates, inserts []string
 	key := m.Table.KeyIndexes()
@@ -60,22 +62,22 @@ func (m Merge) Apply() string {
 
 // RememberDeletes is the statement that remembers the batch's winning hard deletes. A delete is
 // compared with the mirror's row, whose position it may have to keep, and only failing that with
-// an earlier record.
+// an earlier remembered delete.
 func (m Merge) RememberDeletes() string {
-	const row, record = Stored("s.old_"), Stored("t._cdc_")
+	const row, remembered = Stored("s.old_"), Stored("t._cdc_")
 	source := m.withStamp(m.Mirror, ", o."+m.Dialect.Quote(m.Table.KeyColumns()[0].Name)+" IS NOT NULL AS live", "\nWHERE b.deleted")
-	var names, inserts, overRow, overRecord []string
+	var names, inserts, overRow, overRemembered []string
 	for _, i := range m.Table.KeyIndexes() {
 		names, inserts = append(names, m.Dialect.Quote(m.Table.Columns[i].Name)), append(inserts, "s."+ValueName(i))
 	}
-	fromRow, fromRecord := row.Bookkeeping(m.Dialect.Now, false), record.Bookkeeping(m.Dialect.Now, false)
+	fromRow, fromRemembered := row.Bookkeeping(m.Dialect.Now, false), remembered.Bookkeeping(m.Dialect.Now, false)
 	for i, field := range destinations.Bookkeeping(false) {
 		names, inserts = append(names, field.Name), append(inserts, fromRow[i])
-		overRow, overRecord = append(overRow, field.Name+" = "+fromRow[i]), append(overRecord, field.Name+" = "+fromRecord[i])
+		overRow, overRemembered = append(overRow, field.Name+" = "+fromRow[i]), append(overRemembered, field.Name+" = "+fromRemembered[i])
 	}
 	return m.statement(m.Deletes, source,
 		"WHEN MATCHED AND s.live AND "+m.Wins(row, "")+" THEN"+update(overRow),
-		"WHEN MATCHED AND NOT s.live AND NOT s.tombstone AND "+m.Wins(record, "")+" THEN"+update(overRecord),
+		"WHEN MATCHED AND NOT s.live AND NOT s.tombstone AND "+m.Wins(remembered, "")+" THEN"+update(overRemembered),
 		"WHEN NOT MATCHED AND "+m.Wins(row, "")+" THEN"+insert(names, inserts))
 }
 
@@ -83,22 +85,23 @@ func (m Merge) RememberDeletes() string {
 func (m Merge) withStamp(table, moreColumns, filter string) string {
 	return fmt.Sprintf("SELECT b.*, o._cdc_position AS old_position, o._cdc_partition AS old_partition, "+
 		"o._cdc_offset AS old_offset, o._cdc_loose AS old_loose%s\nFROM (\n%s\n) b\nLEFT JOIN %s o ON %s%s",
-		moreColumns, m.Source, table, m.sameKey("o", "b"), filter)
+		moreColumns, m.Source, table, m.onKey("o", "b"), filter)
 }
 
 func (m Merge) statement(target, source string, clauses ...string) string {
-	return fmt.Sprintf("MERGE INTO %s t\nUSING (\n%s\n) s\nON %s\n%s", target, source, m.sameKey("t", "s"), strings.Join(clauses, "\n"))
+	return fmt.Sprintf("MERGE INTO %s t\nUSING (\n%s\n) s\nON %s\n%s", target, source, m.onKey("t", "s"), strings.Join(clauses, "\n"))
 }
 
-func (m Merge) sameKey(table, staged string) string {
-	var terms []string
-	for _, i := range m.Table.KeyIndexes() {
-		terms = append(terms, fmt.Sprintf("%s.%s = %s.%s", table, m.Dialect.Quote(m.Table.Columns[i].Name), staged, ValueName(i)))
+// onKey is SameKey, within the batch's bounds.
+func (m Merge) onKey(table, staged string) string {
+	condition := m.SameKey(m.Dialect, table, staged)
+	if m.Bound == nil {
+		return condition
 	}
-	if m.Bound != nil && m.Bound(table) != "" {
-		terms = append(terms, m.Bound(table))
+	if bound := m.Bound(table); bound != "" {
+		condition += " AND " + bound
 	}
-	return strings.Join(terms, " AND ")
+	return condition
 }
 
 func update(assignments []string) string {

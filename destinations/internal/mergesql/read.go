@@ -56,7 +56,8 @@ func NewReadings(table schemaevo.Table, which destinations.Selection, visit func
 		}
 		seen[string(identity)] = true
 		size := len(AppendJSON(nil, key))
-		if room -= size; room < 0 {
+		room -= size
+		if room < 0 {
 			parts, room = append(parts, whole), maxKeyBytes-size
 		}
 		last := &parts[len(parts)-1]
@@ -79,7 +80,8 @@ func (r Reading) StagedKey() []schemaevo.Column {
 func (r Reading) Select(dialect *Dialect, mirror, keys string) string {
 	names := make([]string, len(r.Selected))
 	for i, c := range r.Selected {
-		if names[i] = c.Name; i < len(r.Table.Columns) {
+		names[i] = c.Name
+		if i < len(r.Table.Columns) {
 			names[i] = dialect.Quote(c.Name)
 		}
 		names[i] = "t." + names[i] + " AS " + ValueName(i)
@@ -110,18 +112,18 @@ func (r Reading) Row(cells []typing.Value) (err error) {
 			v = typing.NewString(v.Raw())
 		}
 		if values[i], err = typing.Cast(v, column); err != nil {
-			values[i] = v
+			values[i] = v // the kind cannot hold it
 		}
 	}
 	n := len(r.Table.Columns)
-	kept := values[n:] // in the order of destinations.Bookkeeping
-	row := destinations.StoredRow{Values: values[:n:n], Deleted: r.Table.SoftDelete && kept[6].Int() != 0}
-	if kept[0].IsSet() {
-		if row.Stamp.Position, err = cdc.ParsePosition(kept[0].Raw()); err != nil {
+	bookkeeping := values[n:] // in the order of destinations.Bookkeeping
+	row := destinations.StoredRow{Values: values[:n:n], Deleted: r.Table.SoftDelete && bookkeeping[6].Int() != 0}
+	if bookkeeping[0].IsSet() {
+		if row.Stamp.Position, err = cdc.ParsePosition(bookkeeping[0].Raw()); err != nil {
 			return fmt.Errorf("column _cdc_position of table %q: %w; %s", r.Table.Name, err, schemaevo.RebuildAdvice)
 		}
-		row.Stamp.Partition, row.Stamp.Offset, row.Stamp.Loose = int32(kept[1].Int()), kept[2].Int(), kept[3].Int() != 0
-		row.CommitTime, row.WrittenAt = kept[4].Int(), time.UnixMicro(kept[5].Int()).UTC()
+		row.Stamp.Partition, row.Stamp.Offset, row.Stamp.Loose = int32(bookkeeping[1].Int()), bookkeeping[2].Int(), bookkeeping[3].Int() != 0
+		row.CommitTime, row.WrittenAt = bookkeeping[4].Int(), time.UnixMicro(bookkeeping[5].Int()).UTC()
 	}
 	return r.visit(row)
 }

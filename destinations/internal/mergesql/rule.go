@@ -46,11 +46,11 @@ func (s Staging) Value(i int, stored Stored, old, wasDeleted string) string {
 	if !s.Partial[i] {
 		return value
 	}
-	cut := ""
+	afterDelete := "" // a row that comes back does not inherit the deleted row's values
 	if wasDeleted != "" {
-		cut = fmt.Sprintf(" WHEN %s AND (NOT s.deleted OR %s) THEN NULL", wasDeleted, s.Wins(stored, UpsertStamp))
+		afterDelete = fmt.Sprintf(" WHEN %s AND (NOT s.deleted OR %s) THEN NULL", wasDeleted, s.Wins(stored, UpsertStamp))
 	}
-	return fmt.Sprintf("CASE WHEN %s THEN %s%s ELSE %s END", s.Wins(stored, fmt.Sprint(s.stampColumn(i))), value, cut, old)
+	return fmt.Sprintf("CASE WHEN %s THEN %s%s ELSE %s END", s.Wins(stored, fmt.Sprint(s.stampColumn(i))), value, afterDelete, old)
 }
 
 // ForgetStamps makes the rows of an adopted table older than any event, even if it was copied from

@@ -27,7 +27,10 @@ func (s Staging) SharingStamps(rows []cdc.Row) (shared Staging, stamps int) {
 func sameOrigins(rows []cdc.Row, a, b int) bool {
 	for i := range rows {
 		row := &rows[i]
-		if row.Values[a].IsUnchanged() != row.Values[b].IsUnchanged() || row.Carried != nil && row.Carried[a] != row.Carried[b] {
+		if row.Values[a].IsUnchanged() != row.Values[b].IsUnchanged() {
+			return false
+		}
+		if row.Carried != nil && row.Carried[a] != row.Carried[b] {
 			return false
 		}
 	}

@@ -1,9 +1,12 @@
 // Package mergesql holds what the destinations' SQL has in common: how a batch is staged, the
-// ordering rule, and the guarded MERGE.
+// ordering rule, and the guarded MERGE. What differs between warehouses is in a Dialect.
+//
+// A stamp, here as in cdc.Stamp, is an event's position and offset, by which events are ordered.
 package mergesql
 
 import (
 	"fmt"
+	"strings"
 
 	"tailrace/cdc"
 	"tailrace/destinations"
@@ -27,11 +30,13 @@ type Staging struct {
 func NewStaging(batch destinations.Batch) Staging {
 	partial := make([]bool, len(batch.Table.Columns))
 	for _, row := range batch.Rows {
-		if batch.Table.Log || row.Op != cdc.Upsert && !batch.Table.SoftDelete {
+		hardDelete := row.Op != cdc.Upsert && !batch.Table.SoftDelete
+		if batch.Table.Log || hardDelete {
 			continue
 		}
 		for i, v := range row.Values {
-			partial[i] = partial[i] || v.IsUnchanged() || row.Carried != nil && row.Carried[i] != nil
+			filledIn := row.Carried != nil && row.Carried[i] != nil
+			partial[i] = partial[i] || v.IsUnchanged() || filledIn
 		}
 	}
 	return Staging{Table: batch.Table, Partial: partial, Replay: batch.Replay}
@@ -39,6 +44,15 @@ func NewStaging(batch destinations.Batch) Staging {
 
 // ValueName is the staged name of the table's column i.
 func ValueName(i int) string { return fmt.Sprintf("v%d", i) }
+
+// SameKey is the condition that joins a table's row to a staged one. Both are given by their aliases.
+func (s Staging) SameKey(dialect *Dialect, table, staged string) string {
+	var terms []string
+	for _, i := range s.Table.KeyIndexes() {
+		terms = append(terms, fmt.Sprintf("%s.%s = %s.%s", table, dialect.Quote(s.Table.Columns[i].Name), staged, ValueName(i)))
+	}
+	return strings.Join(terms, " AND ")
+}
 
 // UpsertStamp is the suffix of the staged stamp of a soft delete's last upsert. That of a partial
 // column is its number, and that of the row itself is empty.

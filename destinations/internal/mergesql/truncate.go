@@ -9,8 +9,8 @@ import (
 	"tailrace/typing"
 )
 
-// Truncation writes the statements that bring a mirror's rows in line with its floor. They belong in
-// the transaction that stores the floor.
+// Truncation writes the statements that apply a mirror's latest truncate to its rows. They belong in
+// the transaction that stores the truncate in the table metadata.
 type Truncation struct {
 	Dialect *Dialect
 	Table   schemaevo.Table
@@ -18,8 +18,8 @@ type Truncation struct {
 	Mirror string
 }
 
-// Remove deletes the rows from before the floor, or marks them. It ends in its WHERE clause.
-// A marked row keeps its stamp, so that its key's remaining events from before the floor still apply.
+// Remove deletes the rows from before the truncate, or marks them. It ends in its WHERE clause.
+// A marked row keeps its stamp, so that its key's remaining events from before the truncate still apply.
 func (t Truncation) Remove() string {
 	if t.Table.SoftDelete {
 		return "UPDATE " + t.Mirror + " SET _cdc_deleted = TRUE, _cdc_written_at = " + t.Dialect.Now + t.where("'before'")
@@ -27,7 +27,7 @@ func (t Truncation) Remove() string {
 	return "DELETE FROM " + t.Mirror + t.where("'before'")
 }
 
-// Unordered finds a row if a live one is on neither side of the floor. The transaction must then fail.
+// Unordered finds a row if a live one is on neither side of the truncate. The transaction must then fail.
 func (t Truncation) Unordered() string { return "SELECT 1 FROM " + t.Mirror + t.where("'unknown'") }
 
 // Refusal is the error for a row that Unordered found.
@@ -36,11 +36,11 @@ func (t Truncation) Refusal() error {
 	return fmt.Errorf("rows of table %q, and the truncate at offset %d of partition %d: %w", t.Table.Name, at.Offset, at.Partition, cdc.ErrUnordered)
 }
 
-// where is the rule of cdc.Truncate, for rows that were written before the floor. Its literals are numbers
+// where is the rule of cdc.Truncate, for rows that were written before the truncate came. Its literals are numbers
 // and texts of our own making.
 func (t Truncation) where(side string) string {
-	floor := t.Table.Floor
-	at := floor.Stamp
+	truncate := t.Table.Floor
+	at := truncate.Stamp
 	positioned := fmt.Sprintf("_cdc_position NOT IN ('%s', '%s')", at.Position, cdc.Position{Epoch: at.Position.Epoch})
 	if at.Position.None() {
 		positioned = fmt.Sprintf("SUBSTR(_cdc_position, 1, 8) <> '%08x'", at.Position.Epoch)
@@ -52,11 +52,11 @@ func (t Truncation) where(side string) string {
 		fmt.Sprintf(either, fmt.Sprint("_cdc_partition = ", at.Partition), fmt.Sprint("_cdc_offset <= ", at.Offset)),
 		fmt.Sprintf("WHEN LEAST(_cdc_partition, %d) < 0 THEN 'before'", at.Partition),
 	}
-	if floor.Timed() {
+	if truncate.Timed() {
 		const byTime = "WHEN _cdc_loose AND _cdc_commit_ts %s CAST('%s' AS %s) THEN '%s'"
 		cases = append(cases,
-			fmt.Sprintf(byTime, "<", typing.NewInstant(floor.CommitTime-cdc.ClockMargin).Text(), t.Dialect.InstantType, "before"),
-			fmt.Sprintf(byTime, ">", typing.NewInstant(floor.CommitTime+cdc.ClockMargin).Text(), t.Dialect.InstantType, "after"))
+			fmt.Sprintf(byTime, "<", typing.NewInstant(truncate.CommitTime-cdc.ClockMargin).Text(), t.Dialect.InstantType, "before"),
+			fmt.Sprintf(byTime, ">", typing.NewInstant(truncate.CommitTime+cdc.ClockMargin).Text(), t.Dialect.InstantType, "after"))
 	}
 	live := ""
 	if t.Table.SoftDelete {

@@ -1,0 +1,96 @@
+//go:build cgo
+
+package duckdb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"tailrace/schemaevo"
+)
+
+func (d *destination) Describe(ctx context.Context, name string) (table schemaevo.Table, err error) {
+	err = d.inTransaction(ctx, func(tx transaction) error {
+		table, err = warehouse.Describe(ctx, tx, name)
+		return err
+	})
+	return table, err
+}
+
+func (d *destination) Evolve(ctx context.Context, plan schemaevo.Plan) error {
+	err := d.inTransaction(ctx, func(tx transaction) error { return warehouse.Evolve(ctx, tx, plan) })
+	if err != nil || !plan.From.Exists {
+		return err
+	}
+	// A write-ahead log that holds both ALTER TABLE and deletes has been reported not to replay.
+	return d.checkpointAbove(ctx, 0)
+}
+
+// DuckDB alters no column of a table that has an index, nor one that a constraint names.
+const catalogQuery = `SELECT column_name, data_type,
+  table_oid IN (SELECT table_oid FROM duckdb_indexes()) OR EXISTS (SELECT 1 FROM duckdb_constraints() k
+    WHERE k.table_oid = c.table_oid AND constraint_type <> 'NOT NULL' AND list_contains(constraint_column_names, c.column_name))
+FROM duckdb_columns() c
+WHERE database_name = current_database() AND schema_name = 'main' AND lower(table_name) = lower(?)
+ORDER BY column_index`
+
+func (tx transaction) Catalog(ctx context.Context, table, suffix string) (columns []schemaevo.Column, exists bool, err error) {
+	rows, err := tx.QueryContext(ctx, catalogQuery, dialect.CatalogName(table, suffix))
+	if err != nil {
+		return nil, false, err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		var c schemaevo.Column
+		if err := rows.Scan(&c.Name, &c.Native, &c.Pinned); err != nil {
+			return nil, false, err
+		}
+		c.Type = parseType(c.Native)
+		columns = append(columns, c)
+	}
+	return columns, len(columns) > 0, rows.Err()
+}
+
+func (tx transaction) ReadMetadata(ctx context.Context, table string, _ []schemaevo.Column) (metadata string, err error) {
+	err = tx.QueryRowContext(ctx, "SELECT record FROM "+warehouse.Tables(table).Metadata).Scan(&metadata)
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", nil
+	}
+	return metadata, err
+}
+
+func (tx transaction) InspectKey(ctx context.Context, table schemaevo.Table) (finish []string, err error) {
+	for _, key := range table.KeyColumns() {
+		if key.Native != "VARCHAR" {
+			continue
+		}
+		var collated bool
+		if err := tx.QueryRowContext(ctx, isCollated(table.Name, key)).Scan(&collated); err != nil {
+			return nil, err
+		}
+		if collated {
+			return nil, fmt.Errorf("table %q cannot be adopted, because the collation of %q makes different keys equal: alter it to plain VARCHAR",
+				table.Name, key.Name)
+		}
+	}
+	return nil, nil
+}
+
+func (tx transaction) FitsDouble(ctx context.Context, table string, c schemaevo.Column) (bool, error) {
+	inexact, err := tx.HasRows(ctx, findInexact(table, c))
+	return !inexact, err
+}
+
+func (tx transaction) Backfill(ctx context.Context, table string, fill schemaevo.Fill) error {
+	_, err := tx.ExecContext(ctx, backfill(table, fill.Column), stagedValue(fill.Value))
+	return err
+}
+
+func (tx transaction) StoreMetadata(ctx context.Context, plan schemaevo.Plan, metadata string) error {
+	statement := "CREATE OR REPLACE TABLE " + warehouse.Tables(plan.To.Name).Metadata +
+		" AS SELECT CAST(? AS VARCHAR) AS record, CAST(? AS BIGINT) AS revision"
+	_, err := tx.ExecContext(ctx, statement, metadata, plan.To.Revision)
+	return err
+}

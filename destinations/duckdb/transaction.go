@@ -1,0 +1,59 @@
+//go:build cgo
+
+package duckdb
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+)
+
+// transaction stays on one connection, which the appender and temporary tables need.
+// It implements lifecycle.Transaction.
+type transaction struct{ *sql.Conn }
+
+// inTransaction commits if work succeeds, and classifies the error if not.
+func (d *destination) inTransaction(ctx context.Context, work func(transaction) error) error {
+	d.checkpointLock.RLock()
+	defer d.checkpointLock.RUnlock()
+	conn, err := d.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	if err := (transaction{conn}).run(ctx, work); err != nil {
+		discard(conn)
+		return classify(err)
+	}
+	return nil
+}
+
+func (tx transaction) run(ctx context.Context, work func(transaction) error) error {
+	if err := tx.Exec(ctx, "BEGIN"); err != nil {
+		return err
+	}
+	if err := work(tx); err != nil {
+		return err
+	}
+	return tx.Exec(ctx, "COMMIT")
+}
+
+// discard keeps a connection out of the pool. That rolls back, whatever state a failure left it in,
+// and drops its temporary tables.
+func discard(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+}
+
+func (tx transaction) Exec(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := tx.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx transaction) HasRows(ctx context.Context, query string) (found bool, err error) {
+	err = tx.QueryRowContext(ctx, "SELECT EXISTS ("+query+")").Scan(&found)
+	return found, err
+}

@@ -1,0 +1,131 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"tailrace/destinations"
+	"tailrace/schemaevo"
+	"tailrace/typing"
+)
+
+// Evolve applies a plan and stores the table metadata. It does nothing if the table is no longer as
+// the plan found it: a plan that is repeated, or that lost a race, must not reset the side tables.
+func (w Warehouse) Evolve(ctx context.Context, tx Transaction, plan schemaevo.Plan) error {
+	metadata, err := plan.To.Record()
+	if err != nil {
+		return err
+	}
+	current, err := w.Describe(ctx, tx, plan.To.Name)
+	if err != nil {
+		return err
+	}
+	if !current.Equal(plan.From) {
+		return nil
+	}
+	if plan.From.ID == "" {
+		if err := w.dropOldDeletes(ctx, tx, plan.To.Name); err != nil {
+			return err
+		}
+	}
+	// A truncate that comes before the table's first row leaves only table metadata.
+	if plan.To.ID != "" {
+		if err := w.changeTable(ctx, tx, plan); err != nil {
+			return err
+		}
+	}
+	return tx.StoreMetadata(ctx, plan, metadata)
+}
+
+// dropOldDeletes removes the remembered deletes of an earlier mirror of this name. Without table
+// metadata beside it, such a table is the user's.
+func (w Warehouse) dropOldDeletes(ctx context.Context, tx Transaction, table string) error {
+	_, exists, err := tx.Catalog(ctx, table, destinations.DeletesSuffix)
+	if err != nil || !exists {
+		return err
+	}
+	metadata, err := storedMetadata(ctx, tx, table)
+	if err != nil {
+		return err
+	}
+	if metadata == "" {
+		return w.NameTaken(table, destinations.DeletesSuffix)
+	}
+	return tx.Exec(ctx, "DROP TABLE "+w.Tables(table).Deletes)
+}
+
+func (w Warehouse) changeTable(ctx context.Context, tx Transaction, plan schemaevo.Plan) error {
+	if err := tx.Exec(ctx, w.Reshape(plan)...); err != nil {
+		return err
+	}
+	if adopts(plan) {
+		if err := w.adopt(ctx, tx, plan.To); err != nil {
+			return err
+		}
+	}
+	for _, widening := range plan.Widen {
+		if err := w.widen(ctx, tx, plan.To.Name, widening); err != nil {
+			return err
+		}
+	}
+	if plan.Truncates() {
+		if err := w.truncate(ctx, tx, plan.To); err != nil {
+			return err
+		}
+	}
+	for _, fill := range plan.Fill {
+		if err := tx.Backfill(ctx, plan.To.Name, fill); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adopts reports whether the plan makes a mirror of a user's table.
+func adopts(plan schemaevo.Plan) bool { return plan.From.Exists && plan.From.ID == "" }
+
+// adopt makes sure that the key of a user's table tells its rows apart.
+func (w Warehouse) adopt(ctx context.Context, tx Transaction, table schemaevo.Table) error {
+	finish, err := tx.InspectKey(ctx, table)
+	if err != nil {
+		return err
+	}
+	key := w.QuotedKey(table)
+	faulty, err := tx.HasRows(ctx, w.FindFaultyKeys(w.Tables(table.Name).Mirror, key))
+	if err != nil {
+		return err
+	}
+	if faulty {
+		return fmt.Errorf("table %q cannot be adopted, because it has rows whose key (%s) is missing or repeated: remove those rows",
+			table.Name, strings.Join(key, ", "))
+	}
+	return tx.Exec(ctx, finish...)
+}
+
+func (w Warehouse) widen(ctx context.Context, tx Transaction, table string, widening schemaevo.Widening) error {
+	to := schemaevo.Column{Type: widening.To.Type}
+	if widening.FloatIfExact {
+		fits, err := tx.FitsDouble(ctx, table, widening.From)
+		if err != nil {
+			return err
+		}
+		if fits {
+			to.Type = typing.Type{Kind: typing.Float}
+		}
+	}
+	return tx.Exec(ctx, w.AlterType(w.Tables(table).Mirror, widening.From, to))
+}
+
+// truncate removes the rows from before the table's latest truncate, unless one cannot be ordered against it.
+func (w Warehouse) truncate(ctx context.Context, tx Transaction, table schemaevo.Table) error {
+	truncation := w.Truncation(table)
+	unordered, err := tx.HasRows(ctx, truncation.Unordered())
+	if err != nil {
+		return err
+	}
+	if unordered {
+		return truncation.Refusal()
+	}
+	return tx.Exec(ctx, truncation.Remove())
+}
