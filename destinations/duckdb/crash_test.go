@@ -107,7 +107,8 @@ func TestFileSurvivesSIGKILL(t *testing.T) {
 // killAfterWrites returns the last version that the victim had written to each table.
 func killAfterWrites(t *testing.T, path string, writes int) map[string]string {
 	victim := exec.CommandContext(t.Context(), os.Args[0])
-	victim.Env, victim.Stderr = append(os.Environ(), victimFile+"="+path), os.Stderr
+	victim.Env = append(os.Environ(), victimFile+"="+path)
+	victim.Stderr = os.Stderr
 	output, err := victim.StdoutPipe()
 	if err == nil {
 		err = victim.Start()

@@ -105,13 +105,15 @@ func TestStatements(t *testing.T) {
 }
 
 func TestOtherStatements(t *testing.T) {
-	hard, appendOnly := conformance.Orders(false), conformance.Log()
+	hard := conformance.Orders(false)
+	appendOnly := conformance.Log()
 	key := hard.Columns[0]
 	readings, err := mergesql.NewReadings(hard, destinations.Selection{Keys: [][]typing.Value{{typing.NewInt(1)}}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	appended, replayed := merge{mergesql.NewStaging(destinations.Batch{Table: appendOnly})}, merge{mergesql.NewStaging(destinations.Batch{Table: hard, Replay: true})}
+	appended := merge{mergesql.NewStaging(destinations.Batch{Table: appendOnly})}
+	replayed := merge{mergesql.NewStaging(destinations.Batch{Table: hard, Replay: true})}
 	for name, statements := range map[string][]string{
 		"read":     {createSelected(readings[0]), selectPage(readings[0])},
 		"replay":   {replayed.createWinners()},

@@ -57,7 +57,8 @@ func (m merge) createWinners() string {
 	case m.Table.Log:
 		wins = "NOT s.stored"
 	case m.Table.SoftDelete:
-		joined, softDeleted = append(joined, "coalesce(t._cdc_deleted, false) AS was_deleted"), "s.was_deleted"
+		joined = append(joined, "coalesce(t._cdc_deleted, false) AS was_deleted")
+		softDeleted = "s.was_deleted"
 	default:
 		joined = append(joined, "NOT ("+stored+") AND d._cdc_position IS NOT NULL AS was_deleted")
 		joins += "\n  LEFT JOIN " + m.deletes() + " d ON " + m.SameKey(dialect, "d", "s")
@@ -120,10 +121,12 @@ func (m merge) applyWinners() []string {
 // assignments pairs the given columns, and the bookkeeping, with the winners' values.
 func (m merge) assignments(columns []int) (names, values []string) {
 	for _, i := range columns {
-		names, values = append(names, quote(m.Table.Columns[i].Name)), append(values, "w."+mergesql.ValueName(i))
+		names = append(names, quote(m.Table.Columns[i].Name))
+		values = append(values, "w."+mergesql.ValueName(i))
 	}
 	for _, field := range destinations.Bookkeeping(m.Table.SoftDelete) {
-		names, values = append(names, field.Name), append(values, "w."+field.Name)
+		names = append(names, field.Name)
+		values = append(values, "w."+field.Name)
 	}
 	return names, values
 }

@@ -96,11 +96,13 @@ func (d *destination) exactSelect(ctx context.Context, statement string) (wrappe
 		kind := parseType(native).Kind
 		switch {
 		case nested(native):
-			column, native = "CAST(to_json("+column+") AS VARCHAR)", "JSON"
+			column = "CAST(to_json(" + column + ") AS VARCHAR)"
+			native = "JSON"
 		case kind != typing.Bool && kind != typing.Int && kind != typing.Float && kind != typing.Bytes:
 			column = "CAST(" + column + " AS VARCHAR)"
 		}
-		projection, natives = append(projection, column+" AS "+quote(name)), append(natives, native)
+		projection = append(projection, column+" AS "+quote(name))
+		natives = append(natives, native)
 	}
 	if rows.Err() != nil {
 		return "", nil

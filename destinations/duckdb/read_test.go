@@ -30,9 +30,11 @@ func TestReadSpansPagesAndRequests(t *testing.T) {
 		byKey.Keys = append(byKey.Keys, []typing.Value{typing.NewInt(id)})
 	}
 	for _, which := range []destinations.Selection{{}, byKey} {
-		visits, seen := 0, map[int64]bool{}
+		visits := 0
+		seen := map[int64]bool{}
 		err := dest.Read(t.Context(), plan.To, which, func(row destinations.StoredRow) error {
-			visits, seen[row.Values[0].Int()] = visits+1, true
+			visits = visits + 1
+			seen[row.Values[0].Int()] = true
 			return nil
 		})
 		if err != nil || visits != rows || len(seen) != rows {

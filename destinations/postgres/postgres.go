@@ -48,7 +48,8 @@ func Open(cfg config.Postgres) (destinations.Destination, error) {
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = "tailrace"
 	}
-	settings.MaxConns, settings.PingTimeout = int32(cfg.Connections), conn.ConnectTimeout
+	settings.MaxConns = int32(cfg.Connections)
+	settings.PingTimeout = conn.ConnectTimeout
 	settings.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error { return setUp(ctx, conn, cfg) }
 	pool, err := pgxpool.NewWithConfig(context.Background(), settings)
 	if err != nil {

@@ -39,7 +39,10 @@ func writeStatements(table schemaevo.Table, replay bool, ops ...cdc.Op) []string
 }
 
 func TestStatements(t *testing.T) {
-	hard, soft, typed, names := conformance.Orders(false), conformance.Orders(true), conformance.Orders(false), shop.tables("orders")
+	hard := conformance.Orders(false)
+	soft := conformance.Orders(true)
+	typed := conformance.Orders(false)
+	names := shop.tables("orders")
 	warehouse := shop.warehouse()
 	for kind := typing.Bool; kind <= typing.JSON; kind++ {
 		typed.Columns = append(typed.Columns, schemaevo.Column{Name: `a "` + kind.String() + `"`, Type: typing.Type{Kind: kind}})

@@ -49,7 +49,8 @@ func (d *destination) Read(ctx context.Context, table schemaevo.Table, which des
 func declareCursor(names mergesql.Tables, r mergesql.Reading) string {
 	var typed, arrays, aliases []string
 	for i, c := range r.StagedKey() {
-		typed, aliases = append(typed, dialect.Convert(c.Name, c)+" AS "+c.Name), append(aliases, c.Name)
+		typed = append(typed, dialect.Convert(c.Name, c)+" AS "+c.Name)
+		aliases = append(aliases, c.Name)
 		arrays = append(arrays, fmt.Sprintf("CAST($%d AS %s[])", i+1, wireOf(c.Type).native))
 	}
 	keys := fmt.Sprintf("  SELECT %s FROM unnest(%s) k (%s)", strings.Join(typed, ", "), strings.Join(arrays, ", "), strings.Join(aliases, ", "))
@@ -89,7 +90,9 @@ func (s session) stream(ctx context.Context, statement string, out destinations.
 		return 0, err
 	}
 	fields := prepared.Fields
-	names, formats, values := make([]string, len(fields)), make([]int16, len(fields)), make([]typing.Value, len(fields))
+	names := make([]string, len(fields))
+	formats := make([]int16, len(fields))
+	values := make([]typing.Value, len(fields))
 	for i, field := range fields {
 		names[i] = field.Name
 		if binaryResults[field.DataTypeOID] != nil {

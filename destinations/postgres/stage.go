@@ -32,7 +32,8 @@ func newStage(cells []schemaevo.Column) stage {
 	for _, c := range cells {
 		w := wireOf(c.Type)
 		used[w]++
-		s.slots, s.wires = append(s.slots, w.short+"_"+strconv.Itoa(used[w])), append(s.wires, w)
+		s.slots = append(s.slots, w.short+"_"+strconv.Itoa(used[w]))
+		s.wires = append(s.wires, w)
 	}
 	return s
 }

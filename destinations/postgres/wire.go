@@ -188,7 +188,8 @@ func readCell(b []byte, oid uint32) typing.Value {
 	if read, found := binaryResults[oid]; found {
 		return read(b)
 	}
-	text, kind := typing.NewString(string(b)), typing.Float
+	text := typing.NewString(string(b))
+	kind := typing.Float
 	switch oid {
 	case pgtype.JSONOID, pgtype.JSONBOID:
 		return typing.NewJSON(text.Raw())

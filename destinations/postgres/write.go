@@ -78,7 +78,8 @@ func newScript(names mergesql.Tables, staging mergesql.Staging, staged stage, ro
 		s.statements = append(s.statements, "SET LOCAL enable_"+method+" = off")
 	}
 	count := func(statement string) {
-		s.counted, s.statements = append(s.counted, len(s.statements)), append(s.statements, statement)
+		s.counted = append(s.counted, len(s.statements))
+		s.statements = append(s.statements, statement)
 	}
 	all := mergesql.Merge{Staging: staging, Mirror: names.Mirror, Deletes: names.Deletes, Source: staged.query(), Dialect: dialect}
 	hasDeletes := slices.ContainsFunc(rows, func(row cdc.Row) bool { return row.Op != cdc.Upsert })

@@ -77,7 +77,8 @@ func columnIsBackfilledOnceAndDropped(t *testing.T, s Subject) {
 	}
 	m.expect(row("id", "note", "status", "due"), row("1", "old", hostile, "1970-01-02"), row("2", "explicit NULL", Null, Null))
 
-	start, unaware := time.Unix(1_700_000_000, 0), *m
+	start := time.Unix(1_700_000_000, 0)
+	unaware := *m
 	for i, columns := range []int{4, 3} {
 		removal := schemaAt(20+i, addition.Fields[:3]...)
 		removal.Dropping = &schemaevo.Dropping{Now: start.Add(time.Duration(i) * time.Hour), Grace: time.Hour}
@@ -96,14 +97,16 @@ func columnIsBackfilledOnceAndDropped(t *testing.T, s Subject) {
 
 func appendOnlyTableTakesEachEventOnce(t *testing.T, s Subject) {
 	m := newMirror(t, s, false)
-	m.appendOnly, m.table = true, m.describe()
+	m.appendOnly = true
+	m.table = m.describe()
 	m.arrive(schemaevo.Arrival{Fields: []typing.Field{field("note", typing.String), field("_cdc_event_id", typing.String)}})
 	event := func(n int, id string, note typing.Value) cdc.Change {
 		return m.change(cdc.Upsert, at(n), cells{
 			schemaevo.EventID: typing.NewString(id), schemaevo.EventOp: typing.NewString("u"), "note": note, "_cdc_event_id": typing.NewString("the source's"),
 		})
 	}
-	first, again := typing.NewString("first"), typing.NewString("again")
+	first := typing.NewString("first")
+	again := typing.NewString("again")
 	if applied := m.write(event(5, "a", first), event(6, "a", again), event(7, "b", typing.Unchanged())); applied != 2 {
 		t.Errorf("two ids applied %d rows", applied)
 	}

@@ -48,12 +48,14 @@ func randomHistory(random *rand.Rand) []cdc.Change {
 		offset++
 		if n < 22 && len(history) > 0 {
 			duplicate := history[random.IntN(len(history))]
-			duplicate.Stamp.Partition, duplicate.Stamp.Offset = partition, offset
+			duplicate.Stamp.Partition = partition
+			duplicate.Stamp.Offset = offset
 			history = append(history, duplicate)
 			continue
 		}
 		if n < 27 {
-			partition, offset = random.Int32N(3)-1, random.Int64N(4)
+			partition = random.Int32N(3) - 1
+			offset = random.Int64N(4)
 		}
 		position = uint64(max(1, int(position)+random.IntN(5)-1))
 		c := cdc.Change{
@@ -63,14 +65,17 @@ func randomHistory(random *rand.Rand) []cdc.Change {
 		kind := random.IntN(100)
 		switch {
 		case kind < 8:
-			c.Op, c.Stamp.Position, c.Stamp.Loose = cdc.Tombstone, cdc.Position{}, true
+			c.Op = cdc.Tombstone
+			c.Stamp.Position = cdc.Position{}
+			c.Stamp.Loose = true
 		case kind < 30:
 			c.Op = cdc.Delete
 		case kind < 42:
 			c.Stamp.Loose = true
 		}
 		if random.IntN(8) == 0 {
-			c.Stamp.Position, c.Stamp.Loose = cdc.Position{}, true
+			c.Stamp.Position = cdc.Position{}
+			c.Stamp.Loose = true
 		}
 		for i := 1; i < len(c.Values) && c.Op == cdc.Upsert; i++ {
 			c.Values[i] = []typing.Value{{}, typing.Unchanged(), typing.Unchanged(), typing.NewString(fmt.Sprint("v", len(history)))}[min(random.IntN(6), 3)]
@@ -131,9 +136,11 @@ func (m *mirror) firstDifference(models []keyModel) (id int, want, got [][]strin
 	rows := byID(m.read("", columns...))
 	for id, model := range models {
 		name := strconv.Itoa(id)
-		want, got = [][]string{model.cells(m.softDelete)}, rows[name]
+		want = [][]string{model.cells(m.softDelete)}
+		got = rows[name]
 		if model.deleted && !m.softDelete {
-			want, got = [][]string{slices.Concat(row(name), model.stampCells())}, append(got, remembered[name]...)
+			want = [][]string{slices.Concat(row(name), model.stampCells())}
+			got = append(got, remembered[name]...)
 		}
 		if !slices.EqualFunc(want, got, slices.Equal) {
 			return id, want, got

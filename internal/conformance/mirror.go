@@ -61,7 +61,10 @@ func (m *mirror) plan(key []string, fields []typing.Field) schemaevo.Plan {
 
 func (m *mirror) planFor(table schemaevo.Table, arrival schemaevo.Arrival) schemaevo.Plan {
 	m.t.Helper()
-	arrival.NewID, arrival.Topics, arrival.SoftDelete, arrival.Log = rand.Text(), row("shop.public.t"), m.softDelete, m.appendOnly
+	arrival.NewID = rand.Text()
+	arrival.Topics = row("shop.public.t")
+	arrival.SoftDelete = m.softDelete
+	arrival.Log = m.appendOnly
 	plan, err := schemaevo.Evolve(table, arrival, m.Destination.Rules())
 	if err != nil {
 		m.t.Fatal(err)

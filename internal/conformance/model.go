@@ -25,7 +25,8 @@ func (k *keyModel) apply(c cdc.Change) {
 		return
 	case !k.seen, order > 0, order == 0 && (crossed || next.Offset > k.stamp.Offset):
 	case later && (next.Position.None() || k.stamp.Loose):
-		next.Position, next.Loose = k.stamp.Position, true
+		next.Position = k.stamp.Position
+		next.Loose = true
 	default:
 		return
 	}
@@ -37,7 +38,9 @@ func (k *keyModel) apply(c cdc.Change) {
 			k.values[i] = v
 		}
 	}
-	k.seen, k.deleted, k.stamp = true, c.Op != cdc.Upsert, next
+	k.seen = true
+	k.deleted = c.Op != cdc.Upsert
+	k.stamp = next
 }
 
 var stampColumns = []string{"_cdc_position", "_cdc_partition", "_cdc_offset", "_cdc_loose"}

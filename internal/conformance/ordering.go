@@ -29,7 +29,8 @@ func snapshot(a uint64, offset int64, note string) step {
 }
 
 func (s step) as(op cdc.Op) step {
-	s.op, s.note = op, typing.Unchanged()
+	s.op = op
+	s.note = typing.Unchanged()
 	return s
 }
 
@@ -93,7 +94,8 @@ func tryExamples(t *testing.T, s Subject, examples []example, replay bool) {
 				}
 				return list
 			}
-			stored, batch = append(stored, changes(example.stored)...), append(batch, changes(example.batch)...)
+			stored = append(stored, changes(example.stored)...)
+			batch = append(batch, changes(example.batch)...)
 		}
 		m.write(stored...)
 		m.replay = replay
@@ -162,7 +164,8 @@ func deletesAreForgottenByAge(t *testing.T, s Subject) {
 }
 
 func tablesAreWrittenAtOnce(t *testing.T, s Subject) {
-	mirrors, failures := make([]*mirror, 3), make([]error, 3)
+	mirrors := make([]*mirror, 3)
+	failures := make([]error, 3)
 	for i := range mirrors {
 		mirrors[i] = newMirror(t, s, false).evolve(1, idAndText...)
 	}

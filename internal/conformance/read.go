@@ -67,7 +67,8 @@ func rowsAreRead(t *testing.T, s Subject) {
 		t.Errorf("an empty list of keys gave %d rows", len(got))
 	}
 
-	enough, visits := errors.New("enough"), 0
+	enough := errors.New("enough")
+	visits := 0
 	err := s.Destination.Read(t.Context(), m.table, destinations.Selection{}, func(destinations.StoredRow) error {
 		visits++
 		m.write(m.note(10, 1, "written during a read"))

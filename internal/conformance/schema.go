@@ -46,7 +46,8 @@ func anyNameWorks(t *testing.T, s Subject) {
 	var fields []typing.Field
 	values := cells{}
 	for i, name := range names {
-		fields, values[name] = append(fields, field(name, typing.String)), typing.NewString(fmt.Sprint("value ", i))
+		fields = append(fields, field(name, typing.String))
+		values[name] = typing.NewString(fmt.Sprint("value ", i))
 	}
 	m := newMirror(t, s, false)
 	m.name += "-Select"
@@ -94,14 +95,16 @@ func usersTableIsAdopted(t *testing.T, s Subject) {
 			for i := range want {
 				want[i] = append(want[i], "false")
 			}
-			columns, want = append(columns, "_cdc_deleted"), append(want, row("3", "user", Null, Null, "kept", "true"))
+			columns = append(columns, "_cdc_deleted")
+			want = append(want, row("3", "user", Null, Null, "kept", "true"))
 		}
 		m.expect(columns, want...)
 	})
 }
 
 func copyOfAMirrorIsOlderThanAnyEvent(t *testing.T, s Subject) {
-	original, m := newMirror(t, s, false).evolve(1, idAndText...), newMirror(t, s, false)
+	original := newMirror(t, s, false).evolve(1, idAndText...)
+	m := newMirror(t, s, false)
 	original.write(original.note(900, 1, "copied"), original.note(901, 2, "copied"))
 	m.query("CREATE TABLE " + s.Table(m.name) + " AS SELECT * FROM " + s.Table(original.name))
 	m.evolve(1, idAndText...)

@@ -47,10 +47,12 @@ func comparableText(kind typing.Kind, text string) string {
 
 // everyTypeIsExact writes each sample by an insert, by an update, and as an unchanged value.
 func everyTypeIsExact(t *testing.T, s Subject) {
-	fields, names := []typing.Field{field("id", typing.Int)}, row("id")
+	fields := []typing.Field{field("id", typing.Int)}
+	names := row("id")
 	rowCount := 0
 	for i, sample := range samples {
-		fields, names = append(fields, typing.Field{Name: fmt.Sprint("c", i), Type: sample.column}), append(names, fmt.Sprint("c", i))
+		fields = append(fields, typing.Field{Name: fmt.Sprint("c", i), Type: sample.column})
+		names = append(names, fmt.Sprint("c", i))
 		rowCount = max(rowCount, len(sample.texts)+1)
 	}
 	m := newMirror(t, s, false).evolve(1, fields...)
@@ -118,7 +120,8 @@ func everyKeyTypeMatches(t *testing.T, s Subject) {
 		inserts = append(inserts, m.change(cdc.Upsert, at(1), values))
 		if i%2 == 0 {
 			values["note"] = typing.NewString(strconv.Itoa(i))
-			changes, want = append(changes, m.change(cdc.Upsert, at(2), values)), append(want, row(strconv.Itoa(i)))
+			changes = append(changes, m.change(cdc.Upsert, at(2), values))
+			want = append(want, row(strconv.Itoa(i)))
 		} else {
 			changes = append(changes, m.change(cdc.Delete, at(2), key))
 		}
@@ -148,7 +151,8 @@ func largeValue(t *testing.T, s Subject) {
 // limitsAreStored writes the ends of the ranges that the destination claims, and infinity as it is cast for it.
 func limitsAreStored(t *testing.T, s Subject) {
 	m := newMirror(t, s, false).evolve(1, field("id", typing.Int), field("d", typing.Date), field("ts", typing.Timestamp), field("i", typing.Instant), field("tm", typing.Time))
-	limits, endOfDay := s.Destination.Rules().Limits, typing.NewTime(86_400*second)
+	limits := s.Destination.Rules().Limits
+	endOfDay := typing.NewTime(86_400 * second)
 	rows := [][]typing.Value{
 		{typing.NewInt(0), typing.NewDate(limits.FirstDay), typing.NewTimestamp(limits.FirstMicro), typing.NewInstant(limits.FirstMicro), {}},
 		{typing.NewInt(1), typing.NewDate(limits.LastDay), typing.NewTimestamp(limits.LastMicro), typing.NewInstant(limits.LastMicro), endOfDay},

@@ -29,13 +29,16 @@ func Batch(b *testing.B, rows int, store func(typing.Type) typing.Type) destinat
 	b.Helper()
 	table := schemaevo.Table{Name: "orders", Exists: true, ID: "id", Key: []string{"c0"}}
 	for i, kind := range kinds {
-		name, t := fmt.Sprint("c", i), typing.Type{Kind: kind}
+		name := fmt.Sprint("c", i)
+		t := typing.Type{Kind: kind}
 		if kind == typing.Decimal {
-			t.Precision, t.Scale = 12, 2
+			t.Precision = 12
+			t.Scale = 2
 		}
 		table.Columns = append(table.Columns, schemaevo.Column{Name: name, Source: name, Type: store(t)})
 	}
-	batch, random := destinations.Batch{Table: table}, rand.New(rand.NewPCG(1, 1))
+	batch := destinations.Batch{Table: table}
+	random := rand.New(rand.NewPCG(1, 1))
 	for n := range int64(rows) {
 		change := cdc.Change{Values: make([]typing.Value, len(kinds)), CommitTime: someTime + 997*n}
 		change.Stamp = cdc.Stamp{Position: cdc.Position{A: uint64(1e9 + 312*n), B: uint64(1e9 + 312*n)}, Offset: 1e6 + n}
@@ -81,7 +84,8 @@ func value(kind typing.Kind, random *rand.Rand) typing.Value {
 func Run(b *testing.B, batch destinations.Batch, encode func() (sent int)) {
 	b.Helper()
 	b.ReportAllocs()
-	start, sent := cpuTime(b), 0
+	start := cpuTime(b)
+	sent := 0
 	for b.Loop() {
 		sent = encode()
 	}

@@ -42,11 +42,13 @@ func (l Line) escapedSize(text string) int {
 	for i := range len(text) {
 		switch c := text[i]; {
 		case c == '"' || c == '\\':
-			escapes, quoted = escapes+1, quoted+1
+			escapes = escapes + 1
+			quoted = quoted + 1
 		case c == '\n' || c == '\r' || c == '\t':
 			escapes++
 		case c < ' ':
-			escapes, coded = escapes+1, coded+1
+			escapes = escapes + 1
+			coded = coded + 1
 		}
 	}
 	size := len(text) + escapes + coded*len("0000")

@@ -40,13 +40,19 @@ type escaping struct {
 var escapedOnce, escapedTwice = newEscapings()
 
 func newEscapings() (once, twice *escaping) {
-	once, twice = &escaping{}, &escaping{twice: true}
+	once = &escaping{}
+	twice = &escaping{twice: true}
 	for c := range ' ' {
 		once.of[c] = fmt.Sprintf(`\u%04x`, c)
 	}
-	once.of['"'], once.of['\\'], once.of['\n'], once.of['\r'], once.of['\t'] = `\"`, `\\`, `\n`, `\r`, `\t`
+	once.of['"'] = `\"`
+	once.of['\\'] = `\\`
+	once.of['\n'] = `\n`
+	once.of['\r'] = `\r`
+	once.of['\t'] = `\t`
 	for c, escape := range once.of {
-		once.needed[c], twice.needed[c] = escape != "", escape != ""
+		once.needed[c] = escape != ""
+		twice.needed[c] = escape != ""
 	}
 	for c, escape := range once.of {
 		twice.of[c] = string(once.appendEscaped(nil, escape))
@@ -58,7 +64,8 @@ func (e *escaping) appendEscaped(b []byte, text string) []byte {
 	start := 0
 	for i := range len(text) {
 		if c := text[i]; e.needed[c] {
-			b, start = append(append(b, text[start:i]...), e.of[c]...), i+1
+			b = append(append(b, text[start:i]...), e.of[c]...)
+			start = i + 1
 		}
 	}
 	return append(b, text[start:]...)
@@ -96,9 +103,11 @@ func (e *escaping) appendArray(b []byte, cells []typing.Value) []byte {
 // anew for each value.
 func appendMoment(b []byte, v typing.Value) []byte {
 	const microsPerDay, firstDay, lastDay = 86_400_000_000, -719_162, 2_932_896 // of years 1 to 9999
-	day, micros := v.Int()/microsPerDay, v.Int()
+	day := v.Int() / microsPerDay
+	micros := v.Int()
 	if v.Kind() == typing.Date {
-		day, micros = v.Int(), v.Int()*microsPerDay
+		day = v.Int()
+		micros = v.Int() * microsPerDay
 	}
 	if day <= firstDay || day > lastDay {
 		return v.AppendText(b)

@@ -33,25 +33,30 @@ func (m Merge) Apply() string {
 	matched := "WHEN MATCHED AND " + m.Wins(row, "") + " AND NOT (s.tombstone AND " + wasDeleted + ") THEN"
 	unmatched := "WHEN NOT MATCHED THEN"
 	if m.Table.KeepsDeletes() {
-		source, absent, wasDeleted = m.withStamp(m.Deletes, "", ""), remembered, ""
+		source = m.withStamp(m.Deletes, "", "")
+		absent = remembered
+		wasDeleted = ""
 		matched = "WHEN MATCHED AND s.deleted AND " + m.Wins(row, "") + " THEN DELETE\nWHEN MATCHED AND NOT s.deleted AND " + m.Wins(row, "") + " THEN"
 		unmatched = "WHEN NOT MATCHED AND NOT s.deleted AND " + m.Wins(remembered, "") + " THEN"
 	}
 	var names, updates, inserts []string
 	key := m.Table.KeyIndexes()
 	for i, c := range m.Table.Columns {
-		name, inserted := m.Dialect.Quote(c.Name), "s."+ValueName(i)
+		name := m.Dialect.Quote(c.Name)
+		inserted := "s." + ValueName(i)
 		if absent != "" {
 			inserted = m.Value(i, absent, "NULL", "")
 		}
-		names, inserts = append(names, name), append(inserts, inserted)
+		names = append(names, name)
+		inserts = append(inserts, inserted)
 		if !slices.Contains(key, i) {
 			updates = append(updates, name+" = "+m.Value(i, row, "t."+name, wasDeleted))
 		}
 	}
 	updated := row.Bookkeeping(m.Dialect.Now, m.Table.SoftDelete)
 	for i, field := range destinations.Bookkeeping(m.Table.SoftDelete) {
-		names, updates = append(names, field.Name), append(updates, field.Name+" = "+updated[i])
+		names = append(names, field.Name)
+		updates = append(updates, field.Name+" = "+updated[i])
 	}
 	inserts = append(inserts, absent.Bookkeeping(m.Dialect.Now, m.Table.SoftDelete)...)
 	if m.Table.Log {
@@ -68,12 +73,16 @@ func (m Merge) RememberDeletes() string {
 	source := m.withStamp(m.Mirror, ", o."+m.Dialect.Quote(m.Table.KeyColumns()[0].Name)+" IS NOT NULL AS live", "\nWHERE b.deleted")
 	var names, inserts, overRow, overRemembered []string
 	for _, i := range m.Table.KeyIndexes() {
-		names, inserts = append(names, m.Dialect.Quote(m.Table.Columns[i].Name)), append(inserts, "s."+ValueName(i))
+		names = append(names, m.Dialect.Quote(m.Table.Columns[i].Name))
+		inserts = append(inserts, "s."+ValueName(i))
 	}
-	fromRow, fromRemembered := row.Bookkeeping(m.Dialect.Now, false), remembered.Bookkeeping(m.Dialect.Now, false)
+	fromRow := row.Bookkeeping(m.Dialect.Now, false)
+	fromRemembered := remembered.Bookkeeping(m.Dialect.Now, false)
 	for i, field := range destinations.Bookkeeping(false) {
-		names, inserts = append(names, field.Name), append(inserts, fromRow[i])
-		overRow, overRemembered = append(overRow, field.Name+" = "+fromRow[i]), append(overRemembered, field.Name+" = "+fromRemembered[i])
+		names = append(names, field.Name)
+		inserts = append(inserts, fromRow[i])
+		overRow = append(overRow, field.Name+" = "+fromRow[i])
+		overRemembered = append(overRemembered, field.Name+" = "+fromRemembered[i])
 	}
 	return m.statement(m.Deletes, source,
 		"WHEN MATCHED AND s.live AND "+m.Wins(row, "")+" THEN"+update(overRow),

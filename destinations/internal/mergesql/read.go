@@ -42,7 +42,8 @@ func NewReadings(table schemaevo.Table, which destinations.Selection, visit func
 	}
 	whole.Keys = nil
 	var parts []Reading
-	seen, room := map[string]bool{}, 0
+	seen := map[string]bool{}
+	room := 0
 	for _, key := range which.Keys {
 		if len(key) != len(table.Key) || slices.ContainsFunc(key, func(v typing.Value) bool { return !v.IsSet() }) {
 			return nil, fmt.Errorf("a key of table %q needs a value for each of %q", table.Name, table.Key)
@@ -58,7 +59,8 @@ func NewReadings(table schemaevo.Table, which destinations.Selection, visit func
 		size := len(AppendJSON(nil, key))
 		room -= size
 		if room < 0 {
-			parts, room = append(parts, whole), maxKeyBytes-size
+			parts = append(parts, whole)
+			room = maxKeyBytes - size
 		}
 		last := &parts[len(parts)-1]
 		last.Keys = append(last.Keys, key)
@@ -122,8 +124,11 @@ func (r Reading) Row(cells []typing.Value) (err error) {
 		if row.Stamp.Position, err = cdc.ParsePosition(bookkeeping[0].Raw()); err != nil {
 			return fmt.Errorf("column _cdc_position of table %q: %w; %s", r.Table.Name, err, schemaevo.RebuildAdvice)
 		}
-		row.Stamp.Partition, row.Stamp.Offset, row.Stamp.Loose = int32(bookkeeping[1].Int()), bookkeeping[2].Int(), bookkeeping[3].Int() != 0
-		row.CommitTime, row.WrittenAt = bookkeeping[4].Int(), time.UnixMicro(bookkeeping[5].Int()).UTC()
+		row.Stamp.Partition = int32(bookkeeping[1].Int())
+		row.Stamp.Offset = bookkeeping[2].Int()
+		row.Stamp.Loose = bookkeeping[3].Int() != 0
+		row.CommitTime = bookkeeping[4].Int()
+		row.WrittenAt = time.UnixMicro(bookkeeping[5].Int()).UTC()
 	}
 	return r.visit(row)
 }

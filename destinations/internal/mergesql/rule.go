@@ -31,7 +31,8 @@ func (o Stored) Bookkeeping(now string, softDelete bool) []string {
 	values := []string{"s.pos", "s.part", "s.off", "s.loose", "s.commit_ts", now}
 	if o != "" {
 		position := fmt.Sprintf("COALESCE(%sposition, '')", o)
-		values[0], values[3] = "GREATEST(s.pos, "+position+")", "(s.loose OR s.pos < "+position+")"
+		values[0] = "GREATEST(s.pos, " + position + ")"
+		values[3] = "(s.loose OR s.pos < " + position + ")"
 	}
 	if softDelete {
 		values = append(values, "s.deleted")

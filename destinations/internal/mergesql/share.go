@@ -17,7 +17,8 @@ func (s Staging) SharingStamps(rows []cdc.Row) (shared Staging, stamps int) {
 		}
 		at := slices.IndexFunc(owners, func(owner int) bool { return sameOrigins(rows, owner, i) })
 		if at < 0 {
-			at, owners = len(owners), append(owners, i)
+			at = len(owners)
+			owners = append(owners, i)
 		}
 		s.stampOf[i] = owners[at]
 	}

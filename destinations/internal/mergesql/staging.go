@@ -87,7 +87,8 @@ func (s Staging) Columns() (columns []schemaevo.Column) {
 
 // AppendCells appends the row's value for each of Columns. A cell that is not set is NULL.
 func (s Staging) AppendCells(cells []typing.Value, row *cdc.Row) []typing.Value {
-	position, offset := typing.NewString(row.Stamp.Position.String()), typing.NewInt(row.Stamp.Offset)
+	position := typing.NewString(row.Stamp.Position.String())
+	offset := typing.NewInt(row.Stamp.Offset)
 	var commitTime typing.Value
 	if row.CommitTime != 0 {
 		commitTime = typing.NewInstant(row.CommitTime)
