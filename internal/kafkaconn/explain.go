@@ -11,33 +11,34 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// fault is a failure that already names its cause and remedy. It is a net.Error, so that the client
-// retries one that is not lasting.
-type fault struct {
-	text    string
-	lasting bool
+// explainedError is an error that already names its cause and remedy. It is a net.Error, so that the
+// client retries one that is transient.
+type explainedError struct {
+	text      string
+	permanent bool
 }
 
-func (f *fault) Error() string   { return f.text }
-func (f *fault) Timeout() bool   { return false }
-func (f *fault) Temporary() bool { return !f.lasting }
+func (e *explainedError) Error() string   { return e.text }
+func (e *explainedError) Timeout() bool   { return false }
+func (e *explainedError) Temporary() bool { return !e.permanent }
 
 const (
 	turnOnTLS  = "the port speaks TLS and Tailrace does not: set TAILRACE_KAFKA_TLS=true"
 	turnOffTLS = "the port does not speak TLS: use the brokers' TLS port, or set TAILRACE_KAFKA_TLS=false"
-	mendLogin  = "check TAILRACE_KAFKA_SASL_MECHANISM and the credentials that go with it"
+	checkLogin = "check TAILRACE_KAFKA_SASL_MECHANISM and the credentials that go with it"
 )
 
-// Explain adds the remedy to an error of a Kafka client if it is a fault of TLS or SASL, and reports
-// whether it will last however often it is tried. Any other error, or nil, comes back as it is.
-func Explain(err error) (lasting bool, explained error) {
-	if f, ok := errors.AsType[*fault](err); ok {
-		return f.lasting, err
+// Explain adds the remedy to an error of a Kafka client if it comes from TLS or SASL, and reports
+// whether it is permanent. Any other error, or nil, comes back as it is.
+func Explain(err error) (permanent bool, explained error) {
+	if known, ok := errors.AsType[*explainedError](err); ok {
+		return known.permanent, err
 	}
-	if remedy := remedyFor(err); remedy != "" {
-		return true, &fault{lasting: true, text: fmt.Sprintf("%s (%v)", remedy, err)}
+	remedy := remedyFor(err)
+	if remedy == "" {
+		return false, err
 	}
-	return false, err
+	return true, &explainedError{permanent: true, text: fmt.Sprintf("%s (%v)", remedy, err)}
 }
 
 func remedyFor(err error) string {
@@ -56,7 +57,7 @@ func remedyFor(err error) string {
 		return "the broker refused the TLS handshake: if it wants a client certificate, set TAILRACE_KAFKA_TLS_CERT_FILE and " +
 			"TAILRACE_KAFKA_TLS_KEY_FILE to one that it trusts and that has not expired; it must offer TLS 1.2 or later"
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return "the broker refused the login: " + mendLogin
+		return "the broker refused the login: " + checkLogin
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
 		return "the port does not offer this SASL mechanism: change TAILRACE_KAFKA_SASL_MECHANISM, or the port"
 	case errors.Is(err, kerr.IllegalSaslState):

@@ -136,12 +136,12 @@ func expect(t *testing.T, cfg config.Kafka, remedy string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	lasting, err := Explain(Reach(ctx, cfg))
+	permanent, err := Explain(Reach(ctx, cfg))
 	switch {
 	case remedy == "" && err != nil:
 		t.Error(err)
-	case remedy != "" && (!lasting || !strings.Contains(err.Error(), remedy) || strings.Contains(err.Error(), secret)):
-		t.Errorf("want a lasting failure with %q, got %v (lasting: %t)", remedy, err, lasting)
+	case remedy != "" && (!permanent || !strings.Contains(err.Error(), remedy) || strings.Contains(err.Error(), secret)):
+		t.Errorf("want a permanent error with %q, got %v (permanent: %t)", remedy, err, permanent)
 	}
 }
 

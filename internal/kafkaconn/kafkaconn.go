@@ -1,5 +1,5 @@
 // Package kafkaconn turns the settings into what every Kafka client needs to reach the brokers, and
-// says why a handshake failed.
+// says why a handshake failed. It also has the one way to fetch commits and to read a range of offsets.
 package kafkaconn
 
 import (

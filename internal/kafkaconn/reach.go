@@ -38,11 +38,11 @@ func Reach(ctx context.Context, cfg config.Kafka) error {
 	}
 	var worst error
 	for range cfg.Brokers {
-		lasting, err := Explain(<-results)
+		permanent, err := Explain(<-results)
 		if err == nil {
 			return nil
 		}
-		if worst == nil || lasting {
+		if worst == nil || permanent {
 			worst = err
 		}
 	}
@@ -61,13 +61,17 @@ func (p port) reach(ctx context.Context) error {
 		return err
 	}
 	var remedy string
-	switch secure := p.security.TLS; {
+	secure := p.security.TLS
+	switch {
 	case p.speaksKafka(ctx, secure):
-		if err = p.logIn(ctx); !hungUp(err) { // it has come up meanwhile
+		// The broker may have come up since the first attempt.
+		err = p.logIn(ctx)
+		if !hungUp(err) {
 			return err
 		}
-		if remedy = "it wants a login: set TAILRACE_KAFKA_SASL_MECHANISM"; p.security.Mechanism != "" {
-			remedy = "it refused the login: " + mendLogin
+		remedy = "it wants a login: set TAILRACE_KAFKA_SASL_MECHANISM"
+		if p.security.Mechanism != "" {
+			remedy = "it refused the login: " + checkLogin
 		}
 	case secure != nil && p.speaksKafka(ctx, nil):
 		remedy = turnOffTLS
@@ -76,11 +80,12 @@ func (p port) reach(ctx context.Context) error {
 	default:
 		return fmt.Errorf("%s hung up, as it would while its broker starts, or if it wants a client certificate: %w", p.address, err)
 	}
-	return &fault{lasting: true, text: p.address + " hung up, because " + remedy}
+	return &explainedError{permanent: true, text: p.address + " hung up, because " + remedy}
 }
 
 func hungUp(err error) bool {
-	return slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE}, func(kind error) bool { return errors.Is(err, kind) })
+	hangUps := []error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE}
+	return slices.ContainsFunc(hangUps, func(kind error) bool { return errors.Is(err, kind) })
 }
 
 // logIn makes one attempt, since the client's retries would end in a time-out that hides the cause.
@@ -105,16 +110,22 @@ func (p port) speaksKafka(ctx context.Context, secure *config.TLS) bool {
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	const correlationID = 0x7a11
+	request := kmsg.NewRequestFormatter().AppendRequest(nil, &kmsg.ApiVersionsRequest{}, correlationID)
+	if _, err := conn.Write(request); err != nil {
+		return false
+	}
 	var reply struct{ Size, CorrelationID int32 }
-	_, err = conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, &kmsg.ApiVersionsRequest{}, correlationID))
-	return err == nil && binary.Read(conn, binary.BigEndian, &reply) == nil && reply.CorrelationID == correlationID
+	err = binary.Read(conn, binary.BigEndian, &reply)
+	return err == nil && reply.CorrelationID == correlationID
 }
 
 func (p port) speaksTLS(ctx context.Context) bool {
 	conn, err := dial(ctx, &config.TLS{}, p.address)
 	if err == nil {
 		_ = conn.Close()
+		return true
 	}
 	alert, _ := errors.AsType[*net.OpError](err)
-	return err == nil || is[*tls.CertificateVerificationError](err) || alert != nil && alert.Op == "remote error"
+	sentAlert := alert != nil && alert.Op == "remote error"
+	return sentAlert || is[*tls.CertificateVerificationError](err)
 }

@@ -56,7 +56,7 @@ func newIAM(cfg config.AWS) (sasl.Mechanism, error) {
 	return aws.ManagedStreamingIAM(func(ctx context.Context) (aws.Auth, error) {
 		found, err := chain.Credentials.Retrieve(ctx)
 		if err != nil {
-			return aws.Auth{}, &fault{lasting: !workedOnce.Load(), text: fmt.Sprintf("AWS's default chain gave no credentials (%v): "+
+			return aws.Auth{}, &explainedError{permanent: !workedOnce.Load(), text: fmt.Sprintf("AWS's default chain gave no credentials (%v): "+
 				"give the process a role or a profile, or set TAILRACE_KAFKA_AWS_ACCESS_KEY_ID and its secret instead", err)}
 		}
 		workedOnce.Store(true)

@@ -95,8 +95,8 @@ func TestClientCredentials(t *testing.T) {
 			t.Errorf("want %s, got %q, %v", step.want, got, err)
 		}
 	}
-	if lasting, err := Explain(Reach(t.Context(), cfg)); lasting || !is[net.Error](err) {
-		t.Errorf("an outage of the provider gave %v (lasting: %t)", err, lasting)
+	if permanent, err := Explain(Reach(t.Context(), cfg)); permanent || !is[net.Error](err) {
+		t.Errorf("an outage of the provider gave %v (permanent: %t)", err, permanent)
 	}
 }
 

@@ -56,8 +56,8 @@ func TestTLS(t *testing.T) {
 func TestAPortThatIsNotUpYetIsWorthRetrying(t *testing.T) {
 	proxy := rawPort(t, func(net.Conn) {})
 	for _, setting := range []string{"TLS=true", "TLS=false"} {
-		if lasting, err := Explain(Reach(t.Context(), settings(t, proxy, setting))); lasting || !hungUp(err) {
-			t.Errorf("%s: got %v (lasting: %t)", setting, err, lasting)
+		if permanent, err := Explain(Reach(t.Context(), settings(t, proxy, setting))); permanent || !hungUp(err) {
+			t.Errorf("%s: got %v (permanent: %t)", setting, err, permanent)
 		}
 	}
 }

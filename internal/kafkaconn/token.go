@@ -39,12 +39,16 @@ func (s *tokenSource) current(ctx context.Context) (string, error) {
 		return s.token.AccessToken, nil
 	}
 	token, err := s.fetch(ctx)
-	if err == nil {
-		s.token, s.renewAt = token, time.Now().Add(max(time.Until(token.Expiry)/2, 0))
-	} else if s.token == nil || !time.Now().Before(s.token.Expiry) {
-		return "", tokenFault(err)
+	if err != nil {
+		oldTokenValid := s.token != nil && time.Now().Before(s.token.Expiry)
+		if oldTokenValid {
+			return s.token.AccessToken, nil
+		}
+		return "", explainTokenError(err)
 	}
-	return s.token.AccessToken, nil
+	s.token = token
+	s.renewAt = time.Now().Add(max(time.Until(token.Expiry)/2, 0))
+	return token.AccessToken, nil
 }
 
 func (s *tokenSource) fetch(ctx context.Context) (*oauth2.Token, error) {
@@ -62,22 +66,23 @@ func (s *tokenSource) fetch(ctx context.Context) (*oauth2.Token, error) {
 
 var oauthErrorCode = regexp.MustCompile(`^(invalid|unauthorized|unsupported|access)_[a-z_]+$`)
 
-// tokenFault leaves out the reply's body, which may echo the request.
-func tokenFault(err error) *fault {
+// explainTokenError leaves out the reply's body, which may echo the request.
+func explainTokenError(err error) *explainedError {
 	const endpoint = "TAILRACE_KAFKA_OAUTH_TOKEN_URL"
 	if reply, answered := errors.AsType[*oauth2.RetrieveError](err); answered {
 		status := reply.Response.StatusCode
-		if status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
-			return &fault{text: fmt.Sprintf("%s answered HTTP %d: check the identity provider", endpoint, status)}
+		transient := status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
+		if transient {
+			return &explainedError{text: fmt.Sprintf("%s answered HTTP %d: check the identity provider", endpoint, status)}
 		}
-		return &fault{lasting: true, text: fmt.Sprintf("%s gave no token (HTTP %d, error %q): check it, TAILRACE_KAFKA_OAUTH_CLIENT_ID, _CLIENT_SECRET and _SCOPE",
+		return &explainedError{permanent: true, text: fmt.Sprintf("%s gave no token (HTTP %d, error %q): check it, TAILRACE_KAFKA_OAUTH_CLIENT_ID, _CLIENT_SECRET and _SCOPE",
 			endpoint, status, oauthErrorCode.FindString(reply.ErrorCode))}
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &fault{lasting: true, text: fmt.Sprintf("the certificate of %s is not trusted (%v): give its CA in TAILRACE_KAFKA_OAUTH_CA_FILE", endpoint, untrusted.Err)}
+		return &explainedError{permanent: true, text: fmt.Sprintf("the certificate of %s is not trusted (%v): give its CA in TAILRACE_KAFKA_OAUTH_CA_FILE", endpoint, untrusted.Err)}
 	}
 	if unanswered, ok := errors.AsType[*url.Error](err); ok {
-		return &fault{text: fmt.Sprintf("%s cannot be reached (%v): check it, and the network", endpoint, unanswered.Err)}
+		return &explainedError{text: fmt.Sprintf("%s cannot be reached (%v): check it, and the network", endpoint, unanswered.Err)}
 	}
-	return &fault{lasting: true, text: endpoint + " did not answer with a token: check that it is the identity provider's token endpoint"}
+	return &explainedError{permanent: true, text: endpoint + " did not answer with a token: check that it is the identity provider's token endpoint"}
 }
