@@ -1,11 +1,6 @@
 package verify
 
 import (
-	"context"
-	"fmt"
-	"maps"
-	"slices"
-
 	"tailrace/applier"
 	"tailrace/cdc"
 	"tailrace/config"
@@ -14,242 +9,231 @@ import (
 	"tailrace/typing"
 )
 
-// ledger gathers one table's rows and events on disk, to be judged key by key.
-type ledger struct {
-	standard
-	options config.Table
-	digests *digester
-	sorter  *sorter
-	labels  *labels
-	key     []int
-	// err is the first failure to spill.
-	err    error
+// maxMissingColumns bounds the columns that a table's fault names.
+const maxMissingColumns = 20
+
+// collector gathers one table's rows and events on disk as entries, and the facts that concern all keys.
+type collector struct {
+	tableFacts
+	options    config.Table
+	keyColumns []int
+	digester   *digester
+	entries    *sorter
+	labels     *labels
+	// diskErr is the first error of a temporary file.
+	diskErr error
+	// entry and buffer are reused for each row and event.
 	entry  entry
 	buffer []byte
 
-	// floor is the latest committed truncate, and truncates are those that may have been applied since.
-	floor     *cdc.Truncate
-	truncates []cdc.Truncate
-	homeless  map[string]bool
-	// opened has the streams that have had more than tombstones.
-	opened map[int]bool
-	// tableless counts committed rows for a table that does not exist, and unlettered the committed
-	// events that are bad and have no dead letter.
-	rows, tableless, unlettered int64
+	truncates truncates
+	// pastTombstones has the indexes of the partitions that have had an event other than a tombstone.
+	pastTombstones map[int]bool
+	// missingColumns are source columns that committed events have values for, and that the table lacks.
+	missingColumns map[string]bool
+	rowCount       int64
+	// upsertsWithoutTable counts the committed upserts of a table that does not exist.
+	upsertsWithoutTable int64
+	// badWithoutDeadLetter counts the committed events that are bad and have no dead letter.
+	badWithoutDeadLetter int64
 }
 
-func newLedger(table schemaevo.Table, options config.Table, rules schemaevo.Rules, budget int) (*ledger, error) {
-	entries, err := newScratch()
+func newCollector(table schemaevo.Table, options config.Table, rules schemaevo.Rules, sortBytes int) (*collector, error) {
+	entryFile, err := newScratch()
 	if err != nil {
 		return nil, err
 	}
-	names, err := newScratch()
+	labelFile, err := newScratch()
 	if err != nil {
-		entries.close()
+		entryFile.close()
 		return nil, err
 	}
-	l := &ledger{
-		standard: standard{table: table, leftAt: make([]cdc.Position, len(table.Columns))},
-		options:  options, digests: newDigester(), key: table.KeyIndexes(), homeless: map[string]bool{}, opened: map[int]bool{},
-		sorter: &sorter{scratch: entries, width: entryWidth(len(table.Columns)), budget: budget}, labels: newLabels(names),
+	c := &collector{
+		tableFacts:     tableFacts{table: table},
+		options:        options,
+		keyColumns:     table.KeyIndexes(),
+		digester:       newDigester(),
+		entries:        &sorter{scratch: entryFile, width: entryWidth(len(table.Columns)), budget: sortBytes},
+		labels:         newLabels(labelFile),
+		truncates:      truncates{storedBeforeRows: table.Floor},
+		pastTombstones: map[int]bool{},
+		missingColumns: map[string]bool{},
 	}
-	for i, c := range table.Columns {
-		own := table.Log && (c.Source == schemaevo.EventID || c.Source == schemaevo.EventOp || c.Source == schemaevo.EventUnchanged)
-		backfill, _ := rules.Backfill(table, i, cdc.Position{}) // one that no longer fits is in no row
-		l.compared, l.backfills = append(l.compared, own || options.Keeps(c.Source)), append(l.backfills, l.digests.value(backfill))
+	for i, column := range table.Columns {
+		source := column.Source
+		describesEvent := table.Log && (source == schemaevo.EventID || source == schemaevo.EventOp || source == schemaevo.EventUnchanged)
+		// A backfill that no longer fits its column is in no row.
+		backfill, _ := rules.Backfill(table, i, cdc.Position{})
+		c.columns = append(c.columns, columnFacts{compared: describesEvent || options.Keeps(source), backfill: c.digester.value(backfill)})
 	}
-	return l, nil
+	return c, nil
 }
 
-func (l *ledger) close() {
-	l.sorter.close()
-	l.labels.close()
+func (c *collector) close() {
+	c.entries.close()
+	c.labels.close()
 }
 
-func (l *ledger) addRow(row destinations.StoredRow) error {
-	e := l.begin(entry{phase: stored, stamp: row.Stamp, commitTime: row.CommitTime}, row.Values)
+func (c *collector) addRow(row destinations.StoredRow) error {
+	e := c.withCells(entry{kind: storedRow, stamp: row.Stamp, commitTime: row.CommitTime}, row.Values)
 	if row.Deleted {
 		e.op = cdc.Delete
 	}
 	if row.WrittenAt.IsZero() {
-		e.flags = unstamped
+		e.flags = flagUnwritten
 	}
-	key := make([]typing.Value, len(l.key))
-	for i, at := range l.key {
-		key[i] = row.Values[at]
+	key := make([]typing.Value, len(c.keyColumns))
+	for i, column := range c.keyColumns {
+		key[i] = row.Values[column]
 	}
-	l.rows++
-	l.spill(key)
-	return l.err
+	c.rowCount++
+	c.store(e, key)
+	return c.diskErr
 }
 
-func (l *ledger) addEvent(index int, t applier.Translation) {
-	s := l.streams[index]
-	d, when := l.letters.duty(s.partitionID, t.Stamp.Offset), ahead
-	if t.Stamp.Offset < s.commit {
-		when = committed
+// addEvent leaves any error in diskErr.
+func (c *collector) addEvent(partitionIndex int, event applier.Translation) {
+	p := c.partitions[partitionIndex]
+	need := c.deadLetters.requirementOf(p, event.Stamp.Offset)
+	kind := uncommittedEvent
+	if event.Stamp.Offset < p.commit {
+		kind = committedEvent
 	}
-	certain := when == committed && d != perhaps
+	mustShow := kind == committedEvent && need != optional
+
 	switch {
-	case t.Truncate:
-		l.addTruncate(cdc.Truncate{Stamp: t.Stamp, CommitTime: t.CommitTime}, certain && !t.Bad)
+	case event.Truncate:
+		c.truncates.add(cdc.Truncate{Stamp: event.Stamp, CommitTime: event.CommitTime}, mustShow && !event.Bad)
 		return
-	case t.Bad && !certain:
+	case event.Bad && !mustShow:
 		return
-	case t.Bad && d == due:
-		l.unlettered++
-	case l.table.ID == "" && certain && t.Op == cdc.Upsert:
-		l.tableless++
+	case event.Bad && need == required:
+		c.badWithoutDeadLetter++
+	case c.table.ID == "" && mustShow && event.Op == cdc.Upsert:
+		c.upsertsWithoutTable++
 	}
-	if t.Key == nil {
+	if event.Key == nil {
 		return
 	}
-	e := l.begin(entry{phase: when, stream: uint32(index), stamp: t.Stamp, commitTime: t.CommitTime, op: t.Op}, t.Values)
-	// A tombstone was ignored if its delete has since left the log, or if the table did not exist yet.
-	l.opened[index] = l.opened[index] || t.Op != cdc.Tombstone
-	if t.Bad || t.Op == cdc.Tombstone && (l.table.Log && s.cut() || !l.opened[index]) {
-		e.flags = optional
+
+	e := c.withCells(entry{kind: kind, partitionIndex: uint32(partitionIndex), stamp: event.Stamp, commitTime: event.CommitTime, op: event.Op}, event.Values)
+	isTombstone := event.Op == cdc.Tombstone
+	if !isTombstone {
+		c.pastTombstones[partitionIndex] = true
 	}
-	l.soften(e, t)
-	for _, at := range t.Absent {
-		if l.options.DropColumnsAfter > 0 && !l.table.Log && t.Stamp.Position.Compare(l.leftAt[at]) > 0 {
-			l.leftAt[at] = t.Stamp.Position
-		}
+	if event.Bad || isTombstone && c.mayHaveIgnoredTombstone(partitionIndex) {
+		e.flags = flagOptional
 	}
-	for _, source := range t.Homeless {
-		if certain && len(l.homeless) < 20 && l.table.AbsentSince(source).IsZero() {
-			l.homeless[source] = true
-		}
+	c.markTimingDependentCells(e, event)
+	c.noteAbsentColumns(event)
+	if mustShow {
+		c.noteMissingColumns(event)
 	}
-	l.spill(t.Key)
+	c.store(e, event.Key)
 }
 
-// soften marks the values that depend on when the event was written.
-func (l *ledger) soften(e *entry, t applier.Translation) {
+// mayHaveIgnoredTombstone reports whether the service may have ignored the partition's next tombstone.
+// It ignores one that comes before its table exists, or that follows its delete.
+func (c *collector) mayHaveIgnoredTombstone(partitionIndex int) bool {
+	mayPrecedeTable := !c.pastTombstones[partitionIndex]
+	mayFollowLostDelete := c.table.Log && c.partitions[partitionIndex].lostRecords()
+	return mayPrecedeTable || mayFollowLostDelete
+}
+
+// markTimingDependentCells marks the values that depend on when the service wrote the event.
+func (c *collector) markTimingDependentCells(e *entry, event applier.Translation) {
 	for i := range e.cells {
-		switch c := &e.cells[i]; {
-		case t.Bad: // it may have fitted the table as that was then
-			c.kind = doubtful
-		case l.table.Log:
-			if listsUnchanged := l.table.Columns[i].Source == schemaevo.EventUnchanged; listsUnchanged && (t.Carries || t.Partial) || t.Carries && c.digest == null {
-				c.kind = doubtful
+		value := &e.cells[i]
+		switch {
+		case event.Bad:
+			// The event may have fitted the table as it was then.
+			value.kind = likely
+		case c.table.Log:
+			listsUnchanged := c.table.Columns[i].Source == schemaevo.EventUnchanged
+			listMayDiffer := listsUnchanged && (event.Carries || event.Partial)
+			mayBeFilledIn := event.Carries && value.digest == null
+			if listMayDiffer || mayBeFilledIn {
+				value.kind = likely
 			}
-		case t.Carries && t.OldKey != nil && c.kind == unchanged:
-			*c = l.moves.add(departure{l.digests.key(t.OldKey), t.Stamp.Position}, len(e.cells))
+		case event.Carries && event.OldKey != nil && value.kind == unchanged:
+			old := oldKeyDelete{key: c.digester.key(event.OldKey), position: event.Stamp.Position}
+			*value = c.keyChanges.refer(old, len(e.cells))
 		}
 	}
 }
 
-func (l *ledger) addTruncate(truncate cdc.Truncate, certain bool) {
-	if raised, err := l.floor.Latest(truncate); certain && err == nil {
-		l.floor = raised
-	} else {
-		l.truncates = append(l.truncates, truncate)
-	}
-}
-
-// settleFloors takes the floor that the table's record had before it was read. It believes the record
-// only as far as the log bears it out, or cannot.
-func (l *ledger) settleFloors(earlier *cdc.Truncate) {
-	recorded := l.table.Floor
-	for _, floor := range []*cdc.Truncate{earlier, recorded} {
-		if floor != nil && (floor.Stamp.Partition == cdc.NoPartition || l.streams.mayHaveLost(floor.Stamp)) {
-			l.addTruncate(*floor, floor == earlier && !slices.ContainsFunc(l.truncates, func(t cdc.Truncate) bool { return t.Stamp == floor.Stamp }))
-		}
-	}
-	l.floors = []*cdc.Truncate{l.floor}
-	for _, truncate := range l.truncates {
-		raised, err := l.floor.Latest(truncate)
-		if reached, _ := recorded.Latest(truncate); err == nil && raised != l.floor && recorded != nil && reached == recorded {
-			l.floors = append(l.floors, raised)
-		}
-	}
-}
-
-func (l *ledger) begin(e entry, values []typing.Value) *entry {
-	e.cells = l.entry.cells[:0]
-	for i := range l.table.Columns {
-		var c cell
-		if values != nil && values[i].IsUnchanged() {
-			c.kind = unchanged
-		} else if values != nil {
-			c = cell{exact, l.digests.value(values[i])}
-		}
-		e.cells = append(e.cells, c)
-	}
-	l.entry = e
-	return &l.entry
-}
-
-func (l *ledger) spill(key []typing.Value) {
-	if l.err != nil {
+// noteAbsentColumns notes the table's columns that the event lacks, if that can have had them dropped.
+func (c *collector) noteAbsentColumns(event applier.Translation) {
+	dropsColumns := c.options.DropColumnsAfter > 0 && !c.table.Log
+	if !dropsColumns {
 		return
 	}
-	l.entry.key, l.buffer = l.digests.key(key), l.appendLabel(l.buffer[:0], key)
-	if l.entry.label, l.err = l.labels.add(l.buffer); l.err == nil {
-		l.buffer = l.entry.encode(l.buffer[:0])
-		l.err = l.sorter.add(l.buffer)
+	for _, column := range event.Absent {
+		facts := &c.columns[column]
+		if event.Stamp.Position.Compare(facts.lastAbsent) > 0 {
+			facts.lastAbsent = event.Stamp.Position
+		}
 	}
 }
 
-// appendLabel hides a masked column even so, since rows from before the mask hold its plain values.
-func (l *ledger) appendLabel(b []byte, key []typing.Value) []byte {
-	for i, v := range key {
+// noteMissingColumns notes the event's columns that the table lacks, unless they left the source since.
+func (c *collector) noteMissingColumns(event applier.Translation) {
+	for _, source := range event.Homeless {
+		if len(c.missingColumns) < maxMissingColumns && c.table.AbsentSince(source).IsZero() {
+			c.missingColumns[source] = true
+		}
+	}
+}
+
+// withCells gives e a cell for each value. Nil values are all NULL. The result is valid until the next call.
+func (c *collector) withCells(e entry, values []typing.Value) *entry {
+	e.cells = c.entry.cells[:0]
+	for i := range c.table.Columns {
+		switch {
+		case values == nil:
+			e.cells = append(e.cells, cell{kind: exact, digest: null})
+		case values[i].IsUnchanged():
+			e.cells = append(e.cells, cell{kind: unchanged})
+		default:
+			e.cells = append(e.cells, cell{kind: exact, digest: c.digester.value(values[i])})
+		}
+	}
+	c.entry = e
+	return &c.entry
+}
+
+// store writes the entry and its key's text to the temporary files.
+func (c *collector) store(e *entry, key []typing.Value) {
+	if c.diskErr != nil {
+		return
+	}
+	e.key = c.digester.key(key)
+	c.buffer = c.appendKeyText(c.buffer[:0], key)
+	e.label, c.diskErr = c.labels.add(c.buffer)
+	if c.diskErr != nil {
+		return
+	}
+	c.buffer = e.encode(c.buffer[:0])
+	c.diskErr = c.entries.add(c.buffer)
+}
+
+// appendKeyText spells a key for the report.
+func (c *collector) appendKeyText(text []byte, key []typing.Value) []byte {
+	for i, value := range key {
 		if i > 0 {
-			b = append(b, ' ')
+			text = append(text, ' ')
 		}
-		c := l.table.Columns[l.key[i]]
-		if b = append(append(b, c.Name...), '='); !l.compared[l.key[i]] || l.options.Masks(c.Source) {
-			b = append(b, "(hidden)"...)
+		index := c.keyColumns[i]
+		column := c.table.Columns[index]
+		text = append(text, column.Name...)
+		text = append(text, '=')
+		// A masked column is hidden too, since rows from before the mask hold its plain values.
+		hidden := !c.columns[index].compared || c.options.Masks(column.Source)
+		if hidden {
+			text = append(text, "(hidden)"...)
 		} else {
-			b = v.AppendJSON(b)
+			text = value.AppendJSON(text)
 		}
 	}
-	return b
-}
-
-func (l *ledger) each(ctx context.Context, report func(outcome, int64, Finding), step func()) error {
-	j := newJudge(&l.standard, report)
-	var e entry
-	err := l.sorter.each(ctx, func(record []byte) {
-		e.decode(record)
-		j.take(&e)
-		step()
-	})
-	j.finish()
-	return err
-}
-
-// conclude judges every key.
-func (l *ledger) conclude(ctx context.Context, sample int, step func()) (*Table, error) {
-	result := &Table{Name: l.table.Name, Rows: l.rows, Findings: []Finding{}}
-	l.cut = l.foreign || slices.ContainsFunc(l.streams, (*stream).cut)
-	if len(l.moves.sources) > 0 { // a first pass finds the old rows
-		if err := l.each(ctx, func(outcome, int64, Finding) {}, step); err != nil {
-			return nil, err
-		}
-	}
-	err := l.each(ctx, func(o outcome, label int64, f Finding) {
-		count := result.counter(o)
-		if *count++; o >= unwritten && *count <= int64(sample) && l.err == nil {
-			f.Key, l.err = l.labels.get(label)
-			f.Kind = findingKinds[o]
-			result.Findings = append(result.Findings, f)
-		}
-	}, step)
-	if err == nil {
-		err = l.err
-	}
-	if l.tableless > 0 {
-		result.Faults = append(result.Faults, fmt.Sprintf("the table does not exist or is not Tailrace's, though %d of its events are committed: %s", l.tableless, schemaevo.RebuildAdvice))
-	}
-	if len(l.homeless) > 0 {
-		result.Faults = append(result.Faults, fmt.Sprintf("committed events have values for columns that the table lacks, such as %q: exclude them, or %s",
-			slices.Sorted(maps.Keys(l.homeless)), schemaevo.RebuildAdvice))
-	}
-	if l.unlettered > 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("%d committed event(s) do not fit the table and have no dead letter, so they are not expected: "+
-			"their letters have expired, or the table or the settings have changed", l.unlettered))
-	}
-	return result, err
+	return text
 }

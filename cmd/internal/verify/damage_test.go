@@ -145,7 +145,7 @@ func TestATrimmedTopic(t *testing.T) {
 	w.sql("CREATE TABLE earlier AS FROM orders")
 	w.trim()
 	w.mirror(w.event("u", 1, `"n":2,`+toast), w.event("u", 2, `"n":2,"body":"new"`), w.event("d", 3, ""))
-	const note = "note topic shop.public.orders, partition(s) [0 1]: the log's start was deleted…"
+	const note = "note topic shop.public.orders, partition(s) [0 1]: the oldest records were deleted…"
 	w.expect("ok orders: 4 row(s), 1 matching, 2 unverifiable, 1 with unverifiable values", note)
 	w.sql("UPDATE orders SET n = 9 WHERE id = 1", "DELETE FROM orders WHERE id = 2", "INSERT INTO orders FROM earlier WHERE id IN (2, 3)")
 	w.expect("FAIL orders: 5 row(s), 0 matching, 1 extra, 2 different, 2 unverifiable",
@@ -161,7 +161,7 @@ func TestACompactedTopic(t *testing.T) {
 	}
 	w.mirror()
 	w.cluster.Compact()
-	const note = "note topic compact.orders, partition(s) [0]: the log is compacted…"
+	const note = "note topic compact.orders, partition(s) [0]: the topic is compacted…"
 	w.expect("ok orders: 4 row(s), 2 matching, 1 unverifiable, 1 with unverifiable values", note,
 		"ok orders__history: 6 row(s), 3 matching, 3 unverifiable", note)
 }

@@ -5,69 +5,108 @@ import (
 	"fmt"
 
 	"tailrace/dlq"
+	"tailrace/internal/kafkaconn"
 )
 
-type place struct {
-	partitionID
+const deadLettersPerPage = 50_000
+
+// requirement says whether an event has to show in the table, once it is committed.
+type requirement uint8
+
+const (
+	// required is an event that has no dead letter.
+	required requirement = iota
+	// optional is an event that the table may have or lack, such as an open dead letter.
+	optional
+	// replayed is a dead letter that was replayed. A later event of its key may have been written
+	// first, and then the replay was stale.
+	replayed
+	// needsSnapshot is a dead letter whose replay was stale, though the row lacks one of its values.
+	// It is required, so that the row is reported.
+	needsSnapshot
+)
+
+// recordID identifies a Kafka record.
+type recordID struct {
+	kafkaconn.TopicPartition
 	offset int64
 }
 
-// letter is the state of a dead letter before the table was read, if it existed then, and now.
-type letter struct{ before, now dlq.State }
-
-// letters has the dead letters of one table's topics.
-type letters struct {
-	store   *dlq.Store
-	topics  []string
-	entries map[place]letter
+type deadLetterStates struct {
+	// beforeRows is the state from before the rows were read. It is empty if there was no dead letter then.
+	beforeRows dlq.State
+	latest     dlq.State
 }
 
-// refresh reads the states. Those of the first call count as from before the table was read.
-func (l *letters) refresh(ctx context.Context) error {
+// deadLetters has the states of the dead letters of one table's topics.
+type deadLetters struct {
+	store  *dlq.Store
+	topics []string
+	states map[recordID]deadLetterStates
+}
+
+// refresh reads the states. The first call must come before the rows are read.
+func (d *deadLetters) refresh(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*kafkaTimeout)
 	defer cancel()
-	first := l.entries == nil
-	if first {
-		l.entries = map[place]letter{}
+	firstCall := d.states == nil
+	if firstCall {
+		d.states = map[recordID]deadLetterStates{}
 	}
-	for _, topic := range l.topics {
-		for after, more := "", true; more; more = after != "" {
-			entries, next, err := l.store.List(ctx, dlq.Filter{Topic: topic, State: "all"}, after, 50_000)
-			if err != nil {
-				return fmt.Errorf("list the dead letters: %w", err)
+	for _, topic := range d.topics {
+		err := d.eachEntry(ctx, topic, func(entry dlq.Entry) {
+			id := recordID{kafkaconn.TopicPartition{Topic: topic, Partition: entry.Partition}, entry.Offset}
+			states := d.states[id]
+			states.latest = entry.State
+			if firstCall {
+				states.beforeRows = entry.State
 			}
-			for _, e := range entries {
-				at := place{partitionID{topic, e.Partition}, e.Offset}
-				known := l.entries[at]
-				if known.now = e.State; first {
-					known.before = e.State
-				}
-				l.entries[at] = known
-			}
-			after = next
+			d.states[id] = states
+		})
+		if err != nil {
+			return fmt.Errorf("list the dead letters: %w", err)
 		}
 	}
 	return nil
 }
 
-// duty takes an open letter as perhaps applied: a crash before the commit has its event tried again,
-// and a mirror keeps an event that its history refuses.
-func (l *letters) duty(id partitionID, offset int64) duty {
-	switch known, found := l.entries[place{id, offset}]; {
-	case !found:
-		return due
-	case known.before == dlq.Replayed:
-		return replayed
-	case known.before == dlq.NeedsSnapshot:
-		return needed
+func (d *deadLetters) eachEntry(ctx context.Context, topic string, visit func(dlq.Entry)) error {
+	after := ""
+	for {
+		entries, next, err := d.store.List(ctx, dlq.Filter{Topic: topic, State: "all"}, after, deadLettersPerPage)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			visit(entry)
+		}
+		if next == "" {
+			return nil
+		}
+		after = next
 	}
-	return perhaps
 }
 
-// tally also counts the entries that need a snapshot and whose events have left the log.
-func (l *letters) tally(log streams) (counts DeadLetters, unseen int) {
-	for at, known := range l.entries {
-		switch known.now {
+// requirementOf says whether the event at an offset has to show in the table.
+func (d *deadLetters) requirementOf(p *partition, offset int64) requirement {
+	states, found := d.states[recordID{p.TopicPartition, offset}]
+	switch {
+	case !found:
+		return required
+	case states.beforeRows == dlq.Replayed:
+		return replayed
+	case states.beforeRows == dlq.NeedsSnapshot:
+		return needsSnapshot
+	}
+	// Even an open dead letter may have been applied: after a crash before the commit its event is
+	// tried again, and a mirror keeps an event that its history refuses.
+	return optional
+}
+
+// count also returns how many dead letters need a snapshot and have no event in Kafka any more.
+func (d *deadLetters) count(partitions partitions) (counts DeadLetters, expired int) {
+	for id, states := range d.states {
+		switch states.latest {
 		case dlq.Pending, dlq.Replaying:
 			counts.Pending++
 		case dlq.Discarded:
@@ -75,10 +114,11 @@ func (l *letters) tally(log streams) (counts DeadLetters, unseen int) {
 		case dlq.Replayed:
 			counts.Replayed++
 		case dlq.NeedsSnapshot:
-			if counts.NeedSnapshot++; log.trimmed(at) {
-				unseen++
+			counts.NeedSnapshot++
+			if partitions.expired(id) {
+				expired++
 			}
 		}
 	}
-	return counts, unseen
+	return counts, expired
 }

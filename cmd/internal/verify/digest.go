@@ -15,7 +15,7 @@ const null = 0
 
 type keyHash [2]uint64
 
-// digester hashes cast values so that those which a warehouse may confuse are equal. Its seeds are
+// digester hashes cast values so that two spellings of one value get one digest. Its seeds are
 // random, so a digest on disk cannot be looked up.
 type digester struct {
 	seeds  [2]maphash.Seed
@@ -97,8 +97,10 @@ func plainNumber(literal string) string {
 	whole, fraction, _ := strings.Cut(unsigned, ".")
 	digits := strings.TrimRight(whole+fraction, "0")
 	exponent += len(whole) - len(digits)
-	if digits = strings.TrimLeft(digits, "0"); digits == "" {
+	digits = strings.TrimLeft(digits, "0")
+	if digits == "" {
 		return "0"
 	}
-	return mantissa[:len(mantissa)-len(unsigned)] + digits + "e" + strconv.Itoa(exponent)
+	sign := mantissa[:len(mantissa)-len(unsigned)]
+	return sign + digits + "e" + strconv.Itoa(exponent)
 }

@@ -6,31 +6,46 @@ import (
 	"tailrace/cdc"
 )
 
-// phase orders a key's entries.
-type phase uint8
+// entry is a stored row or an event, with hashes in place of its key and values.
+type entry struct {
+	key  keyHash
+	kind entryKind
+	// partitionIndex is an event's index among the table's partitions.
+	partitionIndex uint32
+	stamp          cdc.Stamp
+	commitTime     int64
+	// op is cdc.Delete for a soft-deleted row.
+	op    cdc.Op
+	flags entryFlags
+	// label finds the key's text among the labels.
+	label int64
+	// cells has one cell for each of the table's columns.
+	cells []cell
+}
+
+// entryKind also orders a key's entries.
+type entryKind uint8
 
 const (
-	stored phase = iota
-	// committed events are in the table for certain, and those that are ahead may be.
-	committed
-	ahead
+	storedRow entryKind = iota
+	// committedEvent was written, or dead-lettered, before the rows were read.
+	committedEvent
+	// uncommittedEvent lies beyond the group's offset. It may or may not have been written.
+	uncommittedEvent
 )
 
-type cellKind uint8
+type entryFlags uint8
 
 const (
-	exact cellKind = iota
-	// unchanged is an event's placeholder.
-	unchanged
-	// inherited is a value from before the key's first event: NULL, unless the table was adopted or the log is cut.
-	inherited
-	// blank is a value that a delete has cut off: NULL, or the column's backfill.
-	blank
-	// doubtful is the likely value, though another would be no fault.
-	doubtful
-	// carried is a value from a key change's old row. Its digest is an index into the table's moves.
-	carried
+	// flagLoose holds the stamp's Loose on disk.
+	flagLoose entryFlags = 1 << iota
+	// flagUnwritten marks a stored row that no event wrote.
+	flagUnwritten
+	// flagOptional marks an event that may never have been applied.
+	flagOptional
 )
+
+func (e *entry) has(flag entryFlags) bool { return e.flags&flag != 0 }
 
 // cell is what is known of one value.
 type cell struct {
@@ -38,64 +53,89 @@ type cell struct {
 	digest uint64
 }
 
-type flags uint8
+type cellKind uint8
 
 const (
-	loose flags = 1 << iota
-	// unstamped marks a stored row that no event wrote.
-	unstamped
-	// optional marks an event that may never have been applied.
-	optional
+	// exact is a value whose digest is known.
+	exact cellKind = iota
+	// unchanged is Debezium's placeholder in an event.
+	unchanged
+	// beforeFirstEvent is a value from before the key's first event. It is NULL, unless the table was
+	// adopted or Kafka has lost events.
+	beforeFirstEvent
+	// cleared is a value that went with a delete or a truncate. It is NULL, or the column's backfill.
+	cleared
+	// likely is the most likely value, though another would not be wrong.
+	likely
+	// fromOldRow is a value that is filled in from a key change's old row. Its digest is an index
+	// into keyChanges.oldRows.
+	fromOldRow
 )
 
-// entry is a stored row or an event, without its values. A soft-deleted row has the op cdc.Delete.
-type entry struct {
-	key   keyHash
-	phase phase
-	// stream is an event's index among the streams.
-	stream     uint32
-	stamp      cdc.Stamp
-	commitTime int64
-	op         cdc.Op
-	flags      flags
-	label      int64
-	cells      []cell
-}
+func sameOffset(a, b cdc.Stamp) bool { return a.Partition == b.Partition && a.Offset == b.Offset }
 
+// entryWidth is the size of every encoded entry of a table.
 func entryWidth(columns int) int {
 	return len((&entry{cells: make([]cell, columns)}).encode(nil))
 }
 
-// encode gives bytes that sort by key, phase, stream and offset.
+// encode appends bytes that sort by key, kind, partition and offset.
 func (e *entry) encode(b []byte) []byte {
-	be, s := binary.BigEndian, e.stamp
-	marks := e.flags
-	if s.Loose {
-		marks |= loose
+	flags := e.flags
+	if e.stamp.Loose {
+		flags |= flagLoose
 	}
-	b = append(be.AppendUint64(be.AppendUint64(b, e.key[0]), e.key[1]), byte(e.phase))
-	b = be.AppendUint32(be.AppendUint64(be.AppendUint32(b, e.stream), uint64(s.Offset)), uint32(s.Partition))
-	b = be.AppendUint32(be.AppendUint32(b, s.Position.Epoch), s.Position.AHigh)
-	b = be.AppendUint64(be.AppendUint64(b, s.Position.A), s.Position.B)
-	b = append(be.AppendUint64(be.AppendUint64(b, uint64(e.commitTime)), uint64(e.label)), byte(e.op), byte(marks))
+	order := binary.BigEndian
+	b = order.AppendUint64(b, e.key[0])
+	b = order.AppendUint64(b, e.key[1])
+	b = append(b, byte(e.kind))
+	b = order.AppendUint32(b, e.partitionIndex)
+	b = order.AppendUint64(b, uint64(e.stamp.Offset))
+	b = order.AppendUint32(b, uint32(e.stamp.Partition))
+	b = order.AppendUint32(b, e.stamp.Position.Epoch)
+	b = order.AppendUint32(b, e.stamp.Position.AHigh)
+	b = order.AppendUint64(b, e.stamp.Position.A)
+	b = order.AppendUint64(b, e.stamp.Position.B)
+	b = order.AppendUint64(b, uint64(e.commitTime))
+	b = order.AppendUint64(b, uint64(e.label))
+	b = append(b, byte(e.op), byte(flags))
 	for _, c := range e.cells {
-		b = be.AppendUint64(append(b, byte(c.kind)), c.digest)
+		b = append(b, byte(c.kind))
+		b = order.AppendUint64(b, c.digest)
 	}
 	return b
 }
 
-// decode reuses e.cells.
+// decode is the reverse of encode. It reuses e.cells.
 func (e *entry) decode(b []byte) {
-	u8 := func() (n uint8) { n, b = b[0], b[1:]; return n }
-	u32 := func() (n uint32) { n, b = binary.BigEndian.Uint32(b), b[4:]; return n }
-	u64 := func() (n uint64) { n, b = binary.BigEndian.Uint64(b), b[8:]; return n }
-	e.key, e.phase, e.stream = keyHash{u64(), u64()}, phase(u8()), u32()
-	e.stamp = cdc.Stamp{Offset: int64(u64()), Partition: int32(u32()), Position: cdc.Position{Epoch: u32(), AHigh: u32(), A: u64(), B: u64()}}
-	e.commitTime, e.label, e.op, e.flags = int64(u64()), int64(u64()), cdc.Op(u8()), flags(u8())
-	e.stamp.Loose, e.cells = e.flags&loose != 0, e.cells[:0]
-	for len(b) > 0 {
-		e.cells = append(e.cells, cell{cellKind(u8()), u64()})
+	in := byteReader(b)
+	e.key[0] = in.uint64()
+	e.key[1] = in.uint64()
+	e.kind = entryKind(in.uint8())
+	e.partitionIndex = in.uint32()
+	e.stamp.Offset = int64(in.uint64())
+	e.stamp.Partition = int32(in.uint32())
+	e.stamp.Position = cdc.Position{Epoch: in.uint32(), AHigh: in.uint32(), A: in.uint64(), B: in.uint64()}
+	e.commitTime = int64(in.uint64())
+	e.label = int64(in.uint64())
+	e.op = cdc.Op(in.uint8())
+	e.flags = entryFlags(in.uint8())
+	e.stamp.Loose = e.has(flagLoose)
+	e.cells = e.cells[:0]
+	for len(in) > 0 {
+		e.cells = append(e.cells, cell{kind: cellKind(in.uint8()), digest: in.uint64()})
 	}
 }
 
-func samePlace(a, b cdc.Stamp) bool { return a.Partition == b.Partition && a.Offset == b.Offset }
+// byteReader takes numbers off the front of a slice.
+type byteReader []byte
+
+func (r *byteReader) next(size int) []byte {
+	front := (*r)[:size]
+	*r = (*r)[size:]
+	return front
+}
+
+func (r *byteReader) uint8() uint8   { return r.next(1)[0] }
+func (r *byteReader) uint32() uint32 { return binary.BigEndian.Uint32(r.next(4)) }
+func (r *byteReader) uint64() uint64 { return binary.BigEndian.Uint64(r.next(8)) }

@@ -4,119 +4,137 @@ import (
 	"slices"
 
 	"tailrace/cdc"
+	"tailrace/internal/keystate"
 )
 
-// maxVersions bounds the versions of one key that dead letters leave open.
+// maxVersions bounds the versions of one key. Each optional event can double them.
 const maxVersions = 64
 
-// duty says whether an event has to show in the table.
-type duty uint8
-
-const (
-	due duty = iota
-	// perhaps is for an event that the table may have or lack, such as an open dead letter.
-	perhaps
-	// replayed events have landed, but perhaps only after a later event, to which they then lost.
-	replayed
-	// needed events are due, and known to have come too late.
-	needed
-)
-
-// version is a state that a key can be in. Its cells are never changed in place, and outlast a delete.
+// version is one state that a key's row may be in.
 type version struct {
-	seen, deleted bool
-	// truncated marks a soft-deleted row from before the floor.
-	truncated bool
-	// owing marks a version that a replay has yet to land on, and that the table cannot be left in.
-	owing bool
-	stamp cdc.Stamp
+	state keystate.State
+	// cells are never changed in place. They outlast a delete, for soft deletes and key changes.
 	cells []cell
+	// awaitsReplay says that a replayed event must still be applied, so this is no valid final row.
+	awaitsReplay bool
 }
 
-func (v version) equal(w version) bool {
-	return v.seen == w.seen && v.deleted == w.deleted && v.owing == w.owing && v.stamp == w.stamp && slices.Equal(v.cells, w.cells)
+func (v version) deleted() bool { return v.state.Presence == keystate.Deleted }
+
+func (v version) equal(other version) bool {
+	return v.state.Presence == other.state.Presence && v.state.Stamp == other.state.Stamp &&
+		v.awaitsReplay == other.awaitsReplay && slices.Equal(v.cells, other.cells)
 }
 
-// after is the rule of docs/ordering.md for one event, with no folding and no SQL.
-func (v version) after(e *entry, beforeFloor bool) (next version, won bool) {
-	if v.seen && (e.op == cdc.Tombstone && v.deleted || !e.stamp.Beats(v.stamp)) {
+// after returns the version after one more event, and whether that event was applied or was stale.
+func (v version) after(event *entry, beforeTruncate bool) (next version, applied bool) {
+	state, effect := v.state.After(keystate.Event{Op: event.op, Stamp: event.stamp, BeforeTruncate: beforeTruncate})
+	if effect == keystate.Stale {
 		return v, false
 	}
-	next = version{seen: true, deleted: e.op != cdc.Upsert, truncated: beforeFloor, stamp: e.stamp, cells: slices.Clone(e.cells)}
-	if v.seen && e.stamp.Position.Compare(v.stamp.Position) < 0 {
-		next.stamp.Position, next.stamp.Loose = v.stamp.Position, true
-	}
-	for i, c := range next.cells {
-		switch {
-		case c.kind != unchanged:
-		case !v.seen:
-			next.cells[i] = cell{kind: inherited}
-		case e.op == cdc.Upsert && (v.deleted || v.truncated && !beforeFloor):
-			next.cells[i] = cell{kind: blank}
-		case v.stamp.Partition != e.stamp.Partition: // it depends on which partition was read first
-			next.cells[i] = cell{doubtful, v.cells[i].digest}
-		default:
-			next.cells[i] = v.cells[i]
+	next = version{state: state, cells: slices.Clone(event.cells)}
+	for column, c := range next.cells {
+		if c.kind == unchanged {
+			next.cells[column] = v.fillIn(column, event, effect)
 		}
 	}
 	return next, true
 }
 
-// timeline follows one key of a mirror under one floor.
-type timeline struct {
-	floor      *cdc.Truncate
+// fillIn returns the value of a column that the event calls unchanged.
+func (v version) fillIn(column int, event *entry, effect keystate.Effect) cell {
+	switch {
+	case effect == keystate.First:
+		return cell{kind: beforeFirstEvent}
+	case effect == keystate.ClearsValues:
+		return cell{kind: cleared}
+	case v.state.Stamp.Partition != event.stamp.Partition:
+		// The value depends on which partition the service read first.
+		return cell{kind: likely, digest: v.cells[column].digest}
+	}
+	return v.cells[column]
+}
+
+// expectation has the versions that one key of a mirror may be in, if a given truncate is the table's latest.
+type expectation struct {
+	// truncate is nil for a table that was never truncated.
+	truncate   *cdc.Truncate
 	softDelete bool
 	// versions has the likeliest first.
-	versions, atCommit, spare []version
+	versions []version
+	// committed has the versions as they were after the last committed event.
+	committed []version
+	// spare is memory for the next versions.
+	spare []version
 }
 
-func (t *timeline) restart() { t.versions = append(t.versions[:0], version{}) }
+// reset starts a new key, which has had no event.
+func (x *expectation) reset() { x.versions = append(x.versions[:0], version{}) }
 
-func isBefore(floor *cdc.Truncate, e *entry) bool {
-	// What cannot be ordered stops the service before it removes anything.
-	keep, err := floor.Screen(&cdc.Change{Op: e.op, Stamp: e.stamp, CommitTime: e.commitTime}, false)
-	return floor != nil && e.flags&unstamped != 0 || !keep && err == nil
-}
-
-func (t *timeline) take(e *entry, d duty) {
-	before := isBefore(t.floor, e)
-	if before && !t.softDelete {
+// apply takes every version through the event. Where the service may have left the event out, the
+// version without it stays too.
+func (x *expectation) apply(event *entry, need requirement) {
+	beforeTruncate := isBefore(x.truncate, event)
+	if beforeTruncate && !x.softDelete {
 		return
 	}
-	next := t.spare[:0]
-	keep := func(v version) {
+
+	next := x.spare[:0]
+	allow := func(v version) {
 		if !slices.ContainsFunc(next, v.equal) {
 			next = append(next, v)
 		}
 	}
-	for _, v := range t.versions {
-		applied, won := v.after(e, before)
-		// A tombstone does nothing to a row that the truncate reached first.
-		if d == perhaps || e.op == cdc.Tombstone && v.truncated {
-			keep(v)
+	for _, without := range x.versions {
+		with, applied := without.after(event, beforeTruncate)
+		// A tombstone does nothing to a row that the truncate has already marked as deleted.
+		mayBeIgnored := event.op == cdc.Tombstone && without.state.BeforeTruncate
+		if need == optional || mayBeIgnored {
+			allow(without)
 		}
-		if keep(applied); won && d == replayed {
-			v.owing = true
-			keep(v)
+		allow(with)
+		if need == replayed && applied {
+			// A later event may have been written before the replay. Only such an event makes this version valid.
+			without.awaitsReplay = true
+			allow(without)
 		}
 	}
-	if len(next) > maxVersions { // the two ends are "all of the letters" and "none of them"
+	if len(next) > maxVersions {
+		// Keep both ends: the versions with all of the dead letters, and those with none.
 		next = slices.Delete(next, maxVersions/2, len(next)-maxVersions/2)
 	}
-	t.versions, t.spare = next, t.versions
+	x.spare = x.versions
+	x.versions = next
 }
 
-// overrules reports whether a committed event would have replaced a row that no event in the log wrote.
-func overrules(e *entry, d duty, row *entry) bool {
-	switch {
-	case d == perhaps, e.op == cdc.Tombstone && row.op != cdc.Upsert:
-		return false
-	case row.flags&unstamped != 0:
+// isBefore reports whether a row or an event is from before the truncate, which may be nil.
+func isBefore(truncate *cdc.Truncate, e *entry) bool {
+	if truncate != nil && e.has(flagUnwritten) {
 		return true
-	case row.stamp.Partition == cdc.NoPartition: // the line may have been applied afterwards
-		return !row.stamp.Position.None() && e.stamp.Position.Compare(row.stamp.Position) > 0 && !e.stamp.Loose
-	case d != due && e.stamp.Partition == row.stamp.Partition && e.stamp.Offset < row.stamp.Offset:
+	}
+	keep, err := truncate.Screen(&cdc.Change{Op: e.op, Stamp: e.stamp, CommitTime: e.commitTime}, false)
+	// If the two cannot be ordered, the service stops before it removes anything.
+	return err == nil && !keep
+}
+
+// mustReplace reports whether a committed event has to replace a row whose own event is not in Kafka.
+func mustReplace(event *entry, need requirement, row *entry) bool {
+	repeatsDelete := event.op == cdc.Tombstone && row.op != cdc.Upsert
+	if need == optional || repeatsDelete {
 		return false
 	}
-	return e.stamp.Beats(row.stamp)
+	if row.has(flagUnwritten) {
+		return true
+	}
+	if row.stamp.Partition == cdc.NoPartition {
+		// The row is from a bare line given to `apply`, perhaps after the event. Only a position is certain.
+		higherPosition := !row.stamp.Position.None() && event.stamp.Position.Compare(row.stamp.Position) > 0
+		return higherPosition && !event.stamp.Loose
+	}
+	// A replay never beats a later offset of its own partition.
+	rowIsLater := event.stamp.Partition == row.stamp.Partition && event.stamp.Offset < row.stamp.Offset
+	if need != required && rowIsLater {
+		return false
+	}
+	return event.stamp.Beats(row.stamp)
 }

@@ -7,52 +7,62 @@ import (
 )
 
 const (
-	// movesBytes bounds the memory for key changes. The values of further ones are unverifiable.
-	movesBytes = 16 << 20
+	// keyChangeBytes bounds the memory for key changes. The values of further ones are unverifiable.
+	keyChangeBytes = 16 << 20
 	// maxHops bounds the search for a value through a key that changed again and again.
 	maxHops = 256
-	// maxSources bounds the old rows of one key change, which has several only if events lack positions.
-	maxSources = 4
+	// maxOldRows bounds the old rows of one key change, which has several only if events lack positions.
+	maxOldRows = 4
 )
 
-// departure is the delete half of a key change.
-type departure struct {
+// keyChanges links the two halves of key changes. Debezium sends a delete of the old key and a create
+// of the new one. If the create calls a value unchanged, that value is the old row's.
+//
+// Keys are checked in the order of their hashes, so a first pass over the entries finds the old rows.
+type keyChanges struct {
+	indexOf map[oldKeyDelete]int
+	// oldRows has, for each key change, the rows that its old key may have had.
+	oldRows [][][]cell
+}
+
+// oldKeyDelete identifies the delete half of a key change.
+type oldKeyDelete struct {
 	key      keyHash
 	position cdc.Position
 }
 
-// moves has the key changes whose create half calls values unchanged.
-type moves struct {
-	index map[departure]int
-	// sources has, for each, what the old row may have held.
-	sources [][][]cell
-}
+func (k *keyChanges) any() bool { return len(k.oldRows) > 0 }
 
-// add returns the cell that stands for the old row's value.
-func (m *moves) add(from departure, columns int) cell {
-	at, known := m.index[from]
-	if !known {
-		if at = len(m.sources); at*(16*columns+150) > movesBytes {
-			return cell{kind: doubtful}
-		}
-		if m.index == nil {
-			m.index = map[departure]int{}
-		}
-		m.index[from], m.sources = at, append(m.sources, nil)
+// refer returns the cell for a value that is to be filled in from the old row.
+func (k *keyChanges) refer(old oldKeyDelete, columns int) cell {
+	if index, known := k.indexOf[old]; known {
+		return cell{kind: fromOldRow, digest: uint64(index)}
 	}
-	return cell{carried, uint64(at)}
+	index := len(k.oldRows)
+	bytesEach := 16*columns + 150
+	if index*bytesEach > keyChangeBytes {
+		return cell{kind: likely}
+	}
+	if k.indexOf == nil {
+		k.indexOf = map[oldKeyDelete]int{}
+	}
+	k.indexOf[old] = index
+	k.oldRows = append(k.oldRows, nil)
+	return cell{kind: fromOldRow, digest: uint64(index)}
 }
 
-// note takes the versions that a key has after a delete.
-func (m *moves) note(e *entry, versions []version) {
-	at, wanted := m.index[departure{e.key, e.stamp.Position}]
-	if !wanted || e.op == cdc.Upsert {
+// noteOldRows takes a key's versions after an event, and keeps their values if that is the delete of a key change.
+func (k *keyChanges) noteOldRows(event *entry, versions []version) {
+	index, wanted := k.indexOf[oldKeyDelete{event.key, event.stamp.Position}]
+	if !wanted || event.op == cdc.Upsert {
 		return
 	}
 	for _, v := range versions {
-		known := slices.ContainsFunc(m.sources[at], func(cells []cell) bool { return slices.Equal(cells, v.cells) })
-		if v.deleted && !known && len(m.sources[at]) <= maxSources {
-			m.sources[at] = append(m.sources[at], v.cells)
+		rows := k.oldRows[index]
+		known := slices.ContainsFunc(rows, func(cells []cell) bool { return slices.Equal(cells, v.cells) })
+		// One row more than the limit is kept, to show that there were too many.
+		if v.deleted() && !known && len(rows) <= maxOldRows {
+			k.oldRows[index] = append(rows, v.cells)
 		}
 	}
 }

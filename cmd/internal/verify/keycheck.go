@@ -4,264 +4,255 @@ import (
 	"slices"
 
 	"tailrace/cdc"
+	"tailrace/internal/keystate"
 	"tailrace/schemaevo"
 )
 
-// grade is how well a row fits a version. Higher is better.
-type grade uint8
-
-const (
-	unjudged grade = iota
-	wrong
-	// wrongValues is a row with the version's stamp, which makes that the version to explain it by.
-	wrongValues
-	unknowable
-	right
-)
-
-// fit is the best account of a row so far.
-type fit struct {
-	grade   grade
-	later   bool
-	present bool
-	columns []string
+// tableFacts is what the check of any key needs to know of its table.
+type tableFacts struct {
+	table       schemaevo.Table
+	partitions  partitions
+	deadLetters *deadLetters
+	keyChanges  keyChanges
+	// possibleTruncates has each truncate that may have been the latest while the rows were read.
+	// The first is the latest committed one, or nil.
+	possibleTruncates []*cdc.Truncate
+	columns           []columnFacts
+	// hasUnreadTopic says that a topic which is not read here feeds the table too.
+	hasUnreadTopic bool
+	// lacksEvents says that some of the table's events cannot be read: they are in such a topic, or are lost.
+	lacksEvents bool
 }
 
-// standard is what a table's rows are held to, besides their own events.
-type standard struct {
-	table   schemaevo.Table
-	streams streams
-	letters *letters
-	floors  []*cdc.Truncate
-	moves   moves
-	// compared says, by column, whether the user's options still feed it.
-	compared  []bool
-	backfills []uint64
-	// leftAt has, by column, the last position at which the source lacked it, if it may then have been dropped.
-	leftAt []cdc.Position
-	// foreign says that a topic which is not read here feeds the table too.
-	foreign bool
-	cut     bool
+type columnFacts struct {
+	// compared is false for a column that the user's options leave out.
+	compared bool
+	// backfill is the digest of the value that existing rows got when the column was added.
+	backfill uint64
+	// lastAbsent is the last position at which the source lacked the column, if it may then have been dropped.
+	lastAbsent cdc.Position
 }
 
-// judge takes a table's entries in order, and reports on each key. It does no I/O.
-type judge struct {
-	*standard
-	// report takes each key's outcome.
-	report    func(outcome, int64, Finding)
-	timelines []timeline
-
-	// The rest is about the key at hand.
-	last   entry
-	row    entry
-	copies int
-	best   fit
-	// predates says that the row may come from an event that is not in the log, and is not overruled.
-	predates, late bool
-	// For a log table: owed says that the row must exist, and closed has the streams whose first event has come.
-	owed   bool
-	closed []uint32
-	begun  bool
+// keyResult is the outcome of one key.
+type keyResult struct {
+	outcome outcome
+	// label finds the key's text among the labels.
+	label int64
+	// columns are those that differ.
+	columns       []string
+	needsSnapshot bool
 }
 
-func newJudge(s *standard, report func(outcome, int64, Finding)) *judge {
-	j := &judge{standard: s, report: report}
-	for _, floor := range s.floors {
-		j.timelines = append(j.timelines, timeline{floor: floor, softDelete: s.table.SoftDelete})
+// keyChecker takes a table's entries in sorted order, and reports on each key. It does no I/O.
+//
+// For each key it gets the stored row, then the committed events, then the uncommitted ones.
+type keyChecker struct {
+	*tableFacts
+	report func(keyResult)
+	// expectations has one for each of the possible truncates.
+	expectations []expectation
+	// row is the current key's stored row. It is valid only if current.rowCount is above 0.
+	row     entry
+	current keyProgress
+}
+
+// keyProgress is what is known so far of the key being checked.
+type keyProgress struct {
+	// started is false before the table's first entry.
+	started bool
+	key     keyHash
+	// lastKind, lastPartition and lastLabel are those of the key's previous entry.
+	lastKind      entryKind
+	lastPartition uint32
+	lastLabel     int64
+
+	rowCount int
+	best     match
+	// rowMayBeFromUnreadEvent says that the row's event may be one that verify cannot read, and that
+	// no committed event had to replace the row.
+	rowMayBeFromUnreadEvent bool
+	needsSnapshot           bool
+
+	// rowRequired says that an append-only table must have a row for the key.
+	rowRequired bool
+	// settledPartitions have had a required event of an append-only table's key. Their later ones are repeats.
+	settledPartitions []uint32
+}
+
+func newKeyChecker(facts *tableFacts, report func(keyResult)) *keyChecker {
+	k := &keyChecker{tableFacts: facts, report: report}
+	for _, truncate := range facts.possibleTruncates {
+		k.expectations = append(k.expectations, expectation{truncate: truncate, softDelete: facts.table.SoftDelete})
 	}
-	return j
+	return k
 }
 
-func (j *judge) take(e *entry) {
-	if !j.begun || e.key != j.last.key {
-		j.finish()
-		j.begun, j.last = true, entry{key: e.key}
-		j.copies, j.best, j.predates, j.late, j.owed, j.closed = 0, fit{}, false, false, false, j.closed[:0]
-		for i := range j.timelines {
-			j.timelines[i].restart()
-		}
+// add takes the next entry. After the last one, call finishKey.
+func (k *keyChecker) add(e *entry) {
+	if !k.current.started || e.key != k.current.key {
+		k.finishKey()
+		k.startKey(e.key)
 	}
-	if e.phase == stored {
-		j.takeRow(e)
+	if e.kind == storedRow {
+		k.addRow(e)
 	} else {
-		j.takeEvent(e)
+		k.addEvent(e)
 	}
-	j.last.phase, j.last.stream, j.last.label = e.phase, e.stream, e.label
+	k.current.lastKind = e.kind
+	k.current.lastPartition = e.partitionIndex
+	k.current.lastLabel = e.label
 }
 
-func (j *judge) takeRow(e *entry) {
-	cells := append(j.row.cells[:0], e.cells...)
-	j.row, j.copies = *e, j.copies+1
-	j.row.cells = cells
-	outside := e.flags&unstamped != 0 || e.stamp.Partition == cdc.NoPartition || j.foreign || j.streams.mayHaveLost(e.stamp)
-	j.predates = outside && (e.op != cdc.Upsert || !isBefore(j.floors[0], e))
+func (k *keyChecker) startKey(key keyHash) {
+	k.current = keyProgress{started: true, key: key, settledPartitions: k.current.settledPartitions[:0]}
+	for i := range k.expectations {
+		k.expectations[i].reset()
+	}
 }
 
-func (j *judge) takeEvent(e *entry) {
-	d := j.letters.duty(j.streams[e.stream].partitionID, e.stamp.Offset)
-	if e.flags&optional != 0 {
-		d = perhaps
+func (k *keyChecker) addRow(row *entry) {
+	// The caller reuses the entry's cells.
+	cells := append(k.row.cells[:0], row.cells...)
+	k.row = *row
+	k.row.cells = cells
+	k.current.rowCount++
+
+	neverInKafka := row.has(flagUnwritten) || row.stamp.Partition == cdc.NoPartition
+	eventMayBeUnread := neverInKafka || k.hasUnreadTopic || k.partitions.mayHaveLost(row.stamp)
+	survivedTruncate := row.op == cdc.Upsert && k.beforeCommittedTruncate(row)
+	k.current.rowMayBeFromUnreadEvent = eventMayBeUnread && !survivedTruncate
+}
+
+func (k *keyChecker) beforeCommittedTruncate(e *entry) bool {
+	return isBefore(k.possibleTruncates[0], e)
+}
+
+func (k *keyChecker) addEvent(event *entry) {
+	need := k.deadLetters.requirementOf(k.partitions[event.partitionIndex], event.stamp.Offset)
+	if event.has(flagOptional) {
+		need = optional
 	}
-	if j.copies > 0 && j.row.flags&unstamped == 0 && samePlace(e.stamp, j.row.stamp) {
-		j.predates = false
+	if k.current.rowCount > 0 && k.rowIsFrom(event.stamp) {
+		k.current.rowMayBeFromUnreadEvent = false
 	}
-	if j.table.Log {
-		j.takeLogEvent(e, d)
+	if k.table.Log {
+		k.addAppendOnlyEvent(event, need)
 		return
 	}
-	if j.late = j.late || d == needed; j.predates && e.phase == committed && !isBefore(j.floors[0], e) && overrules(e, d, &j.row) {
-		j.predates = false
+
+	if need == needsSnapshot {
+		k.current.needsSnapshot = true
 	}
-	first := e.phase == ahead && j.last.phase != ahead
-	if first {
-		j.weigh(false)
-	}
-	for i := range j.timelines {
-		t := &j.timelines[i]
-		if first {
-			t.atCommit = append(t.atCommit[:0], t.versions...)
-		} else if e.phase == ahead && e.stream != j.last.stream { // partitions advance apart
-			t.versions = append(t.versions, t.atCommit...)
-		}
-		t.take(e, d)
-		j.moves.note(e, t.versions)
-	}
-	if e.phase == ahead {
-		j.weigh(true)
+	if event.kind == committedEvent {
+		k.addCommittedEvent(event, need)
+	} else {
+		k.addUncommittedEvent(event, need)
 	}
 }
 
-// takeLogEvent accepts whichever event of an id can have been written first.
-func (j *judge) takeLogEvent(e *entry, d duty) {
-	j.owed = j.owed || e.phase == committed && d != perhaps
-	if slices.Contains(j.closed, e.stream) {
-		return
+// addCommittedEvent compares nothing yet, because the row must hold all of the committed events.
+func (k *keyChecker) addCommittedEvent(event *entry, need requirement) {
+	if k.current.rowMayBeFromUnreadEvent {
+		replacesRow := !k.beforeCommittedTruncate(event) && mustReplace(event, need, &k.row)
+		k.current.rowMayBeFromUnreadEvent = !replacesRow
 	}
-	if d == due {
-		j.closed = append(j.closed, e.stream)
-	}
-	if j.copies > 0 {
-		j.consider(version{seen: true, stamp: e.stamp, cells: e.cells}, e.phase == ahead)
-	}
+	k.apply(event, need)
 }
 
-func (j *judge) weigh(later bool) {
-	for i, t := range j.timelines {
-		for _, v := range t.versions {
-			if !v.owing {
-				j.consider(v, later || i > 0)
-			}
-		}
-	}
-}
-
-func (j *judge) consider(v version, later bool) {
-	if j.best.grade == right {
-		return
-	}
-	f := fit{grade: wrong, later: later, present: v.seen && (!v.deleted || j.table.SoftDelete)}
+// addUncommittedEvent compares before and after the event, because the row may have been read at either point.
+func (k *keyChecker) addUncommittedEvent(event *entry, need requirement) {
 	switch {
-	case f.present && j.copies > 0:
-		f.grade, f.columns = j.compare(v)
-	case !f.present && j.copies == 0:
-		f.grade = right
+	case k.current.lastKind != uncommittedEvent:
+		k.compareVersions(atCommit)
+		for i := range k.expectations {
+			x := &k.expectations[i]
+			x.committed = append(x.committed[:0], x.versions...)
+		}
+	case event.partitionIndex != k.current.lastPartition:
+		// Partitions advance separately, so this one may be ahead while the others are at their commits.
+		for i := range k.expectations {
+			x := &k.expectations[i]
+			x.versions = append(x.versions, x.committed...)
+		}
 	}
-	if f.grade > j.best.grade {
-		j.best = f
+	k.apply(event, need)
+	k.compareVersions(afterCommit)
+}
+
+func (k *keyChecker) apply(event *entry, need requirement) {
+	for i := range k.expectations {
+		x := &k.expectations[i]
+		x.apply(event, need)
+		k.keyChanges.noteOldRows(event, x.versions)
 	}
 }
 
-func (j *judge) compare(v version) (worst grade, columns []string) {
-	worst = right
-	for i, c := range v.cells {
-		if !j.compared[i] {
-			continue
-		}
-		hops := maxHops
-		g := j.compareCell(i, c, &hops)
-		if worst = min(worst, g); g == wrongValues {
-			columns = append(columns, j.table.Columns[i].Name)
-		}
+// addAppendOnlyEvent is for a table whose key is the event's id. It keeps the first event that is
+// written with an id, so the row may match any event that can have been first.
+func (k *keyChecker) addAppendOnlyEvent(event *entry, need requirement) {
+	if event.kind == committedEvent && need != optional {
+		k.current.rowRequired = true
 	}
-	if (v.deleted || v.truncated) != (j.row.op != cdc.Upsert) {
-		worst, columns = wrongValues, append(columns, "_cdc_deleted")
+	if slices.Contains(k.current.settledPartitions, event.partitionIndex) {
+		return
 	}
-	// A loose row keeps the position of an earlier event, which the log may have lost.
-	if v.stamp.Position != j.row.stamp.Position && (!j.row.stamp.Loose || v.stamp.Position.Compare(j.row.stamp.Position) > 0 || !j.cut) {
-		worst, columns = wrongValues, append(columns, "_cdc_position")
+	if need == required {
+		k.current.settledPartitions = append(k.current.settledPartitions, event.partitionIndex)
 	}
-	if j.row.flags&unstamped != 0 || !samePlace(v.stamp, j.row.stamp) {
-		worst, columns = wrong, append(columns, "_cdc_offset")
+	if k.current.rowCount == 0 {
+		return
 	}
-	return worst, columns
+	when := atCommit
+	if event.kind == uncommittedEvent {
+		when = afterCommit
+	}
+	k.keepIfBest(version{state: keystate.State{Presence: keystate.Live, Stamp: event.stamp}, cells: event.cells}, when)
 }
 
-func (j *judge) compareCell(column int, want cell, hops *int) grade {
-	got := j.row.cells[column].digest
-	empty := got == null || got == j.backfills[column]
-	switch want.kind {
-	case inherited:
-		if empty && !j.cut {
-			return right
-		}
-		return unknowable
-	case carried:
-		sources := j.moves.sources[want.digest]
-		best := wrongValues
-		// The old row is out of reach if its partition was behind.
-		if *hops--; empty || *hops < 0 || len(sources) == 0 || len(sources) > maxSources {
-			best = unknowable
-		}
-		for i := 0; i < len(sources) && *hops >= 0; i++ {
-			best = max(best, j.compareCell(column, sources[i][column], hops))
-		}
-		return best
+// finishKey reports on the current key, unless it rightly has no row.
+func (k *keyChecker) finishKey() {
+	current := &k.current
+	if !current.started {
+		return
 	}
-	switch {
-	case got == want.digest, want.kind == blank && empty:
-		return right
-	case want.kind == doubtful:
-		return unknowable
-	case empty && j.row.stamp.Position.Compare(j.leftAt[column]) < 0: // dropped, and added again
-		return right
+	if k.table.Log && current.rowCount == 0 && !current.rowRequired {
+		return
 	}
-	return wrongValues
+	// After an uncommitted event, the versions have been compared already.
+	if !k.table.Log && current.lastKind != uncommittedEvent {
+		k.compareVersions(atCommit)
+	}
+	rightlyAbsent := current.rowCount == 0 && current.best.quality == correct && current.best.when == atCommit
+	if rightlyAbsent {
+		return
+	}
+
+	result := keyResult{outcome: k.outcome(), label: current.lastLabel, needsSnapshot: current.needsSnapshot}
+	if result.outcome == different {
+		result.columns = current.best.wrongColumns
+	}
+	k.report(result)
 }
 
-// finish reports on the key at hand.
-func (j *judge) finish() {
+func (k *keyChecker) outcome() outcome {
+	current := &k.current
 	switch {
-	case !j.begun:
-		return
-	case j.table.Log && j.copies == 0 && !j.owed:
-		return
-	case !j.table.Log && j.last.phase != ahead:
-		j.weigh(false)
+	case current.rowCount > 1:
+		return duplicate
+	case current.best.quality == correct && current.best.when == afterCommit:
+		return movedOn
+	case current.best.quality == correct:
+		return matching
+	case current.best.quality == unverifiable:
+		return unverifiableValues
+	case current.rowMayBeFromUnreadEvent && k.row.has(flagUnwritten):
+		return unwritten
+	case current.rowMayBeFromUnreadEvent:
+		return unverifiableRows
+	case current.rowCount == 0:
+		return missing
+	case !current.best.expectsRow:
+		return extra
 	}
-	var o outcome
-	var f Finding
-	switch {
-	case j.copies > 1:
-		o = duplicate
-	case j.best.grade == right && j.best.later:
-		o = movedOn
-	case j.best.grade == right && j.copies == 0:
-		return
-	case j.best.grade == right:
-		o = matching
-	case j.best.grade == unknowable:
-		o = unverifiableValues
-	case j.predates && j.row.flags&unstamped != 0:
-		o = unwritten
-	case j.predates:
-		o = unverifiableRows
-	case j.copies == 0:
-		o = missing
-	case !j.best.present:
-		o = extra
-	default:
-		o, f.Columns = different, j.best.columns
-	}
-	f.NeedsSnapshot = j.late
-	j.report(o, j.last.label, f)
+	return different
 }

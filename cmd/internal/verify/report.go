@@ -3,15 +3,13 @@ package verify
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 )
 
-// outcome is what became of a key. Those from unwritten on are named in the report.
+// outcome is what became of a key. docs/verify.md explains each.
 type outcome uint8
 
 const (
@@ -26,6 +24,7 @@ const (
 	duplicate
 )
 
+// findingKinds has the outcomes whose keys the report names.
 var findingKinds = map[outcome]string{unwritten: "unwritten", missing: "missing", extra: "extra", different: "different", duplicate: "duplicate"}
 
 // Table is the result for one table. docs/verify.md explains the counts, which are of keys.
@@ -75,7 +74,8 @@ func (t *Table) counter(o outcome) *int64 {
 	}[o]
 }
 
-func (t *Table) seal(adopted bool) {
+// finish decides whether the table is OK, and puts its findings in order.
+func (t *Table) finish(adopted bool) {
 	if adopted {
 		t.Findings = slices.DeleteFunc(t.Findings, func(f Finding) bool { return f.Kind == findingKinds[unwritten] })
 	} else if t.Unwritten > 0 {
@@ -132,52 +132,4 @@ func (t *Table) String() string {
 		}
 	}
 	return strings.Join(lines, "\n")
-}
-
-// notes says what the streams keep the comparison from knowing, in a line for each topic and cause.
-func (all streams) notes() (notes []string) {
-	for _, cause := range []struct {
-		holds func(*stream) bool
-		text  string
-	}{
-		{func(s *stream) bool { return s.commit < 0 && s.end > s.start }, "the group has no commit, so none of the events is required"},
-		{func(s *stream) bool { return s.start > 0 }, "the log's start was deleted, so rows and values from before it cannot be verified, nor missed"},
-		{(*stream).compacted, "the log is compacted, so rows and values from the events that it lost cannot be verified, nor missed"},
-	} {
-		var partitions []int32
-		for i, s := range all {
-			if cause.holds(s) {
-				partitions = append(partitions, s.partition)
-			}
-			if len(partitions) > 0 && (i+1 == len(all) || all[i+1].topic != s.topic) {
-				notes, partitions = append(notes, fmt.Sprintf("topic %s, partition(s) %v: %s", s.topic, partitions, cause.text)), nil
-			}
-		}
-	}
-	return notes
-}
-
-// progress writes a line when a step begins, and every few seconds of it.
-type progress struct {
-	out         io.Writer
-	what        string
-	done, total int64
-	shown       time.Time
-}
-
-func (p *progress) begin(table, what string, total int64) {
-	p.what, p.done, p.total, p.shown = fmt.Sprintf("%q: %s", table, what), 0, total, time.Now()
-	_, _ = fmt.Fprintln(p.out, p.what)
-}
-
-func (p *progress) advance(n int64) {
-	const stride = 1024 // spares most calls a look at the clock
-	if p.done += n; p.done/stride == (p.done-n)/stride || time.Since(p.shown) < 5*time.Second {
-		return
-	}
-	if p.shown = time.Now(); p.total > 0 {
-		_, _ = fmt.Fprintf(p.out, "%s, %d%%\n", p.what, 100*p.done/p.total)
-	} else {
-		_, _ = fmt.Fprintf(p.out, "%s, %d so far\n", p.what, p.done)
-	}
 }

@@ -19,7 +19,7 @@ import (
 // scratch is a temporary file that is written once and then read anywhere.
 type scratch struct {
 	file *os.File
-	// out remembers its first error, for finish.
+	// out remembers its first error, for Flush.
 	out     *bufio.Writer
 	size    int64
 	removed bool
@@ -31,7 +31,8 @@ func newScratch() (*scratch, error) {
 		return nil, scratchError(err)
 	}
 	// Where an open file can be removed, not even SIGKILL leaves it behind.
-	return &scratch{file: file, out: bufio.NewWriterSize(file, 256<<10), removed: os.Remove(file.Name()) == nil}, nil
+	removed := os.Remove(file.Name()) == nil
+	return &scratch{file: file, out: bufio.NewWriterSize(file, 256<<10), removed: removed}, nil
 }
 
 func scratchError(err error) error {
@@ -48,12 +49,14 @@ func (s *scratch) write(b []byte) error {
 }
 
 func (s *scratch) close() {
-	if _ = s.file.Close(); !s.removed {
+	_ = s.file.Close()
+	if !s.removed {
 		_ = os.Remove(s.file.Name())
 	}
 }
 
-// sorter orders records of one size by their bytes, with about budget bytes of them in memory.
+// sorter is an external merge sort. It orders items of width bytes each by those bytes, with about
+// budget bytes of them in memory.
 type sorter struct {
 	*scratch
 	width, budget int
@@ -62,16 +65,20 @@ type sorter struct {
 	ends []int64
 }
 
-func (s *sorter) add(record []byte) error {
+func (s *sorter) add(item []byte) error {
 	if s.pending == nil {
 		s.pending = make([]byte, 0, s.budget+s.width)
 	}
-	if s.pending = append(s.pending, record...); len(s.pending) < s.budget {
+	s.pending = append(s.pending, item...)
+	if len(s.pending) < s.budget {
 		return nil
 	}
 	return s.spill()
 }
 
+func (s *sorter) count() int64 { return (s.size + int64(len(s.pending))) / int64(s.width) }
+
+// spill writes the pending items as one sorted run.
 func (s *sorter) spill() error {
 	at := func(i int32) []byte { return s.pending[int(i)*s.width:][:s.width] }
 	order := make([]int32, len(s.pending)/s.width)
@@ -84,12 +91,13 @@ func (s *sorter) spill() error {
 			return err
 		}
 	}
-	s.pending, s.ends = s.pending[:0], append(s.ends, s.size)
+	s.pending = s.pending[:0]
+	s.ends = append(s.ends, s.size)
 	return scratchError(s.out.Flush())
 }
 
-// each visits all records in order. It can be called again.
-func (s *sorter) each(ctx context.Context, visit func(record []byte)) error {
+// each visits all items in order. It can be called again.
+func (s *sorter) each(ctx context.Context, visit func(item []byte)) error {
 	if err := s.spill(); err != nil {
 		return err
 	}
@@ -107,9 +115,11 @@ func (s *sorter) each(ctx context.Context, visit func(record []byte)) error {
 		}
 		from = end
 	}
-	for heap.Init(&open); len(open) > 0 && ctx.Err() == nil; {
+	heap.Init(&open)
+	for len(open) > 0 && ctx.Err() == nil {
 		visit(open[0].head)
-		switch _, err := io.ReadFull(open[0].in, open[0].head); {
+		_, err := io.ReadFull(open[0].in, open[0].head)
+		switch {
 		case err == nil:
 			heap.Fix(&open, 0)
 		case errors.Is(err, io.EOF):
@@ -121,11 +131,13 @@ func (s *sorter) each(ctx context.Context, visit func(record []byte)) error {
 	return ctx.Err()
 }
 
+// run is a sorted part of the file. head is its next item.
 type run struct {
 	in   *bufio.Reader
 	head []byte
 }
 
+// runs is a heap, with the lowest head first.
 type runs []*run
 
 func (r runs) Len() int           { return len(r) }
@@ -157,11 +169,14 @@ func newLabels(file *scratch) *labels {
 	return &labels{scratch: file, block: block, stream: cipher.NewCTR(block, make([]byte, aes.BlockSize))}
 }
 
+// add returns the label for get. A text is stored after one byte that has its length.
 func (l *labels) add(text []byte) (at int64, err error) {
 	if len(text) > maxLabel {
 		text = append(bytes.ToValidUTF8(text[:maxLabel], nil), "…"...)
 	}
-	at, l.buffer = l.size, append(append(l.buffer[:0], byte(len(text))), text...)
+	at = l.size
+	l.buffer = append(l.buffer[:0], byte(len(text)))
+	l.buffer = append(l.buffer, text...)
 	l.stream.XORKeyStream(l.buffer, l.buffer)
 	return at, l.write(l.buffer)
 }
@@ -170,6 +185,7 @@ func (l *labels) get(at int64) (string, error) {
 	if err := l.out.Flush(); err != nil {
 		return "", scratchError(err)
 	}
+	// Decryption has to start at a block's boundary.
 	skip := at % aes.BlockSize
 	text := make([]byte, aes.BlockSize+256)
 	if _, err := l.file.ReadAt(text, at-skip); err != nil && !errors.Is(err, io.EOF) {
@@ -177,5 +193,6 @@ func (l *labels) get(at int64) (string, error) {
 	}
 	counter := binary.BigEndian.AppendUint64(make([]byte, 8), uint64(at/aes.BlockSize))
 	cipher.NewCTR(l.block, counter).XORKeyStream(text, text)
-	return string(text[skip+1:][:text[skip]]), nil
+	length := text[skip]
+	return string(text[skip+1:][:length]), nil
 }
