@@ -13,6 +13,7 @@ import (
 	"tailrace/config"
 	"tailrace/destinations"
 	"tailrace/internal/decode"
+	"tailrace/internal/naming"
 )
 
 const (
@@ -37,14 +38,15 @@ type Options struct {
 type checker struct {
 	*report
 	cfg config.Config
-	// dest is nil if it could not be opened. usable says that it passed its probe.
-	dest   destinations.Destination
-	usable bool
+	// dest is nil if it could not be opened.
+	dest destinations.Destination
+	// passedProbe says that dest can be asked about tables.
+	passedProbe bool
 }
 
 // Run writes a line for each finding, goes on after failures, and returns an error if there were any.
 func Run(ctx context.Context, cfg config.Config, options Options, out io.Writer) error {
-	// A passing fault is a finding too, and is not waited out.
+	// A transient error is a finding too, and is not waited out.
 	cfg.RetryBudget = time.Nanosecond
 	c := &checker{report: &report{ctx: ctx, out: out}, cfg: cfg}
 	c.ok("settings", "valid")
@@ -53,23 +55,30 @@ func Run(ctx context.Context, cfg config.Config, options Options, out io.Writer)
 		c.fail("destination", err)
 	} else {
 		defer func() { _ = dest.Close() }()
-		c.dest, c.usable = dest, c.probe(ctx, dest)
+		c.dest = dest
+		c.passedProbe = c.probe(ctx, dest)
 	}
-	c.registry(ctx)
-	if k := c.reachKafka(ctx); k != nil {
-		defer k.client.Close()
-		topics := k.sourceTopics(ctx)
-		k.heartbeats(ctx, topics)
-		k.deadLetterTopics(ctx)
-		k.group(ctx)
-		for tables := range slices.Chunk(k.byTable(topics), tablesAtOnce) {
-			k.preview(ctx, tables, options.Sample)
-		}
-	}
+	c.checkRegistry(ctx)
+	c.checkKafka(ctx, options.Sample)
 	if options.Connect != nil {
-		c.connectors(ctx, options.Connect)
+		c.checkConnectors(ctx, options.Connect)
 	}
 	return c.conclude()
+}
+
+func (c *checker) checkKafka(ctx context.Context, sampleSize int) {
+	k := c.connectToKafka(ctx)
+	if k == nil {
+		return
+	}
+	defer k.client.Close()
+	topics := k.checkSourceTopics(ctx)
+	k.checkHeartbeats(ctx, topics)
+	k.checkDeadLetterTopics(ctx)
+	k.checkGroup(ctx)
+	for tables := range slices.Chunk(naming.GroupByTable(c.cfg, topics), tablesAtOnce) {
+		k.preview(ctx, tables, sampleSize)
+	}
 }
 
 func (c *checker) probe(ctx context.Context, dest destinations.Destination) (passed bool) {
@@ -93,7 +102,7 @@ func (c *checker) probe(ctx context.Context, dest destinations.Destination) (pas
 	return err == nil
 }
 
-func (c *checker) registry(ctx context.Context) {
+func (c *checker) checkRegistry(ctx context.Context) {
 	if len(c.cfg.Decoding.Registry.URLs) == 0 {
 		return
 	}

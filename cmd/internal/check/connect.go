@@ -24,7 +24,7 @@ type connector struct {
 	}
 }
 
-func (c *checker) connectors(ctx context.Context, address *url.URL) {
+func (c *checker) checkConnectors(ctx context.Context, address *url.URL) {
 	connectors, err := listConnectors(ctx, address)
 	if err != nil {
 		c.fail("Kafka Connect", err)
@@ -36,10 +36,12 @@ func (c *checker) connectors(ctx context.Context, address *url.URL) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(connectors)) {
 		warnings := connectors[name].Info.Config.losses(c.cfg.Decoding.Placeholder)
-		if state := connectors[name].state(); state != "RUNNING" {
+		state := connectors[name].state()
+		if state != "RUNNING" {
 			warnings = append(warnings, fmt.Sprintf("its state is %q, so no changes arrive: see its status in Kafka Connect", state))
 		}
-		if c.warnAll("connector "+name, warnings); len(warnings) == 0 {
+		c.warnAll("connector "+name, warnings)
+		if len(warnings) == 0 {
 			c.ok("connector "+name, "is running, and has no setting that is known to lose information")
 		}
 	}
@@ -71,12 +73,14 @@ func listConnectors(ctx context.Context, address *url.URL) (connectors map[strin
 		return nil, fmt.Errorf("cannot be reached (%w): check --connect-url, and the network", errors.Unwrap(err))
 	}
 	defer response.Body.Close()
-	switch status := response.StatusCode; {
+	status := response.StatusCode
+	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return nil, fmt.Errorf("answered HTTP %d: put a user and password that may list connectors in --connect-url", status)
 	case status != http.StatusOK:
 		return nil, fmt.Errorf("answered HTTP %d: check that --connect-url is the root of Connect's REST API", status)
-	case json.NewDecoder(io.LimitReader(response.Body, maxConnectReply)).Decode(&connectors) != nil:
+	}
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxConnectReply)).Decode(&connectors); err != nil {
 		return nil, errors.New("did not answer with connectors: check that --connect-url is the root of the REST API of Kafka Connect 2.3 or later")
 	}
 	return connectors, nil

@@ -3,10 +3,10 @@ package check
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"tailrace/destinations"
+	"tailrace/internal/naming"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -21,8 +21,8 @@ type dryRun struct {
 // draft is a table as it is and as it would be.
 type draft struct {
 	before, after schemaevo.Table
-	// unseen says that the real table could not be described, and is taken to be missing.
-	unseen bool
+	// undescribed says that the real table could not be described, and is taken to be missing.
+	undescribed bool
 }
 
 func (d *dryRun) String() string {
@@ -43,19 +43,24 @@ func (d *dryRun) Describe(ctx context.Context, name string) (schemaevo.Table, er
 	return d.draft(ctx, name).after, nil
 }
 
+// draft returns the draft of a table, and starts one from the real table the first time.
 func (d *dryRun) draft(ctx context.Context, name string) *draft {
-	if i := slices.IndexFunc(d.tables, func(t *draft) bool { return schemaevo.NormalizeName(t.before.Name) == schemaevo.NormalizeName(name) }); i >= 0 {
-		return d.tables[i]
+	for _, t := range d.tables {
+		if naming.RefOf(t.before.Name) == naming.RefOf(name) {
+			return t
+		}
 	}
-	t := &draft{before: schemaevo.Table{Name: name}, unseen: true}
-	if d.usable {
-		if table, err := d.describeReal(ctx, name); err != nil {
+	t := &draft{before: schemaevo.Table{Name: name}, undescribed: true}
+	if d.passedProbe {
+		table, err := d.describeReal(ctx, name)
+		if err != nil {
 			d.fail("table "+name, err)
 		} else {
 			t = &draft{before: table}
 		}
 	}
-	t.after, d.tables = t.before, append(d.tables, t)
+	t.after = t.before
+	d.tables = append(d.tables, t)
 	return t
 }
 
@@ -64,7 +69,8 @@ func (d *dryRun) describeReal(ctx context.Context, name string) (schemaevo.Table
 	defer cancel()
 	if prober, ok := d.dest.(destinations.Prober); ok {
 		warnings, err := prober.ProbeTable(ctx, name)
-		if d.warnAll("table "+name, warnings); err != nil {
+		d.warnAll("table "+name, warnings)
+		if err != nil {
 			return schemaevo.Table{}, err
 		}
 	}

@@ -8,15 +8,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tailrace/internal/kafkaconn"
+	"tailrace/internal/retry"
 )
 
 // kafka is the part of a check that needs the brokers.
@@ -30,24 +29,25 @@ type kafka struct {
 	knowsCommits bool
 }
 
-// reachKafka returns nil if no broker lets Tailrace in.
-func (c *checker) reachKafka(ctx context.Context) *kafka {
+// connectToKafka returns nil if no broker lets Tailrace in.
+func (c *checker) connectToKafka(ctx context.Context) *kafka {
 	if err := c.reach(ctx, c.cfg.Kafka.Brokers, "check TAILRACE_KAFKA_BROKERS, the network, and whether the port takes TLS"); err != nil {
 		c.fail("brokers", err)
 		c.warn("topics", "not checked, since no broker could be used")
 		return nil
 	}
-	k := &kafka{checker: c}
-	var err error
-	if k.connection, err = kafkaconn.Options(c.cfg.Kafka); err == nil {
-		k.client, err = kgo.NewClient(k.connection...)
-	}
+	connection, err := kafkaconn.Options(c.cfg.Kafka)
 	if err != nil {
 		c.fail("brokers", err)
 		return nil
 	}
-	k.admin = kadm.NewClient(k.client)
-	if !k.advertisedBrokers(ctx) {
+	client, err := kgo.NewClient(connection...)
+	if err != nil {
+		c.fail("brokers", err)
+		return nil
+	}
+	k := &kafka{checker: c, connection: connection, client: client, admin: kadm.NewClient(client)}
+	if !k.checkAdvertisedBrokers(ctx) {
 		k.client.Close()
 		c.warn("topics", "not checked, since no broker could be used")
 		return nil
@@ -60,15 +60,15 @@ func (c *checker) reach(ctx context.Context, brokers []string, remedy string) er
 	defer cancel()
 	cfg := c.cfg.Kafka
 	cfg.Brokers = brokers
-	lasting, err := kafkaconn.Explain(kafkaconn.Reach(ctx, cfg))
-	if err != nil && !lasting {
+	permanent, err := kafkaconn.Explain(kafkaconn.Reach(ctx, cfg))
+	if err != nil && !permanent {
 		return fmt.Errorf("%w; %s", err, remedy)
 	}
 	return err
 }
 
-// advertisedBrokers tries the addresses that clients are sent to after their first request.
-func (k *kafka) advertisedBrokers(ctx context.Context) (anyReached bool) {
+// checkAdvertisedBrokers tries the addresses that clients are sent to after their first request.
+func (k *kafka) checkAdvertisedBrokers(ctx context.Context) (anyReached bool) {
 	cluster, err := k.metadata(ctx, []string{})
 	if err != nil {
 		k.fail("brokers", err)
@@ -88,7 +88,8 @@ func (k *kafka) advertisedBrokers(ctx context.Context) (anyReached bool) {
 		if k.cfg.Kafka.Security.TLS != nil {
 			how = "over TLS"
 		}
-		if mechanism := k.cfg.Kafka.Security.Mechanism; mechanism != "" {
+		mechanism := k.cfg.Kafka.Security.Mechanism
+		if mechanism != "" {
 			how += " with " + mechanism
 		}
 		k.ok("brokers", "%d reached %s", reached, how)
@@ -127,24 +128,33 @@ func (k *kafka) describe(ctx context.Context, subject string, names []string) (t
 		return nil, false
 	}
 	for _, t := range cluster.Topics {
-		if t.Topic != nil && (names != nil || !t.IsInternal) {
-			topics = append(topics, topic{*t.Topic, len(t.Partitions), kadm.DecodeACLOperations(t.AuthorizedOperations), kerr.ErrorForCode(t.ErrorCode)})
+		unwanted := names == nil && t.IsInternal
+		if t.Topic == nil || unwanted {
+			continue
 		}
+		topics = append(topics, topic{
+			name:       *t.Topic,
+			partitions: len(t.Partitions),
+			allowed:    kadm.DecodeACLOperations(t.AuthorizedOperations),
+			err:        kerr.ErrorForCode(t.ErrorCode),
+		})
 	}
 	slices.SortFunc(topics, func(a, b topic) int { return strings.Compare(a.name, b.name) })
 	return topics, true
 }
 
 // permits reports a failure unless a resource could be described and allows what is needed.
-func (k *kafka) permits(subject string, described error, allowed []kadm.ACLOperation, needed ...kadm.ACLOperation) bool {
-	forbidden := errors.Is(described, kerr.TopicAuthorizationFailed) || errors.Is(described, kerr.GroupAuthorizationFailed)
-	if described != nil && !forbidden {
-		k.fail(subject, fmt.Errorf("cannot be described: %w", described))
+func (k *kafka) permits(subject string, describeErr error, allowed []kadm.ACLOperation, needed ...kadm.ACLOperation) bool {
+	forbidden := errors.Is(describeErr, kerr.TopicAuthorizationFailed) || errors.Is(describeErr, kerr.GroupAuthorizationFailed)
+	if describeErr != nil && !forbidden {
+		k.fail(subject, fmt.Errorf("cannot be described: %w", describeErr))
 		return false
 	}
 	var lacking []string
 	for _, operation := range needed {
-		if forbidden || len(allowed) > 0 && !slices.Contains(allowed, operation) && !slices.Contains(allowed, kadm.OpAll) {
+		granted := slices.Contains(allowed, operation) || slices.Contains(allowed, kadm.OpAll)
+		knownToLack := len(allowed) > 0 && !granted
+		if forbidden || knownToLack {
 			lacking = append(lacking, operation.String())
 		}
 	}
@@ -154,19 +164,22 @@ func (k *kafka) permits(subject string, described error, allowed []kadm.ACLOpera
 	return len(lacking) == 0
 }
 
-// sourceTopics returns the chosen topics that can be read.
-func (k *kafka) sourceTopics(ctx context.Context) (readable []string) {
+// checkSourceTopics returns the chosen topics that can be read.
+func (k *kafka) checkSourceTopics(ctx context.Context) (readable []string) {
 	topics, ok := k.describe(ctx, "topics", k.cfg.Kafka.Topics)
 	var existing []string
 	for _, t := range topics {
-		switch subject := "topic " + t.name; {
-		case !k.cfg.Subscribes(t.name):
-		case t.missing():
+		if !k.cfg.Subscribes(t.name) {
+			continue
+		}
+		subject := "topic " + t.name
+		if t.missing() {
 			k.warn(subject, "does not exist, so run would wait for it: check its spelling in TAILRACE_KAFKA_TOPICS")
-		default:
-			if existing = append(existing, t.name); k.permits(subject, t.err, t.allowed, kadm.OpRead) {
-				readable = append(readable, t.name)
-			}
+			continue
+		}
+		existing = append(existing, t.name)
+		if k.permits(subject, t.err, t.allowed, kadm.OpRead) {
+			readable = append(readable, t.name)
 		}
 	}
 	if ok && len(existing) == 0 {
@@ -178,13 +191,16 @@ func (k *kafka) sourceTopics(ctx context.Context) (readable []string) {
 	return readable
 }
 
-func (k *kafka) group(ctx context.Context) {
+func (k *kafka) checkGroup(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	name := k.cfg.Kafka.Group
 	subject := "group " + name
 	commits, err := k.fetchCommits(ctx)
-	k.commits, k.knowsCommits = commits, err == nil
+	if err == nil {
+		k.commits = commits
+		k.knowsCommits = true
+	}
 	described, _ := k.admin.DescribeGroups(ctx, name) // without it, only the operations and members are unknown
 	group := described[name]
 	if !k.permits(subject, err, group.AuthorizedOperations, kadm.OpRead) {
@@ -199,17 +215,12 @@ func (k *kafka) group(ctx context.Context) {
 
 // fetchCommits waits for the coordinator, which a new cluster starts only when it is first asked for.
 func (k *kafka) fetchCommits(ctx context.Context) (kadm.OffsetResponses, error) {
-	return backoff.Retry(ctx, func() (kadm.OffsetResponses, error) {
-		commits, err := k.admin.FetchOffsets(ctx, k.cfg.Kafka.Group)
-		if err == nil {
-			err = commits.Error()
-		}
-		switch {
-		case err == nil, errors.Is(err, kerr.GroupIDNotFound):
-			return commits, nil
-		case kerr.IsRetriable(err):
-			return nil, err
-		}
-		return nil, backoff.Permanent(err)
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(250*time.Millisecond)), backoff.WithMaxElapsedTime(stepTimeout/2))
+	var commits kadm.OffsetResponses
+	// The rest of the step's time is for describing the group.
+	policy := retry.Policy{Budget: stepTimeout * 3 / 4, IsTransient: kerr.IsRetriable}
+	err := policy.Do(ctx, func() (err error) {
+		commits, err = kafkaconn.FetchCommits(ctx, k.admin, k.cfg.Kafka.Group)
+		return err
+	})
+	return commits, err
 }

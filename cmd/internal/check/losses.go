@@ -16,11 +16,13 @@ var databases = []string{"postgres", "mysql", "mariadb", "sqlserver", "oracle", 
 // database is empty for anything but a Debezium source. Connect also takes a class by its short name.
 func (c connectorConfig) database() string {
 	class := c.get("connector.class", "")
-	if strings.Contains(class, ".") && !strings.HasPrefix(class, "io.debezium.") || strings.Contains(class, "sink") {
+	inDebezium := strings.HasPrefix(class, "io.debezium.")
+	inOtherPackage := strings.Contains(class, ".") && !inDebezium
+	if inOtherPackage || strings.Contains(class, "sink") {
 		return ""
 	}
 	short := strings.TrimSuffix(class[strings.LastIndex(class, ".")+1:], "connector")
-	if slices.Contains(databases, short) || strings.HasPrefix(class, "io.debezium.") {
+	if slices.Contains(databases, short) || inDebezium {
 		return short
 	}
 	return ""
@@ -55,7 +57,8 @@ var lossySettings = []struct {
 func (c connectorConfig) losses(placeholder string) (warnings []string) {
 	for _, s := range lossySettings {
 		value := c.get(s.key, s.fallback)
-		if (s.databases == "" || slices.Contains(strings.Fields(s.databases), c.database())) && slices.Contains(strings.Fields(s.lossy), value) {
+		applies := s.databases == "" || slices.Contains(strings.Fields(s.databases), c.database())
+		if applies && slices.Contains(strings.Fields(s.lossy), value) {
 			warnings = append(warnings, fmt.Sprintf("%s %s: set it to %s", c.shown(s.key, value), s.loss, s.better))
 		}
 	}
@@ -86,9 +89,9 @@ func (c connectorConfig) shown(key, value string) string {
 func (c connectorConfig) skippedOperations() (warnings []string) {
 	const key = "skipped.operations"
 	skipped := c.list(key, "t")
-	for _, operation := range []struct{ letter, name string }{{"c", "inserts"}, {"u", "updates"}, {"d", "deletes"}, {"t", "truncates"}} {
-		neverSent := operation.letter == "t" && slices.Contains([]string{"mongodb", "sqlserver", "db2"}, c.database())
-		if slices.Contains(skipped, operation.letter) && !neverSent {
+	for _, operation := range []struct{ code, name string }{{"c", "inserts"}, {"u", "updates"}, {"d", "deletes"}, {"t", "truncates"}} {
+		neverSent := operation.code == "t" && slices.Contains([]string{"mongodb", "sqlserver", "db2"}, c.database())
+		if slices.Contains(skipped, operation.code) && !neverSent {
 			warnings = append(warnings, fmt.Sprintf("%s leaves out %s, so the mirror drifts from the source: set it to none",
 				c.shown(key, strings.Join(skipped, ",")), operation.name))
 		}
@@ -100,12 +103,14 @@ const nullLoss = " sends a column's default in place of NULL: set it to "
 
 func (c connectorConfig) converterLosses(part string) (warnings []string) {
 	converter := part + ".converter"
-	switch class := c.get(converter, ""); {
+	class := c.get(converter, "")
+	switch {
 	case class == "":
 		warnings = append(warnings, fmt.Sprintf("%s is not set, so the worker's converter and its options apply, which Connect does not show: "+
 			"set it on the connector, with %[1]s.replace.null.with.default=false for JSON", converter))
 	case class == "json" || class == "jsonconverter" || strings.HasSuffix(class, ".jsonconverter"):
-		if key := converter + ".replace.null.with.default"; c.get(key, "true") == "true" {
+		key := converter + ".replace.null.with.default"
+		if c.get(key, "true") == "true" {
 			warnings = append(warnings, c.shown(key, "true")+nullLoss+"false")
 		}
 		if c.get(converter+".schemas.enable", "true") == "false" {
@@ -116,7 +121,8 @@ func (c connectorConfig) converterLosses(part string) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("%s.schemas.enable=false drops the types, so %s: set it to true", converter, loss))
 		}
 	case class == "io.confluent.connect.avro.avroconverter":
-		if key := converter + ".ignore.default.for.nullables"; c.get(key, "false") == "false" {
+		key := converter + ".ignore.default.for.nullables"
+		if c.get(key, "false") == "false" {
 			warnings = append(warnings, c.shown(key, "false")+nullLoss+"true")
 		}
 	}
@@ -130,20 +136,23 @@ func (c connectorConfig) flatteningLosses(transform string) (warnings []string) 
 	if !relational && !strings.HasSuffix(class, "extractnewdocumentstate") {
 		return nil
 	}
-	if key := transform + "replace.null.with.default"; relational && c.get(key, "true") == "true" {
-		warnings = append(warnings, c.shown(key, "true")+nullLoss+"false")
+	nullKey := transform + "replace.null.with.default"
+	if relational && c.get(nullKey, "true") == "true" {
+		warnings = append(warnings, c.shown(nullKey, "true")+nullLoss+"false")
 	}
 	key := transform + "delete.tombstone.handling.mode"
 	// Before that setting, the default was to drop both a delete and its tombstone.
 	olderDrop := c.get(transform+"delete.handling.mode", "drop") == "drop" && c.get(transform+"drop.tombstones", "true") == "true"
-	if mode := c.get(key, ""); mode == "drop" {
+	mode := c.get(key, "")
+	if mode == "drop" {
 		warnings = append(warnings, key+"=drop drops deletes: set it to rewrite")
 	} else if mode == "" && olderDrop {
 		warnings = append(warnings, key+" is not set, and then older versions of Debezium drop deletes: set it to rewrite")
 	}
-	if added := c.get(transform+"add.fields", "") + c.get(transform+"add.headers", ""); c.database() == "postgres" &&
-		(!strings.Contains(added, "sequence") || !strings.Contains(added, "lsn")) {
-		warnings = append(warnings, transform+"add.fields lacks the log position, so a repeated old event can overwrite a newer row: "+
+	added := c.get(transform+"add.fields", "") + c.get(transform+"add.headers", "")
+	hasPosition := strings.Contains(added, "sequence") && strings.Contains(added, "lsn")
+	if c.database() == "postgres" && !hasPosition {
+		warnings = append(warnings, transform+"add.fields lacks the position in the source's log, so a repeated old event can overwrite a newer row: "+
 			"set it to op,lsn,source.sequence,source.ts_ms,source.snapshot")
 	}
 	if relational {

@@ -36,7 +36,7 @@ func TestEachLossHasOneWarning(t *testing.T) {
 		flattened + "transforms.Flat.replace.null.with.default=":          {"in place of NULL", truncates},
 		flattened + "transforms.Flat.delete.tombstone.handling.mode=drop": {"=drop drops deletes", truncates},
 		flattened + "transforms.Flat.delete.tombstone.handling.mode=":     {"older versions", truncates},
-		flattened + "transforms.Flat.add.fields=lsn":                      {"lacks the log position", truncates},
+		flattened + "transforms.Flat.add.fields=lsn":                      {"lacks the position in the source's log", truncates},
 	} {
 		connector := connectorConfig{}
 		for _, pair := range strings.Fields(recommended + changes) {

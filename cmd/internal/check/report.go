@@ -41,7 +41,8 @@ func (r *report) add(l level, subject, text string) {
 		return
 	}
 	if r.printed == nil {
-		r.printed, r.counts = map[string]bool{}, map[level]int{}
+		r.printed = map[string]bool{}
+		r.counts = map[level]int{}
 	}
 	r.printed[line] = true
 	r.counts[l]++
@@ -67,7 +68,8 @@ func (r *report) warnAll(subject string, warnings []string) {
 // fail takes each line of the error as a finding.
 func (r *report) fail(subject string, err error) {
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		line, _, _ = strings.Cut(line, "; it lasted through TAILRACE_RETRY_BUDGET") // not in a check, it did not
+		// A check does not retry, so this part of the message would be untrue.
+		line, _, _ = strings.Cut(line, "; it lasted through TAILRACE_RETRY_BUDGET")
 		r.add(failed, subject, line)
 	}
 }
@@ -96,7 +98,7 @@ func printable(text string) string {
 	return escaped.String()
 }
 
-// logger turns the pipeline's warnings into findings.
+// logger turns the applier's warnings into findings.
 func (r *report) logger(subject string) *zap.Logger {
 	return zap.New(findingCore{zapcore.WarnLevel, r, subject})
 }

@@ -5,26 +5,28 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tailrace/internal/kafkaconn"
 )
 
-type partitionID struct {
-	topic     string
-	partition int32
+// window is the first records of a range, up to a limit.
+type window struct {
+	kafkaconn.Range
+	limit int64
 }
 
-// span is up to count records from the offset from, and before until.
-type span struct{ from, until, count int64 }
-
-// spans divides a partition's share between the records that the group would read next and the
-// newest, which have the latest columns. The two do not overlap.
-func spans(start, next, end, share int64) (upcoming, newest span) {
-	half := share / 2
-	newest = span{max(start, end-(share-half)), end, share - half}
-	return span{next, newest.from, half}, newest
+// windows divides a partition's share of the sample between the records that the group would read next
+// and the newest, which have the latest columns. The two do not overlap.
+func windows(whole kafkaconn.Range, next, share int64) (upcoming, newest window) {
+	upcoming = window{Range: whole, limit: share / 2}
+	newest = window{Range: whole, limit: share - upcoming.limit}
+	newest.From = max(whole.From, whole.To-newest.limit)
+	upcoming.From = next
+	upcoming.To = newest.From
+	return upcoming, newest
 }
 
 // sample is some records of a topic, in the order of their partitions.
@@ -36,22 +38,28 @@ type sample struct {
 	err    error
 }
 
+func (s *sample) failPartition(partition int32, err error) {
+	s.err = fmt.Errorf("partition %d: %w", partition, err)
+}
+
+// samples reads about size records of each topic.
 func (k *kafka) samples(ctx context.Context, topics []string, size int) map[string]*sample {
 	listing, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	starts, startsErr := k.admin.ListStartOffsets(listing, topics...)
 	ends, endsErr := k.admin.ListCommittedOffsets(listing, topics...)
 	samples := map[string]*sample{}
-	upcoming, newest := map[partitionID]span{}, map[partitionID]span{}
+	var upcoming, newest []window
 	for _, topic := range topics {
 		s := &sample{partitions: len(ends[topic])}
-		if samples[topic] = s; len(starts[topic]) == 0 || s.partitions == 0 {
+		samples[topic] = s
+		if len(starts[topic]) == 0 || s.partitions == 0 {
 			s.err = errors.Join(startsErr, endsErr)
 		}
 		for _, start := range starts[topic] {
 			end, listed := ends.Lookup(topic, start.Partition)
 			if err := firstError(start, end, listed); err != nil {
-				s.err = fmt.Errorf("partition %d: %w", start.Partition, err)
+				s.failPartition(start.Partition, err)
 				continue
 			}
 			next := start.Offset
@@ -59,8 +67,16 @@ func (k *kafka) samples(ctx context.Context, topics []string, size int) map[stri
 				next = min(max(next, commit.At), end.Offset)
 			}
 			s.behind += end.Offset - next
-			id := partitionID{topic, start.Partition}
-			upcoming[id], newest[id] = spans(start.Offset, next, end.Offset, int64((size+s.partitions-1)/s.partitions))
+
+			whole := kafkaconn.Range{
+				TopicPartition: kafkaconn.TopicPartition{Topic: topic, Partition: start.Partition},
+				From:           start.Offset,
+				To:             end.Offset,
+			}
+			share := int64((size + s.partitions - 1) / s.partitions)
+			first, second := windows(whole, next, share)
+			upcoming = append(upcoming, first)
+			newest = append(newest, second)
 		}
 	}
 	k.read(ctx, upcoming, samples)
@@ -78,66 +94,32 @@ func firstError(start, end kadm.ListedOffset, endListed bool) error {
 	return end.Err
 }
 
-// read is no member of the group, and commits nothing.
-func (k *kafka) read(ctx context.Context, wanted map[partitionID]span, into map[string]*sample) {
-	offsets := map[string]map[int32]kgo.Offset{}
-	for id, s := range wanted {
-		if s.count == 0 || s.from >= s.until {
-			delete(wanted, id)
-			continue
+// read adds each window's records, or its error, to the sample of its topic.
+func (k *kafka) read(ctx context.Context, wanted []window, samples map[string]*sample) {
+	var ranges []kafkaconn.Range
+	var remaining []int64
+	for _, w := range wanted {
+		if w.limit > 0 {
+			ranges = append(ranges, w.Range)
+			remaining = append(remaining, w.limit)
 		}
-		if offsets[id.topic] == nil {
-			offsets[id.topic] = map[int32]kgo.Offset{}
+	}
+	reader := kafkaconn.RangeReader{
+		Options: slices.Concat(k.connection, []kgo.Opt{kgo.FetchMaxBytes(8 << 20)}),
+		Timeout: stepTimeout,
+		OnError: func(index int, err error) {
+			samples[ranges[index].Topic].failPartition(ranges[index].Partition, err)
+		},
+	}
+	// OnError is told of every error that Read can return here.
+	_ = reader.Read(ctx, ranges, func(index int, records []*kgo.Record) error {
+		count := min(int64(len(records)), remaining[index])
+		s := samples[ranges[index].Topic]
+		s.records = append(s.records, records[:count]...)
+		remaining[index] -= count
+		if remaining[index] == 0 {
+			return kafkaconn.ErrSkipRest
 		}
-		offsets[id.topic][id.partition] = kgo.NewOffset().At(s.from)
-	}
-	if len(wanted) == 0 {
-		return
-	}
-	client, err := kgo.NewClient(slices.Concat(k.connection, []kgo.Opt{
-		kgo.ConsumePartitions(offsets),
-		// Without control records, a transactional topic would never be read to its end.
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.FetchMaxWait(100 * time.Millisecond), kgo.FetchMaxBytes(8 << 20), kgo.MaxDecompressBatchBytes(256 << 20),
-	})...)
-	if err == nil {
-		defer client.Close()
-		err = poll(ctx, client, wanted, into)
-	}
-	for id := range wanted {
-		into[id.topic].err = fmt.Errorf("partition %d: %w", id.partition, err)
-	}
-}
-
-// poll takes partitions out of wanted as it is done with them.
-func poll(ctx context.Context, client *kgo.Client, wanted map[partitionID]span, into map[string]*sample) error {
-	for len(wanted) > 0 {
-		waiting, cancel := context.WithTimeout(ctx, stepTimeout)
-		fetches := client.PollFetches(waiting)
-		err := waiting.Err()
-		if cancel(); err != nil {
-			return fmt.Errorf("no records came: %w", err)
-		}
-		fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-			id := partitionID{fetched.Topic, fetched.Partition}
-			s, open := wanted[id]
-			if !open {
-				return
-			}
-			for _, record := range fetched.Records {
-				if s.count > 0 && record.Offset < s.until {
-					into[id.topic].records, s.count = append(into[id.topic].records, record), s.count-1
-				}
-				s.from = record.Offset + 1
-			}
-			if fetched.Err != nil {
-				into[id.topic].err = fmt.Errorf("partition %d: %w", id.partition, fetched.Err)
-			}
-			if wanted[id] = s; s.count == 0 || s.from >= s.until || fetched.Err != nil {
-				delete(wanted, id)
-				client.PauseFetchPartitions(map[string][]int32{id.topic: {id.partition}})
-			}
-		})
-	}
-	return nil
+		return nil
+	})
 }

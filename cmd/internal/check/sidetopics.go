@@ -12,7 +12,7 @@ import (
 	"tailrace/dlq"
 )
 
-func (k *kafka) deadLetterTopics(ctx context.Context) {
+func (k *kafka) checkDeadLetterTopics(ctx context.Context) {
 	if k.cfg.HaltOnBadEvent {
 		return
 	}
@@ -20,10 +20,12 @@ func (k *kafka) deadLetterTopics(ctx context.Context) {
 	defer cancel()
 	topics, _ := k.describe(ctx, "dead letters", []string{k.cfg.DLQTopic, k.cfg.DLQStateTopic()})
 	for _, t := range topics {
-		subject, inspect := "dead-letter topic "+t.name, k.keepsLetters
+		subject := "dead-letter topic " + t.name
+		inspect := k.inspectDeadLetterTopic
 		settings := map[string]*string{"cleanup.policy": new("delete"), "retention.ms": new("-1"), "retention.bytes": new("-1")}
 		if t.name != k.cfg.DLQTopic {
-			subject, inspect = "state topic "+t.name, k.keepsStates
+			subject = "state topic " + t.name
+			inspect = k.inspectStateTopic
 			settings = map[string]*string{"cleanup.policy": new("compact")}
 		}
 		if t.missing() {
@@ -34,7 +36,8 @@ func (k *kafka) deadLetterTopics(ctx context.Context) {
 		if t.err != nil {
 			continue
 		}
-		switch warning, err := inspect(ctx); {
+		warning, err := inspect(ctx)
+		switch {
 		case err != nil:
 			k.fail(subject, err)
 		case warning != "":
@@ -62,8 +65,8 @@ func (k *kafka) validateCreation(ctx context.Context, subject, name string, sett
 	k.fail(subject, fmt.Errorf("does not exist and cannot be created (%w): grant CREATE on it, or create it with %s", err, strings.Join(pairs, ", ")))
 }
 
-// keepsLetters does as run does. For a topic that exists, that changes nothing.
-func (k *kafka) keepsLetters(ctx context.Context) (warning string, err error) {
+// inspectDeadLetterTopic does as run does. For a topic that exists, that changes nothing.
+func (k *kafka) inspectDeadLetterTopic(ctx context.Context) (warning string, err error) {
 	writer, err := dlq.NewWriter(k.cfg, k.connection...)
 	if err != nil {
 		return "", err
@@ -72,7 +75,7 @@ func (k *kafka) keepsLetters(ctx context.Context) (warning string, err error) {
 	return writer.Prepare(ctx)
 }
 
-func (k *kafka) keepsStates(ctx context.Context) (warning string, _ error) {
+func (k *kafka) inspectStateTopic(ctx context.Context) (warning string, _ error) {
 	name := k.cfg.DLQStateTopic()
 	described, err := k.admin.DescribeTopicConfigs(ctx, name)
 	var state kadm.ResourceConfig
@@ -84,14 +87,14 @@ func (k *kafka) keepsStates(ctx context.Context) (warning string, _ error) {
 	}
 	for _, setting := range state.Configs {
 		if setting.Key == "cleanup.policy" && setting.MaybeValue() != "compact" {
-			return fmt.Sprintf("has cleanup.policy=%s, so replayed and discarded letters can become pending again: set it to compact", setting.MaybeValue()), nil
+			return fmt.Sprintf("has cleanup.policy=%s, so replayed and discarded dead letters can become pending again: set it to compact", setting.MaybeValue()), nil
 		}
 	}
 	return "", nil
 }
 
-// heartbeats warns if nothing could tell an idle source from a dead connector.
-func (k *kafka) heartbeats(ctx context.Context, sources []string) {
+// checkHeartbeats warns if nothing could tell an idle source from a dead connector.
+func (k *kafka) checkHeartbeats(ctx context.Context, sources []string) {
 	candidates := applier.HeartbeatTopics(k.cfg, sources)
 	if len(candidates) == 0 {
 		return
@@ -108,7 +111,9 @@ func (k *kafka) heartbeats(ctx context.Context, sources []string) {
 	if len(found) > 0 {
 		k.ok("heartbeats", "in %s", strings.Join(found, ", "))
 	}
-	if ok && len(absent) > 0 && (len(found) == 0 || len(k.cfg.HeartbeatTopics) > 0) {
+	// Of the topics that Tailrace guessed, one is enough. Those that the user named must all exist.
+	absenceMatters := len(found) == 0 || len(k.cfg.HeartbeatTopics) > 0
+	if ok && len(absent) > 0 && absenceMatters {
 		k.warn("heartbeats", "%s cannot be found, so a dead connector would look like an idle source: "+
 			"set heartbeat.interval.ms on the connector and grant DESCRIBE on the topic, or name it in TAILRACE_HEARTBEAT_TOPICS", strings.Join(absent, ", "))
 	}
