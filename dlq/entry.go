@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"tailrace/internal/kafkaconn"
 )
 
 // State is how far an entry has been dealt with.
@@ -46,42 +48,47 @@ type Entry struct {
 	// Time is when the event was dead-lettered.
 	Time time.Time `json:"time"`
 
-	// TableID and Epoch are the letter's.
+	// TableID and Epoch are the dead letter's.
 	TableID string `json:"-"`
 	Epoch   uint32 `json:"-"`
 
-	letter place
-	// failedAgain says that Reason and Error are a replay's, and not the letter's.
+	location letterLocation
+	// failedAgain says that Reason and Error are a replay's, and not the dead letter's.
 	failedAgain bool
 }
 
-// source is a partition of a source topic.
-type source struct {
-	topic     string
-	partition int32
+// eventID is where an event lies in its source topic. Its text is an entry's ID.
+type eventID struct {
+	kafkaconn.TopicPartition
+	offset int64
 }
 
-func (s source) compare(other source) int {
-	return cmp.Or(cmp.Compare(s.topic, other.topic), cmp.Compare(s.partition, other.partition))
+func newEventID(topic string, partition int32, offset int64) eventID {
+	return eventID{kafkaconn.TopicPartition{Topic: topic, Partition: partition}, offset}
 }
 
-func (s source) id(offset int64) string { return fmt.Sprintf("%s:%d:%d", s.topic, s.partition, offset) }
+func (id eventID) String() string { return fmt.Sprintf("%s:%d:%d", id.Topic, id.Partition, id.offset) }
 
-// Errors that are the asker's fault.
+func comparePartitions(a, b kafkaconn.TopicPartition) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+}
+
+// Errors that are the caller's fault.
 var (
 	ErrBadRequest = errors.New("bad request")
 	ErrNotFound   = errors.New("not found")
 )
 
-func parseID(id string) (from source, offset int64, err error) {
-	if parts := strings.Split(id, ":"); len(parts) == 3 {
+func parseID(id string) (eventID, error) {
+	parts := strings.Split(id, ":")
+	if len(parts) == 3 {
 		partition, partitionErr := strconv.ParseUint(parts[1], 10, 31)
 		offset, offsetErr := strconv.ParseUint(parts[2], 10, 63)
 		if partitionErr == nil && offsetErr == nil {
-			return source{parts[0], int32(partition)}, int64(offset), nil
+			return newEventID(parts[0], int32(partition), int64(offset)), nil
 		}
 	}
-	return source{}, 0, fmt.Errorf("%w: %.100q is not an entry's id, which is topic:partition:offset", ErrBadRequest, id)
+	return eventID{}, fmt.Errorf("%w: %.100q is not an entry's id, which is topic:partition:offset", ErrBadRequest, id)
 }
 
 // Filter chooses the entries that meet all of its fields that are set.
@@ -101,29 +108,29 @@ type Filter struct {
 // Empty reports whether no field is set.
 func (f Filter) Empty() bool { return reflect.ValueOf(f).IsZero() }
 
-type identity struct {
-	source
-	offset int64
-}
-
 // matcher is a Filter that has been checked.
 type matcher struct {
 	Filter
-	ids    map[identity]bool
+	ids    map[eventID]bool
 	states []State
 }
 
-// scope has the states that an operation takes: by default, for entries chosen by id, and when told.
-type scope struct{ usual, byID, allowed []State }
+// scope has the states of the entries that an operation takes.
+type scope struct {
+	// byDefault applies to a filter without a state, and byID to one that has IDs instead.
+	byDefault, byID []State
+	// allowed are those that a filter may ask for.
+	allowed []State
+}
 
 var (
-	listScope    = scope{openStates, allStates, allStates}
-	replayScope  = scope{[]State{Pending}, []State{Pending, NeedsSnapshot}, []State{Pending, NeedsSnapshot, Discarded}}
-	discardScope = scope{[]State{Pending}, openStates, openStates}
+	listScope    = scope{byDefault: openStates, byID: allStates, allowed: allStates}
+	replayScope  = scope{byDefault: []State{Pending}, byID: []State{Pending, NeedsSnapshot}, allowed: []State{Pending, NeedsSnapshot, Discarded}}
+	discardScope = scope{byDefault: []State{Pending}, byID: openStates, allowed: openStates}
 )
 
 func (f Filter) compile(in scope) (matcher, error) {
-	m := matcher{Filter: f, states: in.usual}
+	m := matcher{Filter: f, states: in.byDefault}
 	switch {
 	case f.State == "all":
 		m.states = in.allowed
@@ -138,25 +145,25 @@ func (f Filter) compile(in scope) (matcher, error) {
 		return m, fmt.Errorf("%w: the reason is %.40q; use one of %q", ErrBadRequest, f.Reason, Reasons())
 	}
 	if f.IDs != nil {
-		m.ids = map[identity]bool{}
+		m.ids = map[eventID]bool{}
 	}
-	for _, id := range f.IDs {
-		from, offset, err := parseID(id)
+	for _, text := range f.IDs {
+		id, err := parseID(text)
 		if err != nil {
 			return m, err
 		}
-		m.ids[identity{from, offset}] = true
+		m.ids[id] = true
 	}
 	return m, nil
 }
 
-func (m *matcher) matches(from source, s *slot) bool {
-	at := time.UnixMilli(s.letter.Time)
-	reason, _ := s.latestFailure()
-	return s.written && slices.Contains(m.states, s.state()) &&
-		(m.ids == nil || m.ids[identity{from, s.offset}]) &&
-		(m.Topic == "" || m.Topic == from.topic) &&
-		(m.Table == "" || strings.EqualFold(m.Table, s.table)) &&
-		(m.Reason == "" || m.Reason == reason) &&
-		!at.Before(m.Since) && (m.Until.IsZero() || at.Before(m.Until))
+func (m *matcher) matches(id eventID, e *indexEntry) bool {
+	deadLettered := time.UnixMilli(e.location.Time)
+	inPeriod := !deadLettered.Before(m.Since) && (m.Until.IsZero() || deadLettered.Before(m.Until))
+	reason, _ := e.latestFailure()
+	return e.hasLetter && inPeriod && slices.Contains(m.states, e.state()) &&
+		(m.ids == nil || m.ids[id]) &&
+		(m.Topic == "" || m.Topic == id.Topic) &&
+		(m.Table == "" || strings.EqualFold(m.Table, e.table)) &&
+		(m.Reason == "" || m.Reason == reason)
 }

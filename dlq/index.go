@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unique"
+
+	"tailrace/internal/kafkaconn"
 )
 
 const (
@@ -21,73 +23,100 @@ const (
 // index is what the two topics say of each entry, without the payloads. It does no I/O, and ends
 // the same in whatever order the topics are interleaved.
 type index struct {
-	// slots are in order of offset.
-	slots      map[source][]*slot
-	texts      map[string]string
+	// entries has those of each source partition, in order of offset.
+	entries map[kafkaconn.TopicPartition][]*indexEntry
+	// errorTexts has one copy of each distinct error, and errorBytes their total size.
+	errorTexts map[string]string
 	errorBytes int
-	jobs       map[string]*job
-	jobOrder   []string
+	jobs       map[string]*jobProgress
+	// jobOrder has the jobs' ids, the oldest first.
+	jobOrder []string
 }
 
-type slot struct {
+// indexEntry is an Entry in little memory.
+type indexEntry struct {
+	// offset is the event's, in its source partition.
 	offset int64
-	// written is false while only the mark has been read.
-	written        bool
+	// hasLetter is false while only the entry's state has been read.
+	hasLetter bool
+	// bytes is the size of the event's key and value.
 	bytes          int32
-	letter         place
+	location       letterLocation
 	table, tableID string
 	epoch          uint32
 	reason         Reason
 	cause          string
-	mark           *mark
+	// stored is the latest state in the state topic, or nil. It may be that of an earlier dead letter.
+	stored *entryState
 }
 
-type job struct {
-	// matched is negative until the job's own note has been read.
+type jobProgress struct {
+	// matched is negative until the job's own record has been read.
 	matched int
-	parts   map[string]Outcomes
+	// claims has the outcomes of each settled claim, by the id of its first entry.
+	claims map[string]Outcomes
 }
 
 func newIndex() *index {
-	return &index{slots: map[source][]*slot{}, texts: map[string]string{}, jobs: map[string]*job{}}
+	return &index{
+		entries:    map[kafkaconn.TopicPartition][]*indexEntry{},
+		errorTexts: map[string]string{},
+		jobs:       map[string]*jobProgress{},
+	}
 }
 
-func (s *slot) marked() bool { return s.mark != nil && s.mark.Letter == s.letter }
+// hasState reports whether a state was stored for the entry's present dead letter.
+func (e *indexEntry) hasState() bool { return e.stored != nil && e.stored.Letter == e.location }
 
-func (s *slot) state() State {
-	if s.marked() {
-		return s.mark.State
+func (e *indexEntry) failedAgain() bool { return e.hasState() && e.stored.Error != "" }
+
+func (e *indexEntry) state() State {
+	if e.hasState() {
+		return e.stored.State
 	}
 	return Pending
 }
 
-func (s *slot) latestFailure() (Reason, string) {
-	if s.marked() && s.mark.Error != "" {
-		return cmp.Or(s.mark.Reason, s.reason), s.mark.Error
+func (e *indexEntry) latestFailure() (Reason, string) {
+	if e.failedAgain() {
+		return cmp.Or(e.stored.Reason, e.reason), e.stored.Error
 	}
-	return s.reason, s.cause
+	return e.reason, e.cause
 }
 
-func (x *index) search(from source, offset int64) (int, bool) {
-	return slices.BinarySearchFunc(x.slots[from], offset, func(s *slot, offset int64) int { return cmp.Compare(s.offset, offset) })
+func (x *index) search(id eventID) (at int, found bool) {
+	return slices.BinarySearchFunc(x.entries[id.TopicPartition], id.offset, func(e *indexEntry, offset int64) int {
+		return cmp.Compare(e.offset, offset)
+	})
 }
 
-func (x *index) slot(from source, offset int64) *slot {
-	at, found := x.search(from, offset)
+// find returns nil for an event that has no entry.
+func (x *index) find(id eventID) *indexEntry {
+	at, found := x.search(id)
 	if !found {
-		x.slots[from] = slices.Insert(x.slots[from], at, &slot{offset: offset})
+		return nil
 	}
-	return x.slots[from][at]
+	return x.entries[id.TopicPartition][at]
 }
 
-func (x *index) keepError(text string) string {
-	if kept, found := x.texts[text]; found {
+func (x *index) findOrAdd(id eventID) *indexEntry {
+	at, found := x.search(id)
+	if !found {
+		x.entries[id.TopicPartition] = slices.Insert(x.entries[id.TopicPartition], at, &indexEntry{offset: id.offset})
+	}
+	return x.entries[id.TopicPartition][at]
+}
+
+// internError returns the index's own copy of an error, or its start if there is no room for more.
+func (x *index) internError(text string) string {
+	if kept, found := x.errorTexts[text]; found {
 		return kept
 	}
 	if x.errorBytes >= errorBytesKept {
 		return shortened(text)
 	}
-	x.texts[text], x.errorBytes = text, x.errorBytes+len(text)
+	x.errorTexts[text] = text
+	x.errorBytes += len(text)
 	return text
 }
 
@@ -98,67 +127,87 @@ func shortened(text string) string {
 	return strings.ToValidUTF8(text[:shortErrorBytes], "") + "…"
 }
 
-func shared[T ~string](text T) T { return unique.Make(text).Value() }
+// intern lets equal strings share their memory.
+func intern[T ~string](text T) T { return unique.Make(text).Value() }
 
-// addLetter makes l the entry's letter, unless it has a later one.
+// addLetter makes l the entry's dead letter, unless it has a later one.
 func (x *index) addLetter(l storedLetter) {
-	s := x.slot(source{l.original.Topic, l.original.Partition}, l.original.Offset)
-	if s.written && s.letter.Partition != l.place.Partition &&
-		cmp.Or(cmp.Compare(s.letter.Time, l.place.Time), cmp.Compare(s.letter.Partition, l.place.Partition)) > 0 {
+	e := x.findOrAdd(newEventID(l.original.Topic, l.original.Partition, l.original.Offset))
+	if e.hasLetter && !l.location.replaces(e.location) {
 		return
 	}
-	s.written, s.letter, s.bytes = true, l.place, int32(len(l.original.Key)+len(l.original.Value))
-	s.table, s.reason, s.cause = shared(l.table), shared(l.reason), x.keepError(l.cause)
-	s.tableID, s.epoch = shared(l.tableID), l.epoch
+	e.hasLetter = true
+	e.location = l.location
+	e.table = intern(l.table)
+	e.tableID = intern(l.tableID)
+	e.epoch = l.epoch
+	e.reason = intern(l.reason)
+	e.cause = x.internError(l.cause)
+	e.bytes = int32(len(l.original.Key) + len(l.original.Value))
 	if l.pointer {
-		s.bytes = pointerBytes
+		e.bytes = pointerBytes
 	}
 }
 
-func (x *index) addNote(n note) {
+func (x *index) addStateRecord(r stateRecord) {
 	switch {
-	case n.Mark != nil:
-		if from, offset, err := parseID(n.Mark.ID); err == nil {
-			m := n.Mark
-			x.slot(from, offset).mark = &mark{Letter: m.Letter, State: shared(m.State), Job: shared(m.Job), Reason: shared(m.Reason), Error: x.keepError(m.Error)}
-		}
-	case n.Job != nil:
-		x.job(n.Job.ID).matched = n.Job.Matched
-	case n.Tally != nil:
-		x.job(n.Tally.Job).parts[n.Tally.Part] = n.Tally.Outcomes
+	case r.Entry != nil:
+		x.addEntryState(r.Entry)
+	case r.Job != nil:
+		x.findOrAddJob(r.Job.ID).matched = r.Job.Matched
+	case r.Claim != nil:
+		x.findOrAddJob(r.Claim.Job).claims[r.Claim.FirstEntry] = r.Claim.Outcomes
 	}
 }
 
-func (x *index) job(id string) *job {
-	if x.jobs[id] == nil {
-		x.jobs[id], x.jobOrder = &job{matched: -1, parts: map[string]Outcomes{}}, append(x.jobOrder, id)
-		if len(x.jobOrder) > jobsKept {
-			delete(x.jobs, x.jobOrder[0])
-			x.jobOrder = x.jobOrder[1:]
-		}
+func (x *index) addEntryState(s *entryState) {
+	id, err := parseID(s.ID)
+	if err != nil {
+		return
 	}
-	return x.jobs[id]
+	x.findOrAdd(id).stored = &entryState{
+		Letter: s.Letter, State: intern(s.State), Job: intern(s.Job), Reason: intern(s.Reason), Error: x.internError(s.Error),
+	}
 }
 
-// forgetBefore drops the entries whose letters were deleted from the topic.
+func (x *index) findOrAddJob(id string) *jobProgress {
+	if job, found := x.jobs[id]; found {
+		return job
+	}
+	job := &jobProgress{matched: -1, claims: map[string]Outcomes{}}
+	x.jobs[id] = job
+	x.jobOrder = append(x.jobOrder, id)
+	if len(x.jobOrder) > jobsKept {
+		delete(x.jobs, x.jobOrder[0])
+		x.jobOrder = x.jobOrder[1:]
+	}
+	return job
+}
+
+// forgetBefore drops the entries whose dead letters lay before the start of a partition of the dead-letter topic.
 func (x *index) forgetBefore(partition int32, start int64) {
-	for from, slots := range x.slots {
-		x.slots[from] = slices.DeleteFunc(slots, func(s *slot) bool {
-			return s.written && s.letter.Partition == partition && s.letter.Offset < start
+	for source, entries := range x.entries {
+		x.entries[source] = slices.DeleteFunc(entries, func(e *indexEntry) bool {
+			return e.hasLetter && e.location.Partition == partition && e.location.Offset < start
 		})
 	}
 }
 
-// after yields the slots that follow the given one, in order of topic, partition and offset.
-// The zero identity precedes all.
-func (x *index) after(last identity) iter.Seq2[source, *slot] {
-	return func(yield func(source, *slot) bool) {
-		for _, from := range slices.SortedFunc(maps.Keys(x.slots), source.compare) {
-			if from.compare(last.source) < 0 {
+// after yields the entries that follow the given one, in order of topic, partition and offset.
+// The zero eventID precedes all.
+func (x *index) after(last eventID) iter.Seq2[eventID, *indexEntry] {
+	return func(yield func(eventID, *indexEntry) bool) {
+		for _, source := range slices.SortedFunc(maps.Keys(x.entries), comparePartitions) {
+			order := comparePartitions(source, last.TopicPartition)
+			if order < 0 {
 				continue
 			}
-			for _, s := range x.slots[from] {
-				if s.written && (from != last.source || s.offset > last.offset) && !yield(from, s) {
+			for _, e := range x.entries[source] {
+				followsLast := order > 0 || e.offset > last.offset
+				if !e.hasLetter || !followsLast {
+					continue
+				}
+				if !yield(eventID{source, e.offset}, e) {
 					return
 				}
 			}
@@ -166,4 +215,4 @@ func (x *index) after(last identity) iter.Seq2[source, *slot] {
 	}
 }
 
-func (x *index) all() iter.Seq2[source, *slot] { return x.after(identity{}) }
+func (x *index) all() iter.Seq2[eventID, *indexEntry] { return x.after(eventID{}) }

@@ -1,4 +1,8 @@
-// Package dlq holds the dead-letter record, writes it to Kafka, and keeps track of its replays there.
+// Package dlq writes dead letters to Kafka, and keeps track of their replays there.
+//
+// It uses two topics. The dead-letter topic has each bad event byte for byte, with headers that say
+// what is wrong (letter.go). The compacted state topic says which of them were replayed or discarded
+// (staterecord.go). A Store follows both, and keeps an index of them in memory (index.go).
 package dlq
 
 import (
@@ -93,7 +97,7 @@ func errorText(err error) string {
 type storedLetter struct {
 	// original shares the record's memory. For a pointer, it has no contents.
 	original     *kgo.Record
-	place        place
+	location     letterLocation
 	group, table string
 	tableID      string
 	epoch        uint32
@@ -102,36 +106,53 @@ type storedLetter struct {
 	pointer      bool
 }
 
-// parseLetter gives a letter without an original for a record that some other program wrote.
+// parseLetter returns a storedLetter without an original for a record that some other program wrote.
 func parseLetter(record *kgo.Record) (storedLetter, error) {
-	ours := map[string]string{}
-	first := len(record.Headers)
-	for ours["format"] == "" {
-		if first--; first < 0 {
-			return storedLetter{}, nil
-		}
-		if name, found := strings.CutPrefix(record.Headers[first].Key, "tailrace."); found {
-			ours[name] = string(record.Headers[first].Value)
-		}
+	originalHeaders, ours := splitHeaders(record.Headers)
+	if ours == nil {
+		return storedLetter{}, nil
 	}
 	if ours["format"] != format {
 		return storedLetter{}, tooNew(record, ours["format"])
 	}
-	from, offset, err := parseID(ours["topic"] + ":" + ours["partition"] + ":" + ours["offset"])
-	if err != nil || from.topic == "" {
+	id, err := parseID(ours["topic"] + ":" + ours["partition"] + ":" + ours["offset"])
+	if err != nil || id.Topic == "" {
 		return storedLetter{}, nil
 	}
+
 	original := &kgo.Record{
-		Topic: from.topic, Partition: from.partition, Offset: offset, Timestamp: record.Timestamp,
-		Key: record.Key, Value: record.Value, Headers: record.Headers[:first:first],
+		Topic: id.Topic, Partition: id.Partition, Offset: id.offset, Timestamp: record.Timestamp,
+		Key: record.Key, Value: record.Value, Headers: originalHeaders,
 	}
-	if millis, err := strconv.ParseInt(ours["timestamp"], 10, 64); err == nil && millis > 0 {
+	millis, err := strconv.ParseInt(ours["timestamp"], 10, 64)
+	if err == nil && millis > 0 {
 		original.Timestamp = time.UnixMilli(millis)
 	}
 	epoch, _ := strconv.ParseUint(ours["epoch"], 10, 32)
 	return storedLetter{
-		tableID: ours["table_id"], epoch: uint32(epoch),
-		original: original, place: place{record.Partition, record.Offset, record.Timestamp.UnixMilli()},
-		group: ours["group"], table: ours["table"], reason: Reason(ours["reason"]), cause: ours["error"], pointer: ours["pointer"] == "true",
+		original: original,
+		location: letterLocation{Partition: record.Partition, Offset: record.Offset, Time: record.Timestamp.UnixMilli()},
+		group:    ours["group"],
+		table:    ours["table"],
+		tableID:  ours["table_id"],
+		epoch:    uint32(epoch),
+		reason:   Reason(ours["reason"]),
+		cause:    ours["error"],
+		pointer:  ours["pointer"] == "true",
 	}, nil
+}
+
+// splitHeaders separates the original's headers from ours, which it returns without their prefix.
+// ours is nil if the record is no dead letter.
+func splitHeaders(headers []kgo.RecordHeader) (original []kgo.RecordHeader, ours map[string]string) {
+	ours = map[string]string{}
+	for i, h := range slices.Backward(headers) {
+		if name, found := strings.CutPrefix(h.Key, "tailrace."); found {
+			ours[name] = string(h.Value)
+		}
+		if ours["format"] != "" {
+			return headers[:i:i], ours
+		}
+	}
+	return nil, nil
 }

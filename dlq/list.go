@@ -8,12 +8,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-func (s *slot) entry(from source) Entry {
-	reason, cause := s.latestFailure()
+func (e *indexEntry) export(id eventID) Entry {
+	reason, cause := e.latestFailure()
 	return Entry{
-		ID: from.id(s.offset), Topic: from.topic, Partition: from.partition, Offset: s.offset, Table: s.table,
-		Reason: reason, Error: cause, State: s.state(), Time: time.UnixMilli(s.letter.Time).UTC(),
-		TableID: s.tableID, Epoch: s.epoch, letter: s.letter, failedAgain: s.marked() && s.mark.Error != "",
+		ID: id.String(), Topic: id.Topic, Partition: id.Partition, Offset: id.offset, Table: e.table,
+		Reason: reason, Error: cause, State: e.state(), Time: time.UnixMilli(e.location.Time).UTC(),
+		TableID: e.tableID, Epoch: e.epoch, location: e.location, failedAgain: e.failedAgain(),
 	}
 }
 
@@ -21,32 +21,35 @@ func (s *slot) entry(from source) Entry {
 // ones. after is empty or an earlier page's next, which is empty on the last page.
 func (s *Store) List(ctx context.Context, filter Filter, after string, limit int) (entries []Entry, next string, err error) {
 	m, err := filter.compile(listScope)
-	var last identity
-	if err == nil && after != "" {
-		last.source, last.offset, err = parseID(after)
-	}
-	if err == nil {
-		err = s.Sync(ctx)
-	}
 	if err != nil {
+		return nil, "", err
+	}
+	var last eventID
+	if after != "" {
+		last, err = parseID(after)
+		if err != nil {
+			return nil, "", err
+		}
+	}
+	if err := s.Sync(ctx); err != nil {
 		return nil, "", err
 	}
 	entries, next = s.page(m, last, limit)
 	return entries, next, nil
 }
 
-func (s *Store) page(m matcher, last identity, limit int) (entries []Entry, next string) {
+func (s *Store) page(m matcher, last eventID, limit int) (entries []Entry, next string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	entries = []Entry{}
-	for from, slot := range s.index.after(last) {
-		if !m.matches(from, slot) {
+	for id, e := range s.index.after(last) {
+		if !m.matches(id, e) {
 			continue
 		}
 		if len(entries) == limit {
 			return entries, entries[limit-1].ID
 		}
-		entries = append(entries, slot.entry(from))
+		entries = append(entries, e.export(id))
 	}
 	return entries, ""
 }
@@ -60,11 +63,13 @@ func (s *Store) Get(ctx context.Context, id string) (Entry, *kgo.Record, error) 
 	if len(entries) == 0 {
 		return Entry{}, nil, fmt.Errorf("%w: no dead letter has the id %.300q", ErrNotFound, id)
 	}
-	letters, err := s.letters(ctx, entries)
+	letters, err := s.readLetters(ctx, entries)
 	if err != nil {
 		return Entry{}, nil, err
 	}
-	entry, letter := entries[0], letters[0]
+	entry := entries[0]
+	letter := letters[0]
+	// The index may have kept only the start of the error.
 	if entry.Error == shortened(letter.cause) {
 		entry.Error = letter.cause
 	}
@@ -80,24 +85,23 @@ func (s *Store) Open() (tables map[string]Open, known bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	tables = map[string]Open{}
-	for _, slot := range s.index.all() {
-		open := tables[slot.table]
-		switch slot.state() {
+	for _, e := range s.index.all() {
+		open := tables[e.table]
+		switch e.state() {
 		case Pending, Replaying:
 			open.Pending++
 		case NeedsSnapshot:
 			open.NeedSnapshot++
 		}
-		tables[slot.table] = open
+		tables[e.table] = open
 	}
-	return tables, s.known
+	return tables, s.synced
 }
 
 // Unapplied reports whether the given record was dead-lettered and has not been replayed since.
 func (s *Store) Unapplied(record *kgo.Record) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	from := source{record.Topic, record.Partition}
-	at, found := s.index.search(from, record.Offset)
-	return found && s.index.slots[from][at].written && s.index.slots[from][at].state() != Replayed
+	e := s.index.find(newEventID(record.Topic, record.Partition, record.Offset))
+	return e != nil && e.hasLetter && e.state() != Replayed
 }

@@ -1,7 +1,6 @@
 package dlq
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,42 +11,39 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tailrace/internal/kafkaconn"
 )
 
 const (
 	fetchTimeout = 30 * time.Second
-	// Reading through a gap of up to this many letters is quicker than connecting again.
-	nearLetters = 1000
+	// Reading through a gap of up to this many dead letters is quicker than connecting again.
+	maxGapToReadThrough = 1000
 )
 
-func readerOptions() []kgo.Opt {
+func fetchOptions() []kgo.Opt {
 	return []kgo.Opt{
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(),
 		kgo.FetchMaxWait(500 * time.Millisecond),
-		// Letters compress well, and each fetch is held decompressed.
+		// Dead letters compress well, and each fetch is held decompressed.
 		kgo.FetchMaxBytes(256 << 10),
-		kgo.MaxDecompressBatchBytes(256 << 20),
 	}
 }
 
+// bounds returns the first offset and the last stable offset of each of the topic's partitions.
 func (s *Store) bounds(ctx context.Context, topic string) (starts, ends map[int32]kadm.ListedOffset, err error) {
 	admin := kadm.NewClient(s.client)
-	listed, err := admin.ListStartOffsets(ctx, topic)
-	if errors.Is(cmp.Or(err, listed.Error()), kerr.UnknownTopicOrPartition) {
+	listedStarts, err := kafkaconn.AllListed(admin.ListStartOffsets(ctx, topic))
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		// The client caches that answer, and the topic may have been made since. This context goes past the cache.
 		ctx = kadm.WithAuthorizedOps(ctx)
-		listed, err = admin.ListStartOffsets(ctx, topic)
+		listedStarts, err = kafkaconn.AllListed(admin.ListStartOffsets(ctx, topic))
 	}
-	if err == nil && listed.Error() == nil {
-		starts = listed[topic]
-		listed, err = admin.ListCommittedOffsets(ctx, topic)
+	if err != nil {
+		return nil, nil, err
 	}
-	if err == nil {
-		err = listed.Error()
-	}
-	return starts, listed[topic], err
+	listedEnds, err := kafkaconn.AllListed(admin.ListCommittedOffsets(ctx, topic))
+	return listedStarts[topic], listedEnds[topic], err
 }
 
 // Read passes visit the partition's records from one offset up to another, which is exclusive,
@@ -56,33 +52,32 @@ func (s *Store) Read(ctx context.Context, topic string, partition int32, from, t
 	starts, ends, err := s.bounds(ctx, topic)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, fmt.Errorf("read topic %q: %w", topic, err)
 	}
-	whole = from >= starts[partition].Offset
-	if from, to = max(from, starts[partition].Offset), min(to, ends[partition].Offset); from >= to {
-		return whole, nil
+
+	wanted := kafkaconn.Range{
+		TopicPartition: kafkaconn.TopicPartition{Topic: topic, Partition: partition},
+		From:           max(from, starts[partition].Offset),
+		To:             min(to, ends[partition].Offset),
 	}
-	client, err := kgo.NewClient(slices.Concat(readerOptions(), s.connection, []kgo.Opt{
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().At(from)}}),
-	})...)
-	if err != nil {
-		return false, err
-	}
-	defer client.Close()
-	for {
-		fetching, cancel := context.WithTimeout(ctx, fetchTimeout)
-		fetches := client.PollFetches(fetching)
-		cancel()
-		if err := fetches.Err(); err != nil {
-			return false, fmt.Errorf("read topic %q: %w", topic, err)
-		}
-		for record := range fetches.RecordsAll() {
-			if record.Offset >= to || !record.Attrs.IsControl() && !visit(record) || record.Offset+1 == to {
-				return whole, nil
+	reader := kafkaconn.RangeReader{Options: slices.Concat(fetchOptions(), s.connection), Timeout: fetchTimeout}
+	err = reader.Read(ctx, []kafkaconn.Range{wanted}, func(_ int, records []*kgo.Record) error {
+		for _, record := range records {
+			if record.Attrs.IsControl() {
+				continue
+			}
+			if !visit(record) {
+				return kafkaconn.ErrSkipRest
 			}
 		}
+		return nil
+	})
+	if err != nil {
+		return false, fmt.Errorf("read topic %q: %w", topic, err)
 	}
+	return from >= starts[partition].Offset, nil
 }
 
 // ErrGone says that Kafka no longer holds an entry's event.
@@ -90,7 +85,7 @@ var ErrGone = errors.New("the event is no longer in Kafka: take a snapshot of it
 
 // Originals returns each entry's event as it was in its source topic, or nil for one that is gone.
 func (s *Store) Originals(ctx context.Context, entries []Entry) ([]*kgo.Record, error) {
-	letters, err := s.letters(ctx, entries)
+	letters, err := s.readLetters(ctx, entries)
 	originals := make([]*kgo.Record, len(entries))
 	for i := 0; err == nil && i < len(letters); i++ {
 		originals[i], err = s.original(ctx, letters[i])
@@ -98,6 +93,7 @@ func (s *Store) Originals(ctx context.Context, entries []Entry) ([]*kgo.Record, 
 	return originals, err
 }
 
+// original returns a dead letter's event. For a pointer, it reads the source topic.
 func (s *Store) original(ctx context.Context, l storedLetter) (original *kgo.Record, err error) {
 	if !l.pointer {
 		return l.original, nil
@@ -113,42 +109,58 @@ func (s *Store) original(ctx context.Context, l storedLetter) (original *kgo.Rec
 	return original, err
 }
 
-func (s *Store) letters(ctx context.Context, entries []Entry) ([]storedLetter, error) {
-	letters := make([]storedLetter, len(entries))
-	wanted := map[int32]map[int64]int{}
+// readLetters returns each entry's dead letter, or the zero value for one that is gone.
+func (s *Store) readLetters(ctx context.Context, entries []Entry) ([]storedLetter, error) {
+	// entryAt has the index of each entry, by its dead letter's partition and offset.
+	entryAt := map[int32]map[int64]int{}
 	for i, e := range entries {
-		if wanted[e.letter.Partition] == nil {
-			wanted[e.letter.Partition] = map[int64]int{}
+		if entryAt[e.location.Partition] == nil {
+			entryAt[e.location.Partition] = map[int64]int{}
 		}
-		wanted[e.letter.Partition][e.letter.Offset] = i
+		entryAt[e.location.Partition][e.location.Offset] = i
 	}
-	for partition, places := range wanted {
-		for offsets := slices.Sorted(maps.Keys(places)); len(offsets) > 0; {
-			run := 1
-			for run < len(offsets) && offsets[run]-offsets[run-1] <= nearLetters {
-				run++
-			}
-			_, err := s.Read(ctx, s.topic, partition, offsets[0], offsets[run-1]+1, func(record *kgo.Record) bool {
-				if i, found := places[record.Offset]; found {
-					if letter, _ := parseLetter(detached(record)); letter.place == entries[i].letter {
-						letters[i] = letter
-					}
-				}
+
+	letters := make([]storedLetter, len(entries))
+	for partition, byOffset := range entryAt {
+		keepIfWanted := func(record *kgo.Record) bool {
+			i, wanted := byOffset[record.Offset]
+			if !wanted {
 				return true
-			})
-			if err != nil {
+			}
+			letter, _ := parseLetter(detached(record))
+			if letter.location == entries[i].location {
+				letters[i] = letter
+			}
+			return true
+		}
+		for _, run := range splitAtGaps(slices.Sorted(maps.Keys(byOffset))) {
+			if _, err := s.Read(ctx, s.topic, partition, run[0], run[len(run)-1]+1, keepIfWanted); err != nil {
 				return nil, err
 			}
-			offsets = offsets[run:]
 		}
 	}
 	return letters, nil
 }
 
+// splitAtGaps divides sorted offsets into runs that are each worth reading in one go.
+func splitAtGaps(offsets []int64) [][]int64 {
+	var runs [][]int64
+	start := 0
+	for end := 1; end <= len(offsets); end++ {
+		if end == len(offsets) || offsets[end]-offsets[end-1] > maxGapToReadThrough {
+			runs = append(runs, offsets[start:end])
+			start = end
+		}
+	}
+	return runs
+}
+
 // detached copies a record, which would otherwise keep its whole fetch in memory.
 func detached(record *kgo.Record) *kgo.Record {
 	copied := *record
-	copied.Key, copied.Value, copied.Headers = slices.Clone(record.Key), slices.Clone(record.Value), slices.Clone(record.Headers)
+	copied.Key = slices.Clone(record.Key)
+	copied.Value = slices.Clone(record.Value)
+	copied.Headers = slices.Clone(record.Headers)
 	for i := range copied.Headers {
 		copied.Headers[i].Value = slices.Clone(copied.Headers[i].Value)
 	}

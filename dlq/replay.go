@@ -1,14 +1,17 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"strings"
+
+	"tailrace/internal/kafkaconn"
 )
 
-// notesPerWrite bounds the memory that marking any number of entries takes.
-const notesPerWrite = 2000
+// statesPerWrite bounds the memory that it takes to change the state of any number of entries.
+const statesPerWrite = 2000
 
 // Job is the progress of one request to replay.
 type Job struct {
@@ -23,49 +26,60 @@ type Job struct {
 // Replay asks the owners of the entries' partitions to replay them, by default the pending ones.
 func (s *Store) Replay(ctx context.Context, filter Filter, dryRun bool) (Job, error) {
 	id := strings.ToLower(rand.Text())
-	matched, err := s.markAll(ctx, filter, replayScope, dryRun, Replaying, id)
+	matched, err := s.setStates(ctx, filter, replayScope, dryRun, Replaying, id)
 	if err != nil || dryRun || matched == 0 {
 		return Job{Matched: matched, Done: true}, err
 	}
-	return Job{ID: id, Matched: matched}, s.write(ctx, []note{{Job: &jobNote{id, matched}}})
+	err = s.write(ctx, []stateRecord{{Job: &jobStart{ID: id, Matched: matched}}})
+	return Job{ID: id, Matched: matched}, err
 }
 
 // Discard closes entries without applying them, by default the pending ones, and counts them.
 func (s *Store) Discard(ctx context.Context, filter Filter, dryRun bool) (int, error) {
-	return s.markAll(ctx, filter, discardScope, dryRun, Discarded, "")
+	return s.setStates(ctx, filter, discardScope, dryRun, Discarded, "")
 }
 
-func (s *Store) markAll(ctx context.Context, filter Filter, in scope, dryRun bool, state State, job string) (matched int, err error) {
+// setStates puts the entries that the filter chooses in a state, and counts them.
+func (s *Store) setStates(ctx context.Context, filter Filter, in scope, dryRun bool, state State, job string) (matched int, err error) {
 	m, err := filter.compile(in)
-	if err == nil {
-		err = s.Sync(ctx)
+	if err != nil {
+		return 0, err
 	}
-	if err == nil && !dryRun {
-		err = s.Prepare(ctx)
+	if err := s.Sync(ctx); err != nil {
+		return 0, err
 	}
-	for last, more := (identity{}), true; err == nil && more; {
-		entries, next := s.page(m, last, notesPerWrite)
-		if len(entries) == 0 {
-			break
+	if !dryRun {
+		if err := s.Prepare(ctx); err != nil {
+			return 0, err
 		}
-		notes := make([]note, len(entries))
+	}
+
+	var last eventID
+	for {
+		entries, next := s.page(m, last, statesPerWrite)
+		records := make([]stateRecord, len(entries))
 		for i, e := range entries {
-			notes[i] = e.marked(state, job)
-			last = identity{source{e.Topic, e.Partition}, e.Offset}
+			records[i] = e.inState(state, job)
+			last = newEventID(e.Topic, e.Partition, e.Offset)
 		}
-		if matched, more = matched+len(entries), next != ""; !dryRun {
-			err = s.write(ctx, notes)
+		matched += len(entries)
+		if !dryRun && len(records) > 0 {
+			err = s.write(ctx, records)
+		}
+		if err != nil || next == "" {
+			return matched, err
 		}
 	}
-	return matched, err
 }
 
-func (e Entry) marked(state State, job string) note {
-	m := &mark{ID: e.ID, Letter: e.letter, State: state, Job: job}
+// inState returns the record that puts the entry in a state.
+func (e Entry) inState(state State, job string) stateRecord {
+	stored := &entryState{ID: e.ID, Letter: e.location, State: state, Job: job}
 	if e.failedAgain {
-		m.Reason, m.Error = e.Reason, e.Error
+		stored.Reason = e.Reason
+		stored.Error = e.Error
 	}
-	return note{Mark: m}
+	return stateRecord{Entry: stored}
 }
 
 // Job returns the progress of one of the latest thousand jobs.
@@ -80,14 +94,14 @@ func (s *Store) Job(ctx context.Context, id string) (Job, error) {
 		return Job{}, fmt.Errorf("%w: no replay has the id %.100q", ErrNotFound, id)
 	}
 	job := Job{ID: id, Matched: stored.matched, Done: true}
-	for _, part := range stored.parts {
-		job.Applied += part.Applied
-		job.Stale += part.Stale
-		job.Failed += part.Failed
-		job.NeedSnapshot += part.NeedSnapshot
+	for _, outcomes := range stored.claims {
+		job.Applied += outcomes.Applied
+		job.Stale += outcomes.Stale
+		job.Failed += outcomes.Failed
+		job.NeedSnapshot += outcomes.NeedSnapshot
 	}
-	for _, slot := range s.index.all() {
-		if slot.state() == Replaying && slot.mark.Job == id {
+	for _, e := range s.index.all() {
+		if e.state() == Replaying && e.stored.Job == id {
 			job.Done = false
 			break
 		}
@@ -115,29 +129,37 @@ type Claim struct {
 
 // Claim returns the next entries of a partition that owns accepts, within the limits, or none.
 func (s *Store) Claim(ctx context.Context, owns func(topic string, partition int32) bool, maxEntries int, maxBytes int64) (Claim, error) {
-	if claim := s.claim(owns, 1, maxBytes); len(claim.Entries) == 0 {
-		return claim, nil
+	first := s.claim(owns, 1, maxBytes)
+	if len(first.Entries) == 0 {
+		return Claim{}, nil
 	}
-	// A mark further on may say that the entry has been dealt with.
+	// A state that has not been read yet may say that the entry has been dealt with.
 	if err := s.Sync(ctx); err != nil {
 		return Claim{}, err
 	}
 	return s.claim(owns, maxEntries, maxBytes), nil
 }
 
-func (s *Store) claim(owns func(string, int32) bool, maxEntries int, room int64) (claim Claim) {
+func (s *Store) claim(owns func(string, int32) bool, maxEntries int, maxBytes int64) Claim {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var chosen source
-	for from, slot := range s.index.all() {
-		if slot.state() != Replaying || !owns(from.topic, from.partition) {
+	var claim Claim
+	var partition kafkaconn.TopicPartition
+	var bytes int64
+	for id, e := range s.index.all() {
+		if e.state() != Replaying || !owns(id.Topic, id.Partition) {
 			continue
 		}
-		room -= int64(slot.bytes)
-		if len(claim.Entries) > 0 && (from != chosen || slot.mark.Job != claim.Job || len(claim.Entries) == maxEntries || room < 0) {
+		bytes += int64(e.bytes)
+		belongs := id.TopicPartition == partition && e.stored.Job == claim.Job
+		full := len(claim.Entries) == maxEntries || bytes > maxBytes
+		// The first entry is always taken, however large it is.
+		if len(claim.Entries) > 0 && (!belongs || full) {
 			break
 		}
-		chosen, claim.Job, claim.Entries = from, slot.mark.Job, append(claim.Entries, slot.entry(from))
+		partition = id.TopicPartition
+		claim.Job = e.stored.Job
+		claim.Entries = append(claim.Entries, e.export(id))
 	}
 	return claim
 }
@@ -153,24 +175,28 @@ type Verdict struct {
 
 // Settle stores a verdict for each of the claim's entries, of which the given number changed a row.
 func (s *Store) Settle(ctx context.Context, claim Claim, verdicts []Verdict, applied int) (Outcomes, error) {
-	counts := &tally{Job: claim.Job, Part: claim.Entries[0].ID}
-	notes := []note{{Tally: counts}} // first, so that a job that is done has all its counts
+	result := &claimResult{Job: claim.Job, FirstEntry: claim.Entries[0].ID}
+	// The result is written first, so that a job that is done has all its counts.
+	records := []stateRecord{{Claim: result}}
 	for i, e := range claim.Entries {
-		state, verdict := Replayed, verdicts[i]
-		if verdict.Cause != nil {
-			e.failedAgain, e.Error = true, errorText(verdict.Cause)
-			if verdict.Reason != "" {
-				e.Reason = verdict.Reason
-			}
-			if verdict.NeedSnapshot {
-				state, counts.NeedSnapshot = NeedsSnapshot, counts.NeedSnapshot+1
-			} else {
-				state, counts.Failed = Pending, counts.Failed+1
-			}
+		verdict := verdicts[i]
+		if verdict.Cause == nil {
+			records = append(records, e.inState(Replayed, ""))
+			continue
 		}
-		notes = append(notes, e.marked(state, ""))
+		e.failedAgain = true
+		e.Error = errorText(verdict.Cause)
+		e.Reason = cmp.Or(verdict.Reason, e.Reason)
+		if verdict.NeedSnapshot {
+			result.NeedSnapshot++
+			records = append(records, e.inState(NeedsSnapshot, ""))
+		} else {
+			result.Failed++
+			records = append(records, e.inState(Pending, ""))
+		}
 	}
-	counts.Applied = min(applied, len(claim.Entries)-counts.Failed)
-	counts.Stale = len(claim.Entries) - counts.Failed - counts.Applied
-	return counts.Outcomes, s.write(ctx, notes)
+	succeeded := len(claim.Entries) - result.Failed
+	result.Applied = min(applied, succeeded)
+	result.Stale = succeeded - result.Applied
+	return result.Outcomes, s.write(ctx, records)
 }

@@ -1,55 +1,65 @@
 package dlq
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const noteFormat = 1
+const stateFormat = 1
 
-// note is a record of the state topic, and so a stored format. It has one of Mark, Job and Tally.
-// The topic is compacted, so each note is complete in itself.
-type note struct {
-	Format int    `json:"tailrace"`
-	Group  string `json:"group"`
-	Mark   *mark  `json:"mark,omitempty"`
-	// Job is written after the marks that start its replays.
-	Job   *jobNote `json:"job,omitempty"`
-	Tally *tally   `json:"tally,omitempty"`
+// stateRecord is a record of the state topic, and so a stored format. It has one of Entry, Job and
+// Claim. The topic is compacted, so each record is complete in itself.
+type stateRecord struct {
+	Format int         `json:"tailrace"`
+	Group  string      `json:"group"`
+	Entry  *entryState `json:"mark,omitempty"`
+	// Job is written after the entry states that start its replays.
+	Job   *jobStart    `json:"job,omitempty"`
+	Claim *claimResult `json:"tally,omitempty"`
 }
 
-// place is where a letter lies in the dead-letter topic. Time, in Unix milliseconds, tells it from
-// a letter at the same offset of an earlier topic of that name.
-type place struct {
+// letterLocation is where a dead letter lies in the dead-letter topic. Time, in Unix milliseconds,
+// tells it from one at the same offset of an earlier topic of that name.
+type letterLocation struct {
 	Partition int32 `json:"partition"`
 	Offset    int64 `json:"offset"`
 	Time      int64 `json:"time"`
 }
 
-// mark is an entry's state. It holds for one letter only: an event that is dead-lettered again, as
-// after a rebuild, is pending again.
-type mark struct {
-	ID     string `json:"id"`
-	Letter place  `json:"letter"`
-	State  State  `json:"state"`
-	Job    string `json:"job,omitempty"`
-	// Reason and Error, if set, replace the letter's.
+// replaces reports whether this dead letter is later than one of the same event that was read before it.
+func (l letterLocation) replaces(readBefore letterLocation) bool {
+	if l.Partition == readBefore.Partition {
+		return true
+	}
+	// Partitions are read in any order, and every instance must choose the same one.
+	return cmp.Or(cmp.Compare(l.Time, readBefore.Time), cmp.Compare(l.Partition, readBefore.Partition)) > 0
+}
+
+// entryState holds for one dead letter only: an event that is dead-lettered again, as after a
+// rebuild, is pending again.
+type entryState struct {
+	ID     string         `json:"id"`
+	Letter letterLocation `json:"letter"`
+	State  State          `json:"state"`
+	Job    string         `json:"job,omitempty"`
+	// Reason and Error, if set, replace the dead letter's.
 	Reason Reason `json:"reason,omitempty"`
 	Error  string `json:"error,omitempty"`
 }
 
-type jobNote struct {
+type jobStart struct {
 	ID      string `json:"id"`
 	Matched int    `json:"matched"`
 }
 
-// tally is what became of one claim of a job. Part is the id of its first entry, so that a claim
-// that is done again after a crash counts once.
-type tally struct {
-	Job  string `json:"job"`
-	Part string `json:"part"`
+// claimResult is what became of one claim of a job.
+type claimResult struct {
+	Job string `json:"job"`
+	// FirstEntry identifies the claim, so that one that is done again after a crash counts once.
+	FirstEntry string `json:"part"`
 	Outcomes
 }
 
@@ -62,32 +72,37 @@ type Outcomes struct {
 	NeedSnapshot int `json:"need_snapshot"`
 }
 
-func (n note) record(topic, group string) *kgo.Record {
-	n.Format, n.Group = noteFormat, group
+func (r stateRecord) encode(topic, group string) *kgo.Record {
+	r.Format = stateFormat
+	r.Group = group
 	var key string
 	switch {
-	case n.Mark != nil:
-		key = "mark " + n.Mark.ID
-	case n.Job != nil:
-		key = "job " + n.Job.ID
+	case r.Entry != nil:
+		key = "mark " + r.Entry.ID
+	case r.Job != nil:
+		key = "job " + r.Job.ID
 	default:
-		key = "tally " + n.Tally.Job + " " + n.Tally.Part
+		key = "tally " + r.Claim.Job + " " + r.Claim.FirstEntry
 	}
-	value, _ := json.Marshal(n) // plain strings and numbers cannot fail
+	value, _ := json.Marshal(r) // plain strings and numbers cannot fail
 	return &kgo.Record{Topic: topic, Key: []byte(key + " " + group), Value: value}
 }
 
-// parseNote gives the zero note for a record that some other program wrote.
-func parseNote(record *kgo.Record) (note, error) {
-	var n note
-	err := json.Unmarshal(record.Value, &n)
-	if n.Format > noteFormat {
-		return note{}, tooNew(record, fmt.Sprint(n.Format))
+func (r stateRecord) requestsReplay() bool {
+	return r.Job != nil || r.Entry != nil && r.Entry.State == Replaying
+}
+
+// parseStateRecord returns the zero value for a record that some other program wrote.
+func parseStateRecord(record *kgo.Record) (stateRecord, error) {
+	var r stateRecord
+	err := json.Unmarshal(record.Value, &r)
+	if r.Format > stateFormat {
+		return stateRecord{}, tooNew(record, fmt.Sprint(r.Format))
 	}
-	if err != nil || n.Format != noteFormat {
-		return note{}, nil
+	if err != nil || r.Format != stateFormat {
+		return stateRecord{}, nil
 	}
-	return n, nil
+	return r, nil
 }
 
 func tooNew(record *kgo.Record, format string) error {

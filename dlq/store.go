@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tailrace/config"
+	"tailrace/internal/kafkaconn"
 )
 
 // Store is the group's dead letters and their states. Both live in Kafka: every instance follows
@@ -23,19 +24,21 @@ type Store struct {
 	connection               []kgo.Opt
 	topic, stateTopic, group string
 	requested                chan struct{}
-	followed                 chan struct{}
+	// stopped is closed once follow has returned.
+	stopped chan struct{}
 
 	mu    sync.Mutex
 	index *index
-	// read is the next offset of each partition of the two topics.
-	read map[source]int64
+	// nextOffsets has the next offset to read in each partition of the two topics.
+	nextOffsets map[kafkaconn.TopicPartition]int64
 	// starts are the dead-letter topic's first offsets, as last seen.
 	starts map[int32]int64
-	// advanced is closed and replaced whenever read moves.
+	// advanced is closed and replaced whenever nextOffsets change.
 	advanced chan struct{}
 	// unreadable is set for good once the index is known to be wrong.
 	unreadable error
-	known      bool
+	// synced says that the latest Sync succeeded.
+	synced bool
 }
 
 // OpenStore starts to follow the topics, which need not exist yet, with a client that reaches
@@ -43,16 +46,16 @@ type Store struct {
 func OpenStore(cfg config.Config, connection ...kgo.Opt) (*Store, error) {
 	s := &Store{
 		connection: connection, topic: cfg.DLQTopic, stateTopic: cfg.DLQStateTopic(), group: cfg.Kafka.Group,
-		requested: make(chan struct{}, 1), followed: make(chan struct{}), advanced: make(chan struct{}),
-		index: newIndex(), read: map[source]int64{}, starts: map[int32]int64{},
+		requested: make(chan struct{}, 1), stopped: make(chan struct{}), advanced: make(chan struct{}),
+		index: newIndex(), nextOffsets: map[kafkaconn.TopicPartition]int64{}, starts: map[int32]int64{},
 	}
 	var err error
-	s.client, err = kgo.NewClient(slices.Concat(readerOptions(), []kgo.Opt{
+	s.client, err = kgo.NewClient(slices.Concat(kafkaconn.ReadCommittedOptions(), fetchOptions(), []kgo.Opt{
 		kgo.ConsumeTopics(s.topic, s.stateTopic),
-		// One partition keeps the notes in order, however many the topic has.
+		// One partition keeps the state records in order, however many the topic has.
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerLinger(0),
-		// An idempotent producer cannot give up on a record in flight. A note may repeat.
+		// An idempotent producer cannot give up on a record that it has sent. A state record may repeat.
 		kgo.DisableIdempotentWrite(),
 	}, connection)...)
 	if err != nil {
@@ -65,7 +68,7 @@ func OpenStore(cfg config.Config, connection ...kgo.Opt) (*Store, error) {
 // Close stops following the topics.
 func (s *Store) Close() {
 	s.client.Close()
-	<-s.followed
+	<-s.stopped
 }
 
 // Prepare creates the state topic if it is missing.
@@ -79,29 +82,30 @@ func (s *Store) Prepare(ctx context.Context) error {
 }
 
 func (s *Store) follow() {
-	defer close(s.followed)
+	defer close(s.stopped)
 	for {
 		fetches := s.client.PollFetches(context.Background())
 		if fetches.IsClientClosed() {
 			return
 		}
-		s.take(fetches)
+		s.addFetched(fetches)
 		if fetches.Err() != nil && fetches.NumRecords() == 0 {
 			time.Sleep(100 * time.Millisecond) // Sync reports what is wrong
 		}
 	}
 }
 
-func (s *Store) take(fetches kgo.Fetches) {
+func (s *Store) addFetched(fetches kgo.Fetches) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for record := range fetches.RecordsAll() {
-		at := source{record.Topic, record.Partition}
-		err := s.takeRecord(record)
-		if record.Offset < s.read[at] {
-			err = madeAnew(record.Topic)
+		partition := kafkaconn.PartitionOf(record)
+		err := s.addRecord(record)
+		if record.Offset < s.nextOffsets[partition] {
+			err = recreatedError(record.Topic)
 		}
-		if s.read[at] = record.Offset + 1; s.unreadable == nil {
+		s.nextOffsets[partition] = record.Offset + 1
+		if s.unreadable == nil {
 			s.unreadable = err
 		}
 	}
@@ -109,11 +113,11 @@ func (s *Store) take(fetches kgo.Fetches) {
 	s.advanced = make(chan struct{})
 }
 
-func madeAnew(topic string) error {
-	return fmt.Errorf("topic %q was made anew or lost records: start Tailrace again", topic)
+func recreatedError(topic string) error {
+	return fmt.Errorf("topic %q was recreated or lost records: start Tailrace again", topic)
 }
 
-func (s *Store) takeRecord(record *kgo.Record) error {
+func (s *Store) addRecord(record *kgo.Record) error {
 	if record.Topic == s.topic {
 		letter, err := parseLetter(record)
 		if letter.original != nil && letter.group == s.group {
@@ -121,13 +125,15 @@ func (s *Store) takeRecord(record *kgo.Record) error {
 		}
 		return err
 	}
-	n, err := parseNote(record)
-	if n.Group == s.group {
-		if s.index.addNote(n); n.Job != nil || n.Mark != nil && n.Mark.State == Replaying {
-			s.Nudge()
-		}
+	state, err := parseStateRecord(record)
+	if err != nil || state.Group != s.group {
+		return err
 	}
-	return err
+	s.index.addStateRecord(state)
+	if state.requestsReplay() {
+		s.Nudge()
+	}
+	return nil
 }
 
 // Sync returns once the store knows all that the topics held when it was called.
@@ -136,7 +142,7 @@ func (s *Store) Sync(ctx context.Context) (err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if ctx.Err() == nil {
-			s.known = err == nil
+			s.synced = err == nil
 		}
 	}()
 	for _, topic := range []string{s.stateTopic, s.topic} {
@@ -149,34 +155,40 @@ func (s *Store) Sync(ctx context.Context) (err error) {
 
 func (s *Store) syncTopic(ctx context.Context, topic string) error {
 	s.mu.Lock()
-	before := maps.Clone(s.read)
+	readBefore := maps.Clone(s.nextOffsets)
 	s.mu.Unlock()
+
 	starts, ends, err := s.bounds(ctx, topic)
-	if errors.Is(err, kerr.UnknownTopicOrPartition) && before[source{topic, 0}] == 0 {
+	neverRead := readBefore[kafkaconn.TopicPartition{Topic: topic, Partition: 0}] == 0
+	if errors.Is(err, kerr.UnknownTopicOrPartition) && neverRead {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	for partition, end := range ends {
-		at, start := source{topic, partition}, starts[partition].Offset
-		if end.Offset < before[at] {
-			return madeAnew(topic)
+	for number, end := range ends {
+		partition := kafkaconn.TopicPartition{Topic: topic, Partition: number}
+		if end.Offset < readBefore[partition] {
+			return recreatedError(topic)
 		}
-		if err := s.await(ctx, at, start, end.Offset); err != nil {
+		if err := s.awaitEnd(ctx, partition, starts[number].Offset, end.Offset); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) await(ctx context.Context, at source, start, end int64) error {
+// awaitEnd waits until a partition has been read to end, and forgets the dead letters from before start.
+func (s *Store) awaitEnd(ctx context.Context, partition kafkaconn.TopicPartition, start, end int64) error {
 	for {
 		s.mu.Lock()
-		if at.topic == s.topic && start > s.starts[at.partition] {
-			s.starts[at.partition] = start
-			s.index.forgetBefore(at.partition, start)
+		if partition.Topic == s.topic && start > s.starts[partition.Partition] {
+			s.starts[partition.Partition] = start
+			s.index.forgetBefore(partition.Partition, start)
 		}
-		reached, advanced, err := max(s.read[at], start) >= end, s.advanced, s.unreadable
+		reached := max(s.nextOffsets[partition], start) >= end
+		advanced := s.advanced
+		err := s.unreadable
 		s.mu.Unlock()
 		if reached || err != nil {
 			return err
@@ -189,10 +201,10 @@ func (s *Store) await(ctx context.Context, at source, start, end int64) error {
 	}
 }
 
-func (s *Store) write(ctx context.Context, notes []note) error {
-	records := make([]*kgo.Record, len(notes))
-	for i, n := range notes {
-		records[i] = n.record(s.stateTopic, s.group)
+func (s *Store) write(ctx context.Context, states []stateRecord) error {
+	records := make([]*kgo.Record, len(states))
+	for i, state := range states {
+		records[i] = state.encode(s.stateTopic, s.group)
 	}
 	if err := s.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return fmt.Errorf("write to topic %q (check that it exists and that Tailrace may write to it): %w", s.stateTopic, err)

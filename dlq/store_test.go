@@ -23,40 +23,40 @@ func must(t *testing.T, err error) {
 	}
 }
 
-type office struct {
+type fixture struct {
 	t      *testing.T
 	cfg    config.Config
 	broker kgo.Opt
 	client *kgo.Client
 }
 
-func newOffice(t *testing.T, partitions int32) *office {
+func newFixture(t *testing.T, partitions int32) *fixture {
 	cfg, _, err := config.Load(nil)
 	must(t, err)
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, cfg.DLQTopic), kfake.SeedTopics(1, cfg.DLQStateTopic()))
 	must(t, err)
 	t.Cleanup(cluster.Close)
-	o := &office{t: t, cfg: cfg, broker: kgo.SeedBrokers(cluster.ListenAddrs()...)}
-	o.client, err = kgo.NewClient(o.broker)
+	f := &fixture{t: t, cfg: cfg, broker: kgo.SeedBrokers(cluster.ListenAddrs()...)}
+	f.client, err = kgo.NewClient(f.broker)
 	must(t, err)
-	t.Cleanup(o.client.Close)
-	return o
+	t.Cleanup(f.client.Close)
+	return f
 }
 
-func (o *office) open() *Store {
-	s, err := OpenStore(o.cfg, o.broker)
-	must(o.t, err)
-	o.t.Cleanup(s.Close)
+func (f *fixture) open() *Store {
+	s, err := OpenStore(f.cfg, f.broker)
+	must(f.t, err)
+	f.t.Cleanup(s.Close)
 	return s
 }
 
-func (o *office) post(records ...*kgo.Record) {
-	must(o.t, o.client.ProduceSync(o.t.Context(), records...).FirstErr())
+func (f *fixture) produce(records ...*kgo.Record) {
+	must(f.t, f.client.ProduceSync(f.t.Context(), records...).FirstErr())
 }
 
-func (o *office) letter(table string, offset int64, reason Reason) *kgo.Record {
+func (f *fixture) letter(table string, offset int64, reason Reason) *kgo.Record {
 	original := &kgo.Record{Topic: "shop." + table, Offset: offset, Key: fmt.Append(nil, offset), Value: []byte("value")}
-	return Letter{Original: original, Table: table, Reason: reason, Cause: errors.New("cause")}.record(o.cfg.DLQTopic, o.cfg.Kafka.Group)
+	return Letter{Original: original, Table: table, Reason: reason, Cause: errors.New("cause")}.record(f.cfg.DLQTopic, f.cfg.Kafka.Group)
 }
 
 // listed reads two entries at a time.
@@ -75,20 +75,20 @@ func listed(t *testing.T, s *Store, filter Filter) string {
 }
 
 func TestFiltersAndPaging(t *testing.T) {
-	o := newOffice(t, 3)
+	f := newFixture(t, 3)
 	hourAgo := time.Now().Add(-time.Hour)
-	early, foreign := o.letter("a", 2, NoKey), Letter{Original: &kgo.Record{Topic: "shop.a", Offset: 7}, Table: "a", Reason: NoKey, Cause: errors.New("")}.record(o.cfg.DLQTopic, "another group")
+	early, foreign := f.letter("a", 2, NoKey), Letter{Original: &kgo.Record{Topic: "shop.a", Offset: 7}, Table: "a", Reason: NoKey, Cause: errors.New("")}.record(f.cfg.DLQTopic, "another group")
 	early.Timestamp = hourAgo.Add(-time.Hour)
-	o.post(o.letter("b", 1, BadValue), o.letter("a", 10, BadValue), early, o.letter("a", 9, BadValue), o.letter("b", 1, BadValue), o.letter("b", 5, NoKey),
-		foreign, &kgo.Record{Topic: o.cfg.DLQTopic, Value: []byte("not a letter")}, &kgo.Record{Topic: o.cfg.DLQStateTopic(), Value: []byte("not a note")})
-	s := o.open()
+	f.produce(f.letter("b", 1, BadValue), f.letter("a", 10, BadValue), early, f.letter("a", 9, BadValue), f.letter("b", 1, BadValue), f.letter("b", 5, NoKey),
+		foreign, &kgo.Record{Topic: f.cfg.DLQTopic, Value: []byte("not a letter")}, &kgo.Record{Topic: f.cfg.DLQStateTopic(), Value: []byte("not a state")})
+	s := f.open()
 	if n, err := s.Discard(t.Context(), Filter{Table: "b"}, true); n != 2 || err != nil {
 		t.Fatal(n, err)
 	}
 	if n, err := s.Discard(t.Context(), Filter{IDs: []string{"shop.b:0:5"}}, false); n != 1 || err != nil {
 		t.Fatal(n, err)
 	}
-	restarted := o.open()
+	restarted := f.open()
 	for _, c := range []struct {
 		filter Filter
 		want   string
@@ -117,13 +117,13 @@ func TestFiltersAndPaging(t *testing.T) {
 }
 
 func TestOriginalComesBackByteForByte(t *testing.T) {
-	o := newOffice(t, 1)
+	f := newFixture(t, 1)
 	// The original is itself a dead letter, so that it has headers like ours.
-	original := o.letter("inner", 1, NoKey)
+	original := f.letter("inner", 1, NoKey)
 	original.Topic, original.Partition, original.Offset, original.Timestamp, original.Value = "shop.a", 3, 4, time.UnixMilli(1e12), nil
 	original.Key = []byte{0xff, 0}
-	o.post(Letter{Original: original, Table: "a", Reason: Undecodable, Cause: errors.New("cause")}.record(o.cfg.DLQTopic, o.cfg.Kafka.Group))
-	entry, got, err := o.open().Get(t.Context(), "shop.a:3:4")
+	f.produce(Letter{Original: original, Table: "a", Reason: Undecodable, Cause: errors.New("cause")}.record(f.cfg.DLQTopic, f.cfg.Kafka.Group))
+	entry, got, err := f.open().Get(t.Context(), "shop.a:3:4")
 	must(t, err)
 	if diff := cmp.Diff(original, got, cmp.AllowUnexported(kgo.RecordAttrs{})); diff != "" || entry.Reason != Undecodable || entry.Table != "a" {
 		t.Errorf("%+v\n%s", entry, diff)
@@ -131,13 +131,13 @@ func TestOriginalComesBackByteForByte(t *testing.T) {
 }
 
 func TestDeletedLettersLeaveTheList(t *testing.T) {
-	o := newOffice(t, 1)
-	o.post(o.letter("a", 1, NoKey), o.letter("a", 2, NoKey))
-	s := o.open()
+	f := newFixture(t, 1)
+	f.produce(f.letter("a", 1, NoKey), f.letter("a", 2, NoKey))
+	s := f.open()
 	before := listed(t, s, Filter{})
 	var cut kadm.Offsets
-	cut.AddOffset(o.cfg.DLQTopic, 0, 1, -1)
-	_, err := kadm.NewClient(o.client).DeleteRecords(t.Context(), cut)
+	cut.AddOffset(f.cfg.DLQTopic, 0, 1, -1)
+	_, err := kadm.NewClient(f.client).DeleteRecords(t.Context(), cut)
 	must(t, err)
 	if after := listed(t, s, Filter{}); before != "a:0:1 a:0:2" || after != "a:0:2" {
 		t.Errorf("before %q, after %q", before, after)
@@ -146,20 +146,20 @@ func TestDeletedLettersLeaveTheList(t *testing.T) {
 
 // The records are spelled out, because later releases must read them.
 func TestFormat1IsRead(t *testing.T) {
-	o := newOffice(t, 1)
-	letter := &kgo.Record{Topic: o.cfg.DLQTopic, Timestamp: time.UnixMilli(5000)}
+	f := newFixture(t, 1)
+	letter := &kgo.Record{Topic: f.cfg.DLQTopic, Timestamp: time.UnixMilli(5000)}
 	for _, h := range []string{"format=1", "topic=shop.a", "partition=2", "offset=3", "timestamp=4000", "group=tailrace", "table=a", "reason=no-key", "error=first"} {
 		name, value, _ := strings.Cut(h, "=")
 		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: "tailrace." + name, Value: []byte(value)})
 	}
-	o.post(letter)
+	f.produce(letter)
 	for _, value := range []string{
 		`"job":{"id":"j","matched":1}`, `"tally":{"job":"j","part":"shop.a:2:3","applied":0,"stale":0,"failed":1,"need_snapshot":0}`,
 		`"mark":{"id":"shop.a:2:3","letter":{"partition":0,"offset":0,"time":5000},"state":"pending","reason":"bad-value","error":"second"}`,
 	} {
-		o.post(&kgo.Record{Topic: o.cfg.DLQStateTopic(), Value: []byte(`{"tailrace":1,"group":"tailrace",` + value + "}")})
+		f.produce(&kgo.Record{Topic: f.cfg.DLQStateTopic(), Value: []byte(`{"tailrace":1,"group":"tailrace",` + value + "}")})
 	}
-	s := o.open()
+	s := f.open()
 	entry, _, err := s.Get(t.Context(), "shop.a:2:3")
 	must(t, err)
 	job, err := s.Job(t.Context(), "j")
@@ -167,7 +167,7 @@ func TestFormat1IsRead(t *testing.T) {
 		t.Errorf("got %+v, %+v, %v", entry, job, err)
 	}
 
-	o.post(&kgo.Record{Topic: o.cfg.DLQStateTopic(), Value: []byte(`{"tailrace":2}`)})
+	f.produce(&kgo.Record{Topic: f.cfg.DLQStateTopic(), Value: []byte(`{"tailrace":2}`)})
 	if _, _, err := s.List(t.Context(), Filter{}, "", 1); err == nil || !strings.Contains(err.Error(), "upgrade Tailrace") {
 		t.Errorf("a newer format gives %v", err)
 	}
@@ -175,15 +175,15 @@ func TestFormat1IsRead(t *testing.T) {
 
 func TestAHundredThousandEntriesTakeLittleMemory(t *testing.T) {
 	const entries = 100_000
-	o := newOffice(t, 1)
+	f := newFixture(t, 1)
 	payload, cause := []byte(strings.Repeat("payload ", 128)), strings.Repeat("each error is long and its own. ", 10)
 	for first := int64(0); first < entries; first += 5000 {
 		var records []*kgo.Record
 		for offset := first; offset < first+5000; offset++ {
 			original := &kgo.Record{Topic: "shop.a", Offset: offset, Value: payload}
-			records = append(records, Letter{Original: original, Table: "a", Reason: BadValue, Cause: fmt.Errorf("%d: %s", offset, cause)}.record(o.cfg.DLQTopic, o.cfg.Kafka.Group))
+			records = append(records, Letter{Original: original, Table: "a", Reason: BadValue, Cause: fmt.Errorf("%d: %s", offset, cause)}.record(f.cfg.DLQTopic, f.cfg.Kafka.Group))
 		}
-		o.post(records...)
+		f.produce(records...)
 	}
 	heap := func() int64 {
 		var stats runtime.MemStats
@@ -192,7 +192,7 @@ func TestAHundredThousandEntriesTakeLittleMemory(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	before, s, count := heap(), o.open(), 0
+	before, s, count := heap(), f.open(), 0
 	for after, more := "", true; more; more = after != "" {
 		page, next, err := s.List(t.Context(), Filter{}, after, 1000)
 		must(t, err)
@@ -209,15 +209,15 @@ func TestAHundredThousandEntriesTakeLittleMemory(t *testing.T) {
 }
 
 func TestTopicThatWasJustMadeIsNotTakenForMissing(t *testing.T) {
-	o := newOffice(t, 1)
-	o.cfg.DLQTopic = "late"
-	s, err := OpenStore(o.cfg, o.broker, kgo.MetadataMinAge(2*time.Second))
+	f := newFixture(t, 1)
+	f.cfg.DLQTopic = "late"
+	s, err := OpenStore(f.cfg, f.broker, kgo.MetadataMinAge(2*time.Second))
 	must(t, err)
 	defer s.Close()
 	must(t, s.Sync(t.Context()))
-	_, err = kadm.NewClient(o.client).CreateTopic(t.Context(), 1, 1, nil, o.cfg.DLQTopic)
+	_, err = kadm.NewClient(f.client).CreateTopic(t.Context(), 1, 1, nil, f.cfg.DLQTopic)
 	must(t, err)
-	o.post(o.letter("orders", 1, BadValue))
+	f.produce(f.letter("orders", 1, BadValue))
 	if entries, _, err := s.List(t.Context(), Filter{}, "", 10); err != nil || len(entries) != 1 {
 		t.Errorf("got %v, %v", entries, err)
 	}

@@ -26,7 +26,7 @@ func NewWriter(cfg config.Config, connection ...kgo.Opt) (*Writer, error) {
 		// The topic's own limit decides what is too large.
 		kgo.ProducerBatchMaxBytes(64 << 20),
 		kgo.ProducerLinger(0),
-		// An idempotent producer cannot give up on a record in flight. A letter may repeat anyway.
+		// An idempotent producer cannot give up on a record that it has sent. A dead letter may repeat anyway.
 		kgo.DisableIdempotentWrite(),
 	}, connection...)...)
 	if err != nil {
@@ -38,7 +38,7 @@ func NewWriter(cfg config.Config, connection ...kgo.Opt) (*Writer, error) {
 // Close drops the connections.
 func (w *Writer) Close() { w.client.Close() }
 
-// Prepare creates the topic if it is missing. It returns a warning if the topic can lose letters
+// Prepare creates the topic if it is missing. It returns a warning if the topic can lose dead letters
 // to retention, and an error if it can lose them to compaction.
 func (w *Writer) Prepare(ctx context.Context) (warning string, err error) {
 	admin := kadm.NewClient(w.client)
@@ -62,7 +62,8 @@ func ensureTopic(ctx context.Context, admin *kadm.Client, topic string, settings
 	if !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return false, err
 	}
-	if _, err = admin.CreateTopic(ctx, 1, -1, settings, topic); errors.Is(err, kerr.TopicAlreadyExists) {
+	_, err = admin.CreateTopic(ctx, 1, -1, settings, topic)
+	if errors.Is(err, kerr.TopicAlreadyExists) {
 		err = nil
 	}
 	return true, err
@@ -78,17 +79,18 @@ func (w *Writer) checkRetention(ctx context.Context, admin *kadm.Client) (warnin
 		return fmt.Sprintf("cannot check that dead-letter topic %q keeps its records: %v", w.topic, err), nil
 	}
 	for _, setting := range topic.Configs {
-		switch value := setting.MaybeValue(); {
+		value := setting.MaybeValue()
+		switch {
 		case setting.Key == "cleanup.policy" && strings.Contains(value, "compact"):
-			return "", fmt.Errorf("dead-letter topic %q is compacted, so a letter would erase earlier ones with its key: set its cleanup.policy to delete", w.topic)
+			return "", fmt.Errorf("dead-letter topic %q is compacted, so a dead letter would erase earlier ones with its key: set its cleanup.policy to delete", w.topic)
 		case (setting.Key == "retention.ms" || setting.Key == "retention.bytes") && value != "-1":
-			warning = fmt.Sprintf("dead-letter topic %q has %s=%s and will discard letters: set it to -1", w.topic, setting.Key, value)
+			warning = fmt.Sprintf("dead-letter topic %q has %s=%s and will discard dead letters: set it to -1", w.topic, setting.Key, value)
 		}
 	}
 	return warning, nil
 }
 
-// Write returns nil only once the brokers have acknowledged every letter.
+// Write returns nil only once the brokers have acknowledged every dead letter.
 func (w *Writer) Write(ctx context.Context, letters []Letter) error {
 	records := make([]*kgo.Record, len(letters))
 	letterOf := make(map[*kgo.Record]Letter, len(letters))
@@ -97,8 +99,9 @@ func (w *Writer) Write(ctx context.Context, letters []Letter) error {
 		letterOf[records[i]] = letter
 	}
 	for _, result := range w.client.ProduceSync(ctx, records...) {
-		// A batch is refused as a whole, so a letter is too large only if it is refused alone.
-		letter, err := letterOf[result.Record], result.Err
+		// A batch is refused as a whole, so a dead letter is too large only if it is refused alone.
+		letter := letterOf[result.Record]
+		err := result.Err
 		if tooLarge(err) {
 			err = w.client.ProduceSync(ctx, letter.record(w.topic, w.group)).FirstErr()
 		}
