@@ -33,7 +33,7 @@ func New(cfg config.Config, dest destinations.Destination, log *zap.Logger) *App
 	env := &tablewriter.Environment{
 		Config:      &cfg,
 		Destination: dest,
-		Forms:       decode.NewForms(cfg.Decoding),
+		Decoders:    decode.NewFactory(cfg.Decoding),
 		Monitor:     metrics.NewMonitor(cfg.Kafka.Group, dest.String(), cfg.BufferBytes),
 		Log:         log,
 	}

@@ -156,7 +156,7 @@ func TestDeadLetterTooLargeToCopyBecomesAPointer(t *testing.T) {
 	w.produce(garbage(), large, garbage())
 	in := w.start(RunOptions{UntilCaughtUp: true})
 	must(t, in.wait())
-	in.awaitLog("will discard letters")
+	in.awaitLog("will discard dead letters")
 	got := map[string]string{}
 	for _, letter := range w.deadLetters() {
 		got[headerOf(letter, "offset")] += fmt.Sprintf("%d bytes, pointer=%s", len(letter.Value), headerOf(letter, "pointer"))

@@ -87,7 +87,7 @@ func (w *memoryWarehouse) Evolve(_ context.Context, plan schemaevo.Plan) error {
 	if !t.Equal(plan.From) {
 		return nil
 	}
-	record, err := plan.To.Record()
+	record, err := plan.To.Metadata()
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ func after(t *testing.T, table Table, arrival Arrival) Table {
 	if err != nil {
 		t.Fatal(err)
 	}
-	stored, err := plan.To.Record()
+	stored, err := plan.To.Metadata()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +40,7 @@ type event struct {
 
 func (s event) arrival() Arrival {
 	arrival := Arrival{
-		Sightings: []Sighting{{cdc.Position{A: s.position}, cdc.Position{A: s.position}, strings.Fields(s.columns), !s.schemaless}},
+		Sightings: []ColumnSet{{cdc.Position{A: s.position}, cdc.Position{A: s.position}, strings.Fields(s.columns), !s.schemaless}},
 		Dropping:  &Dropping{time.Unix(s.hour*3600, 0), time.Hour},
 	}
 	for name := range strings.FieldsSeq(s.columns) {

@@ -56,8 +56,8 @@ func (p *storedPosition) UnmarshalText(text []byte) error {
 	return err
 }
 
-// Record returns the table metadata as JSON. A destination stores it beside the table, and passes it to Restore.
-func (t Table) Record() (string, error) {
+// Metadata returns the table metadata as JSON. A destination stores it beside the table, and passes it to Restore.
+func (t Table) Metadata() (string, error) {
 	m := metadata{
 		Format:         metadataFormat,
 		ID:             t.ID,

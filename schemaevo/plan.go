@@ -35,7 +35,7 @@ type Arrival struct {
 	// Sightings say which columns the events had, at which positions. They cover every event that Fields
 	// came from. Give them even while Dropping is nil: a column is dropped only if the table metadata has
 	// a position at which the source had it.
-	Sightings []Sighting
+	Sightings []ColumnSet
 	// Dropping is nil if no column may be dropped.
 	Dropping *Dropping
 	// Backfill has, by source column, the default in the earliest event with that column, or NULL if it

@@ -8,8 +8,8 @@ import (
 	"tailrace/typing"
 )
 
-// Sighting is a set of source columns, with the range of positions of the events that had exactly that set.
-type Sighting struct {
+// ColumnSet is a set of source columns, with the range of positions of the events that had exactly that set.
+type ColumnSet struct {
 	// First is the lowest position of those events, and Position the highest. Position is none if any
 	// of the events had no position.
 	First, Position cdc.Position
@@ -97,7 +97,7 @@ func (p presence) mayExistSince(position cdc.Position) bool {
 }
 
 // add takes in a group of events that have the column.
-func (p *presence) add(events Sighting) {
+func (p *presence) add(events ColumnSet) {
 	p.listed = true
 	if events.Position.None() {
 		p.withoutPosition = true

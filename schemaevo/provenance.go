@@ -21,8 +21,8 @@ type Provenance struct {
 }
 
 // Note adds what one event shows. Pass the zero value for what it does not show.
-func (p *Provenance) Note(sourceTable, keyFormat string, topicTraits uint8) {
-	p.Habits |= topicTraits
+func (p *Provenance) Note(sourceTable, keyFormat string, topicFacts uint8) {
+	p.Habits |= topicFacts
 	keepFirstTwo(&p.SourceTable, &p.OtherSourceTable, sourceTable)
 	keepFirstTwo(&p.KeyForm, &p.OtherKeyForm, keyFormat)
 }

@@ -65,7 +65,7 @@ func TestMetadataFormat(t *testing.T) {
 	if !table.Equal(want) {
 		t.Errorf("restored %+v", table)
 	}
-	if again, err := table.Record(); again != stored || err != nil {
+	if again, err := table.Metadata(); again != stored || err != nil {
 		t.Errorf("stored again as %s, %v", again, err)
 	}
 	for invalid, want := range map[string]string{

@@ -202,7 +202,7 @@ func TestCheckGoesOnAfterFailures(t *testing.T) {
 		"WARN  topic shop.a.typo: does not exist",
 		"FAIL  dead-letter topic tailrace.dlq: ", "is compacted",
 		"WARN  state topic tailrace.dlq.state: has cleanup.policy=delete",
-		"FAIL  table lost: the group's offset in partition 0", "it is 1, and the log runs from 2 to 3",
+		"FAIL  table lost: the group's offset in partition 0", "it is 1, and the partition runs from 2 to 3",
 		"WARN  table trimmed: run would log: the start of the topic was deleted",
 		"plan  table trimmed: could not be looked at; if it is new, it would be created with key (id): id integer, n integer",
 		"FAIL  topic shop.a.garbled: 2 of 2 sampled record(s) would be dead-lettered")

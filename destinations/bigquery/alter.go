@@ -69,7 +69,7 @@ func (s dataset) truncation(table schemaevo.Table) mergesql.Truncation {
 // finalTransaction is the last statement of a plan. It stores the table metadata, runs the steps, and
 // carries out the plan's truncate and backfills.
 func (s dataset) finalTransaction(plan schemaevo.Plan, from fence, steps ...string) (statement, error) {
-	metadata, err := plan.To.Record()
+	metadata, err := plan.To.Metadata()
 	if plan.Truncates() {
 		t := s.truncation(plan.To)
 		steps = append(steps, "IF EXISTS (\n"+t.Unordered()+"\n) THEN\n  RAISE USING MESSAGE = '"+unorderedMessage+"';\nEND IF", t.Remove())

@@ -72,7 +72,7 @@ func (d *destination) expectedMetadata(table schemaevo.Table) (string, error) {
 	if last, ok := stored.(description); ok && last.table.Equal(table) {
 		return last.fence.metadata, nil
 	}
-	return table.Record()
+	return table.Metadata()
 }
 
 func catalog(table *bigquery.TableMetadata) (columns []schemaevo.Column) {

@@ -26,7 +26,7 @@ func (d *destination) rename(ctx context.Context, plan schemaevo.Plan, now descr
 				"and cannot be renamed: rename or exclude the new one at the source", r.From, plan.To.Name)
 		}
 	}
-	metadata, err := plan.Renamed().Record()
+	metadata, err := plan.Renamed().Metadata()
 	if err != nil {
 		return fence{}, err
 	}

@@ -171,7 +171,7 @@ func (s *session) checkAdoption(ctx context.Context, names tables, before descri
 // makes the next reader finish the renames. It returns no table if another instance's plan came first.
 func (s *session) rename(ctx context.Context, names tables, before description, plan schemaevo.Plan) (description, error) {
 	table := plan.Renamed()
-	want, err := table.Record()
+	want, err := table.Metadata()
 	if err != nil {
 		return description{}, err
 	}

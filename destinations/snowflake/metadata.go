@@ -55,7 +55,7 @@ func (s *session) readMetadata(ctx context.Context, names tables) (metadataRow, 
 // updateMetadata stores table's metadata, if the row meets the condition. MARKED has a digest of each
 // source column that was renamed because another, differing only by case, took its name.
 func updateMetadata(names tables, table schemaevo.Table, renames []schemaevo.Rename, condition statement) (statement, error) {
-	text, err := table.Record()
+	text, err := table.Metadata()
 	var renaming []byte
 	if err == nil && len(renames) > 0 {
 		renaming, err = json.Marshal(renames)

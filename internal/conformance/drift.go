@@ -57,11 +57,11 @@ func columnsAreWidenedOrRepaired(t *testing.T, s Subject) {
 
 // schemaAt is an event whose schema has these fields.
 func schemaAt(n int, fields ...typing.Field) schemaevo.Arrival {
-	sighting := schemaevo.Sighting{Position: at(n).Position, Complete: true}
+	sighting := schemaevo.ColumnSet{Position: at(n).Position, Complete: true}
 	for _, f := range fields {
 		sighting.Columns = append(sighting.Columns, f.Name)
 	}
-	return schemaevo.Arrival{Fields: fields, Sightings: []schemaevo.Sighting{sighting}}
+	return schemaevo.Arrival{Fields: fields, Sightings: []schemaevo.ColumnSet{sighting}}
 }
 
 func columnIsBackfilledOnceAndDropped(t *testing.T, s Subject) {

@@ -33,14 +33,14 @@ func TestRowsAndEventsThatLookLikeDebeziumsOwn(t *testing.T) {
 }
 
 func TestEventTypeGoesByWhatTheTableHasHad(t *testing.T) {
-	for habits, want := range map[Habits]string{
+	for facts, want := range map[TopicFacts]string{
 		0:                             "!could be a Phoenix delete",
 		phoenixEvents | flattenedRows: "!could be a Phoenix delete",
 		phoenixEvents:                 "delete [id=integer:1]",
 		flattenedRows:                 "upsert [id=integer:1] id=integer:1 tenant=text:a event_type=text:delete",
 	} {
 		d := newDecoder(Options{})
-		d.Recall(habits)
+		d.RestoreTopicFacts(facts)
 		play(t, d, []step{{one, `{"id":1,"tenant":"a","event_type":"delete"}`, want, nil}})
 	}
 }

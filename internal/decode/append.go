@@ -116,7 +116,7 @@ func (d *Decoder) appendRow(ctx context.Context, c *change) error {
 func (d *Decoder) appendedKey(ctx context.Context, c *change) (Tuple, error) {
 	key, err := d.readMessageKey(ctx, c.record)
 	switch {
-	case errors.Is(err, ErrRegistryAway), errors.Is(err, ErrSetup), errors.Is(err, ErrOverLimit):
+	case errors.Is(err, ErrRegistryUnreachable), errors.Is(err, ErrSetup), errors.Is(err, ErrOverLimit):
 		return Tuple{}, err
 	case errors.Is(err, errBinaryKey):
 		return d.keyAsOneColumn(c, typing.NewBytes(view(c.record.Key)))

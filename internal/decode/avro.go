@@ -51,7 +51,7 @@ func (d *Decoder) avroSchema(ctx context.Context, id registry.ID, cache *schemaC
 		return cached, nil
 	}
 	schema := &avroSchema{id: id}
-	if schema.Schema, err = d.forms.registry.Schema(ctx, id); err != nil {
+	if schema.Schema, err = d.factory.registry.Schema(ctx, id); err != nil {
 		return nil, err
 	}
 	if schema.layout, err = cache.compile(schema.Connect); err != nil {

@@ -53,9 +53,9 @@ func (r javaRecord) json(t testing.TB) *kgo.Record {
 	return step{key: line.Key, value: adjusted}.record()
 }
 
-// javaForms has a mock of Apicurio's API with the schemas that its converter registered, and then
+// javaFactory has a mock of Apicurio's API with the schemas that its converter registered, and then
 // any more. A schema's version is its id.
-func javaForms(t testing.TB, more ...string) *Forms {
+func javaFactory(t testing.TB, more ...string) *Factory {
 	type schema struct {
 		Content    string
 		References json.RawMessage
@@ -84,16 +84,16 @@ func javaForms(t testing.TB, more ...string) *Forms {
 	}
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
-	return NewForms(config.Decoding{Placeholder: defaultPlaceholder, FlattenedPrefix: "__",
+	return NewFactory(config.Decoding{Placeholder: defaultPlaceholder, FlattenedPrefix: "__",
 		Registry: config.Registry{URLs: []string{server.URL + "/apis/registry/v2"}, IDs: "global"}})
 }
 
 func TestAvroFromJavaGivesWhatItsJSONDoes(t *testing.T) {
-	forms, framings := javaForms(t), map[string]int{}
+	factory, framings := javaFactory(t), map[string]int{}
 	for _, r := range readLines[javaRecord](t, "avro/records.jsonl") {
 		framings[r.Framing]++
-		want, wantErr := forms.NewDecoder(Options{}).Decode(t.Context(), r.json(t))
-		got, err := forms.NewDecoder(Options{}).Decode(t.Context(), r.avro())
+		want, wantErr := factory.NewDecoder(Options{}).Decode(t.Context(), r.json(t))
+		got, err := factory.NewDecoder(Options{}).Decode(t.Context(), r.avro())
 		name := fmt.Sprintf("line %d of %s, %s", r.Line+1, r.Capture, r.Framing)
 		if err = errors.Join(err, wantErr); err != nil {
 			t.Errorf("%s: %v", name, err)
@@ -120,12 +120,12 @@ func TestAvroFromJavaGivesWhatItsJSONDoes(t *testing.T) {
 
 func TestAvroThatNoConverterWrote(t *testing.T) {
 	const framing = "\x00\x00\x00\x03\xe8"
-	forms := javaForms(t,
+	factory := javaFactory(t,
 		`{"type":"record","name":"Paid","fields":[{"name":"sum","type":{"type":"bytes","logicalType":"decimal","precision":4,"scale":2}},`+
 			`{"name":"at","type":{"type":"long","logicalType":"timestamp-micros"}}]}`,
 		`{"type":"record","name":"Images","fields":[{"name":"after","type":{"type":"record","name":"Row","fields":[{"name":"id","type":"int"}]}}]}`,
 		`"string"`)
-	play(t, forms.NewDecoder(Options{Append: true}), []step{
+	play(t, factory.NewDecoder(Options{Append: true}), []step{
 		{"\x00\x00\x00\x03\xea\x02k", framing + "\x02\x7b\x02", "upsert [] sum=decimal:1.23 at=timestamp:1970-01-01T00:00:00.000001 message_key=text:k", nil},
 		{"", framing + "\x02\x7b", "!do not fit", nil},
 		{"", framing + "\x02\x7b\x02\x02", "!left over", nil},
@@ -133,13 +133,13 @@ func TestAvroThatNoConverterWrote(t *testing.T) {
 		{"", "\x00\x00\x00\x09\x09", "!does not have it", nil},
 	})
 	data := `"` + base64.StdEncoding.EncodeToString([]byte("\x00\x00\x00\x03\xe9\x02")) + `","datacontenttype":"application/avro"`
-	play(t, forms.NewDecoder(Options{}), []step{{one, cloudEvent("c", data), "upsert [id=integer:1] id=integer:1 at 0:950/950", nil}})
+	play(t, factory.NewDecoder(Options{}), []step{{one, cloudEvent("c", data), "upsert [id=integer:1] id=integer:1 at 0:950/950", nil}})
 }
 
 // Each record is one that an envelope's plan must read as the general path does, or leave to it.
 func TestAvroEnvelopePlan(t *testing.T) {
 	const framing, key = "\x00\x00\x00\x03\xe8", `{"id":1}`
-	forms := javaForms(t, `{"type":"record","name":"Envelope","fields":[`+
+	factory := javaFactory(t, `{"type":"record","name":"Envelope","fields":[`+
 		`{"name":"after","type":["null",{"type":"record","name":"Row","fields":[{"name":"id","type":"int"},{"name":"real","type":"float"},`+
 		`{"name":"day","type":{"type":"int","logicalType":"date"}},{"name":"note","type":["string","null"]}]}]},`+
 		`{"name":"source","type":{"type":"record","name":"Source","fields":[{"name":"db","type":"string"},{"name":"lsn","type":"long"}]}},`+
@@ -148,7 +148,7 @@ func TestAvroEnvelopePlan(t *testing.T) {
 		return framing + "\x02\x02\xcd\xcc\xcc\x3d" + day + "\x00\x02" + note + "\x02" + db + "\x0e\x02" + op + "\x10"
 	}
 	const row = `id=integer:1 real=float:0.1 day=date:1970-01-02 note=text:"`
-	d := forms.NewDecoder(Options{})
+	d := factory.NewDecoder(Options{})
 	play(t, d, []step{{key, record("\x02", `"`, "d", "c"), "upsert [id=integer:1] " + row + " at 0:7/7", nil}})
 	if len(d.scalars) != 3 {
 		t.Errorf("the plan lifted %v", d.scalars)
@@ -160,7 +160,7 @@ func TestAvroEnvelopePlan(t *testing.T) {
 		{key, record("\x02", "n", "d", "c") + "\x00", "!left over", nil},
 		{key, strings.TrimSuffix(record("\x02", "n", "d", "c"), "\x10"), "!do not fit", nil},
 	})
-	play(t, forms.NewDecoder(Options{Append: true}), []step{{"", record("\x02", "n", "d", "x"),
+	play(t, factory.NewDecoder(Options{Append: true}), []step{{"", record("\x02", "n", "d", "x"),
 		`upsert [] after=json:{"id":1,"real":0.1,"day":"1970-01-02","note":"n"} source=json:{"db":"d","lsn":7} op=text:x ts_ms=integer:8`, nil}})
 }
 
@@ -175,14 +175,14 @@ func TestAvroWithoutARegistryIsNotTheRecordsFault(t *testing.T) {
 
 // BenchmarkForms decodes one captured insert in each encoding.
 func BenchmarkForms(b *testing.B) {
-	forms := javaForms(b)
+	factory := javaFactory(b)
 	for _, table := range []string{"key_change", "all_types"} {
 		records := readLines[javaRecord](b, "avro/records.jsonl")
 		r := records[slices.IndexFunc(records, func(r javaRecord) bool { return r.Capture == "postgres/"+table+".jsonl" && r.Framing == "confluent" })]
 		bare := javaRecord{Capture: "postgres/" + table + ".noschema.jsonl", Line: r.Line}
 		for i, record := range []*kgo.Record{r.json(b), bare.json(b), r.avro()} {
 			b.Run(table+"/"+[]string{"json", "schemaless", "avro"}[i], func(b *testing.B) {
-				d, columns := forms.NewDecoder(Options{}), 0
+				d, columns := factory.NewDecoder(Options{}), 0
 				for b.Loop() {
 					event, err := d.Decode(b.Context(), record)
 					if columns = len(event.Row.Values); err != nil || columns == 0 {

@@ -27,8 +27,8 @@ var (
 
 // Errors that are not the record's fault.
 var (
-	// ErrRegistryAway is transient: the registry is unreachable, so decode the record again later.
-	ErrRegistryAway = registry.ErrAway
+	// ErrRegistryUnreachable is transient: the registry is unreachable, so decode the record again later.
+	ErrRegistryUnreachable = registry.ErrUnreachable
 	// ErrSetup is permanent until a setting changes.
 	ErrSetup = registry.ErrSetup
 )
@@ -40,29 +40,29 @@ type Event struct {
 	// Truncate marks the emptying of the table. The event has no key and no row.
 	Truncate bool
 	Op       cdc.Op
-	// Letter is Debezium's op: 'c', 'u', 'r', 'd' or 't'. It is 0 if the record does not say.
-	Letter byte
+	// DebeziumOp is Debezium's op: 'c', 'u', 'r', 'd' or 't'. It is 0 if the record does not say.
+	DebeziumOp byte
 	// Created marks an insert or a snapshot read, for which the mirror has no earlier values.
 	Created bool
 	// Partial marks a row whose absent columns are unchanged rather than NULL.
 	Partial bool
-	// Toasts reports whether the connector can send placeholders for unchanged (TOAST) values.
-	Toasts bool
-	// NullsInDoubt marks a row in which a NULL in an Unmarked column may be an unchanged value.
-	NullsInDoubt bool
+	// MayHavePlaceholders reports whether the connector can send placeholders for unchanged (TOAST) values.
+	MayHavePlaceholders bool
+	// NullMayBeUnchanged marks a row in which a NULL in an ColumnsWithoutPlaceholder column may be an unchanged value.
+	NullMayBeUnchanged bool
 	// Loose marks an event from an initial snapshot, or one without a position.
 	Loose bool
-	// Rising marks a streamed event of a connector whose positions rise along a partition.
-	Rising bool
+	// PositionsIncrease marks a streamed event of a connector whose positions rise along a partition.
+	PositionsIncrease bool
 	// MergesShards is set if Options.Key leaves out the column that topic routing adds to the key, so
 	// that rows of different shards can have the same key.
 	MergesShards bool
-	// Habits is what is remembered of the topic, as of this event. Store it before the event's row,
-	// and give it to Decoder.Recall after a restart.
-	Habits Habits
-	// KeyForm is the key's format, to be stored for Decoder.RecallKey. It is empty for a tombstone.
-	KeyForm  string
-	Position cdc.Position
+	// TopicFacts is what is remembered of the topic, as of this event. Store it before the event's row,
+	// and give it to Decoder.RestoreTopicFacts after a restart.
+	TopicFacts TopicFacts
+	// KeyFormat is the key's format, to be stored for Decoder.RestoreKeyFormat. It is empty for a tombstone.
+	KeyFormat string
+	Position  cdc.Position
 	// Serial tells apart the changes of one key at one position, and is the same when the
 	// connector sends a change again. It does not order them.
 	Serial Serial
@@ -88,19 +88,19 @@ type Tuple struct {
 	Values []typing.Value
 }
 
-// Forms holds what the decoders of all tables share. It is safe for concurrent use.
-type Forms struct {
+// Factory holds what the decoders of all tables share. It is safe for concurrent use.
+type Factory struct {
 	cfg      config.Decoding
 	registry *registry.Registry
 }
 
-// NewForms does no I/O.
-func NewForms(cfg config.Decoding) *Forms {
-	return &Forms{cfg: cfg, registry: registry.New(cfg.Registry)}
+// NewFactory does no I/O.
+func NewFactory(cfg config.Decoding) *Factory {
+	return &Factory{cfg: cfg, registry: registry.New(cfg.Registry)}
 }
 
 // Ping tries the schema registry, if one is set.
-func (f *Forms) Ping(ctx context.Context) error { return f.registry.Ping(ctx) }
+func (f *Factory) Ping(ctx context.Context) error { return f.registry.Ping(ctx) }
 
 // Options adjust the Decoder of one table.
 type Options struct {
@@ -117,7 +117,7 @@ type Options struct {
 // Decoder decodes the records of one table, and remembers their schemas. It is not safe for
 // concurrent use.
 type Decoder struct {
-	forms   *Forms
+	factory *Factory
 	options Options
 	values  valueReader
 	topic   topicMemory
@@ -137,8 +137,8 @@ type Decoder struct {
 }
 
 // NewDecoder returns a Decoder for one table.
-func (f *Forms) NewDecoder(options Options) *Decoder {
-	d := &Decoder{forms: f, options: options, values: newValueReader(f.cfg.Placeholder)}
+func (f *Factory) NewDecoder(options Options) *Decoder {
+	d := &Decoder{factory: f, options: options, values: newValueReader(f.cfg.Placeholder)}
 	d.keySchemas.compile = d.values.compileLayout
 	d.valueSchemas.compile = d.values.compileLayout
 	d.dataSchemas.compile = d.values.compileLayout
@@ -150,11 +150,11 @@ func (f *Forms) NewDecoder(options Options) *Decoder {
 // a tombstone that comes before any value cannot be read if its key does not name its columns.
 func (d *Decoder) ExpectKey(key []typing.Field) { d.topic.expectKey(key) }
 
-// Recall gives the Decoder the Habits of the events that earlier Decoders of its table returned.
-func (d *Decoder) Recall(habits Habits) { d.topic.recallHabits(habits) }
+// RestoreTopicFacts gives the Decoder the TopicFacts of the events that earlier Decoders of its table returned.
+func (d *Decoder) RestoreTopicFacts(facts TopicFacts) { d.topic.restoreFacts(facts) }
 
 // Decode decodes one record, whose bytes must not change while the event is in use. Errors quote
-// none of the record's values. Any error but ErrRegistryAway and ErrSetup is the record's fault.
+// none of the record's values. Any error but ErrRegistryUnreachable and ErrSetup is the record's fault.
 func (d *Decoder) Decode(ctx context.Context, record *kgo.Record) (Event, error) {
 	if size := len(record.Key) + len(record.Value); size > maxRecordBytes {
 		return Event{}, fmt.Errorf("%w: it has %d bytes, and the most is %d; leave large columns out with the connector's column.exclude.list",
@@ -168,9 +168,9 @@ func (d *Decoder) Decode(ctx context.Context, record *kgo.Record) (Event, error)
 	if err != nil {
 		return Event{}, err
 	}
-	c.Toasts = c.Toasts || slices.ContainsFunc(c.Row.Values, typing.Value.IsUnchanged)
-	c.NullsInDoubt = d.nullsInDoubt(&c)
-	c.Habits = d.topic.habitsToStore()
+	c.MayHavePlaceholders = c.MayHavePlaceholders || slices.ContainsFunc(c.Row.Values, typing.Value.IsUnchanged)
+	c.NullMayBeUnchanged = d.nullMayBeUnchanged(&c)
+	c.TopicFacts = d.topic.factsToStore()
 	return c.Event, nil
 }
 
@@ -230,9 +230,9 @@ func (d *Decoder) allocate(n int) []typing.Value {
 	return values
 }
 
-// Rest releases the current block of values. Call it when the topic is idle: the values already
+// ReleaseMemory releases the current block of values. Call it when the topic is idle: the values already
 // handed out point into their records, so the block would keep those records in memory.
-func (d *Decoder) Rest() { d.spare = nil }
+func (d *Decoder) ReleaseMemory() { d.spare = nil }
 
 // view shares b's memory, which saves an allocation for every text value.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

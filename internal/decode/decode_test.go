@@ -248,7 +248,7 @@ func FuzzDecode(f *testing.F) {
 }
 
 func newTestDecoder(placeholder string, key []string) *Decoder {
-	return NewForms(config.Decoding{Placeholder: placeholder}).NewDecoder(Options{Key: key})
+	return NewFactory(config.Decoding{Placeholder: placeholder}).NewDecoder(Options{Key: key})
 }
 
 func (d *Decoder) decode(key, value []byte) (Event, error) {

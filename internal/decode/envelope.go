@@ -44,7 +44,7 @@ func (d *Decoder) isEnvelope(ctx context.Context, c *change, all members) (bool,
 		return false, nil
 	}
 	extra := slices.DeleteFunc(slices.Clone(all), func(m member) bool { return isEnvelopeMember(m.name) })
-	hasFlatteningField := extra.has(deletedField) || extra.has(d.forms.cfg.FlattenedPrefix+"op")
+	hasFlatteningField := extra.has(deletedField) || extra.has(d.factory.cfg.FlattenedPrefix+"op")
 	if hasFlatteningField {
 		return false, nil
 	}
@@ -70,7 +70,7 @@ func (d *Decoder) isEnvelope(ctx context.Context, c *change, all members) (bool,
 
 	// A row would have its key among the extra members.
 	key, err := d.readMessageKey(ctx, c.record)
-	if errors.Is(err, ErrRegistryAway) {
+	if errors.Is(err, ErrRegistryUnreachable) {
 		return false, err
 	}
 	mayBeKeyColumn := func(m member) bool {
@@ -183,7 +183,7 @@ func (c *change) setOp(op []byte) error {
 	default:
 		return fmt.Errorf(`%w: "op" is none of c, u, d, r, t and m`, ErrUnsupported)
 	}
-	c.Letter = op[0]
+	c.DebeziumOp = op[0]
 	return nil
 }
 

@@ -24,7 +24,7 @@ func (m *flatteningMetadata) hasOp() bool { return m.op != nil || m.deleted != n
 
 func (d *Decoder) readFlatteningMetadata(record *kgo.Record, fields members) (m flatteningMetadata) {
 	note := func(name string, raw []byte) {
-		name, prefixed := strings.CutPrefix(name, d.forms.cfg.FlattenedPrefix)
+		name, prefixed := strings.CutPrefix(name, d.factory.cfg.FlattenedPrefix)
 		isConnectorTime := strings.HasPrefix(name, "ts_") // the source's time is source_ts_ms
 		if !prefixed || isConnectorTime {
 			return
@@ -53,7 +53,7 @@ func (d *Decoder) isMetadata(column string) bool {
 	if column == deletedField {
 		return true
 	}
-	name, prefixed := strings.CutPrefix(column, d.forms.cfg.FlattenedPrefix)
+	name, prefixed := strings.CutPrefix(column, d.factory.cfg.FlattenedPrefix)
 	if !prefixed {
 		return false
 	}
@@ -140,11 +140,11 @@ func (d *Decoder) readTombstone(c *change) error {
 	}
 	metadata := d.readFlatteningMetadata(c.record, nil)
 	c.Op = cdc.Delete
-	c.Letter = 'd'
+	c.DebeziumOp = 'd'
 	err := metadata.source.setPosition(c)
 	if c.Position.None() {
 		c.Op = cdc.Tombstone
-		c.Letter = 0
+		c.DebeziumOp = 0
 	}
 	return err
 }

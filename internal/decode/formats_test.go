@@ -36,7 +36,7 @@ func (s step) record() *kgo.Record {
 }
 
 func newDecoder(options Options) *Decoder {
-	return NewForms(config.Decoding{Placeholder: defaultPlaceholder, FlattenedPrefix: "__"}).NewDecoder(options)
+	return NewFactory(config.Decoding{Placeholder: defaultPlaceholder, FlattenedPrefix: "__"}).NewDecoder(options)
 }
 
 // describe gives the op, [key], row and whatever else the event has.
@@ -127,7 +127,7 @@ func TestPositionsOfOtherConnectors(t *testing.T) {
 	} {
 		e, err := newDecoder(Options{}).decode([]byte(`{"id":"1"}`), fmt.Appendf(nil, `{"after":{"id":1},"op":%q,"source":{%s}}`, c.op, c.source))
 		got := fmt.Sprintf("%d:%d/%d", e.Position.AHigh, e.Position.A, e.Position.B)
-		for i, holds := range []bool{e.Serial != Serial{}, e.Loose, e.Rising, e.Toasts} {
+		for i, holds := range []bool{e.Serial != Serial{}, e.Loose, e.PositionsIncrease, e.MayHavePlaceholders} {
 			if holds {
 				got += []string{fmt.Sprint(" serial ", e.Serial), " loose", " rising", " toasts"}[i]
 			}
@@ -203,7 +203,7 @@ func TestOtherJSONIsNotTakenForARow(t *testing.T) {
 }
 
 func TestOwnFlattenedPrefix(t *testing.T) {
-	d := NewForms(config.Decoding{Placeholder: defaultPlaceholder, FlattenedPrefix: "cdc_"}).NewDecoder(Options{})
+	d := NewFactory(config.Decoding{Placeholder: defaultPlaceholder, FlattenedPrefix: "cdc_"}).NewDecoder(Options{})
 	play(t, d, []step{{one, `{"id":1,"name":"Ada","cdc_op":"u","cdc_file":"b.2","cdc_pos":5,"__deleted":"false"}`, ada + " at 2:5/0", nil}})
 }
 

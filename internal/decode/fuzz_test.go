@@ -71,12 +71,12 @@ func FuzzAvro(f *testing.F) {
 	for i, r := range records {
 		f.Add(uint(i), r.Payload[framing:])
 	}
-	forms := javaForms(f)
+	factory := javaFactory(f)
 	var decoders [][2]*Decoder
 	for _, options := range []Options{{}, {Key: []string{"id"}}, {Append: true}} {
-		general := forms.NewDecoder(options)
+		general := factory.NewDecoder(options)
 		general.valueSchemas.plansEnvelopes = false
-		decoders = append(decoders, [2]*Decoder{forms.NewDecoder(options), general})
+		decoders = append(decoders, [2]*Decoder{factory.NewDecoder(options), general})
 	}
 	f.Fuzz(func(t *testing.T, i uint, encoded []byte) {
 		r := records[i%uint(len(records))]

@@ -21,7 +21,7 @@ func (d *Decoder) findKey(ctx context.Context, c *change) error {
 
 	key, err := d.readMessageKey(ctx, c.record)
 	rowCanSupplyKey := keyIsConfigured && !isTombstone
-	if err != nil && (!rowCanSupplyKey || errors.Is(err, ErrRegistryAway)) {
+	if err != nil && (!rowCanSupplyKey || errors.Is(err, ErrRegistryUnreachable)) {
 		return fmt.Errorf("key: %w", err)
 	}
 	if isTombstone && key.absent() {
@@ -51,9 +51,9 @@ func (d *Decoder) findKey(ctx context.Context, c *change) error {
 	}
 	if !isTombstone {
 		d.topic.sawKey(c.Key)
-		c.KeyForm = d.keyFormat(c.Key, key)
+		c.KeyFormat = d.keyFormat(c.Key, key)
 	}
-	mayBeInsert := c.Op == cdc.Upsert && c.Letter != 'u' && c.Letter != 'r'
+	mayBeInsert := c.Op == cdc.Upsert && c.DebeziumOp != 'u' && c.DebeziumOp != 'r'
 	if mayBeInsert {
 		c.OldKey = d.oldKey(c)
 	}

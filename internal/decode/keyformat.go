@@ -64,9 +64,9 @@ func (s connectSchema) encoding() connectSchema {
 var errKeyNeedsRow = fmt.Errorf("%w: the tombstone's key has no schema, the format of the table's keys has changed, and no row has come since "+
 	"the start to show the current format; replay it once one has, and set the connector's key.converter.schemas.enable to true", ErrNoKey)
 
-// RecallKey gives the Decoder the stored KeyForm of its table's events, and says whether they have
+// RestoreKeyFormat gives the Decoder the stored KeyFormat of its table's events, and says whether they have
 // had other formats too. The Decoder needs it for tombstones that come before any value.
-func (d *Decoder) RecallKey(format string, hadOthers bool) {
+func (d *Decoder) RestoreKeyFormat(format string, hadOthers bool) {
 	if format == "" || d.topic.hasSeenValue() {
 		return
 	}

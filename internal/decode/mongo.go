@@ -30,7 +30,7 @@ func (d *Decoder) readMongoImages(c *change, p *envelopeParts) (err error) {
 		if c.Row, err = d.mongoDocument(textOf(p.document)); err != nil {
 			return fmt.Errorf(`"after": %w`, err)
 		}
-	case c.Letter == 'u' && isObject(p.updateDescription):
+	case c.DebeziumOp == 'u' && isObject(p.updateDescription):
 		c.Partial = true
 		if c.Row, err = d.mongoUpdate(p.updateDescription); err != nil {
 			return fmt.Errorf(`"updateDescription": %w`, err)

@@ -99,10 +99,10 @@ func (c *change) setPhoenixOp(event members) (image []byte, err error) {
 	switch string(textOf(event.get("event_type"))) {
 	case "delete", "ttl_delete":
 		c.Op = cdc.Delete
-		c.Letter = 'd'
+		c.DebeziumOp = 'd'
 		return event.get("pre_image"), nil
 	case "upsert":
-		c.Letter = 'u'
+		c.DebeziumOp = 'u'
 		if whole := event.get("post_image"); isObject(whole) {
 			return whole, nil
 		}

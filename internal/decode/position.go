@@ -40,10 +40,10 @@ func (s *source) origin(op byte) origin {
 }
 
 // setPosition gives a change its position in the source's log, and all else that the source block
-// says. The change's format and Letter must be set.
+// says. The change's format and DebeziumOp must be set.
 func (s *source) setPosition(c *change) error {
 	var numbers numberParser
-	from := s.origin(c.Letter)
+	from := s.origin(c.DebeziumOp)
 	kind := s.kind()
 	c.Loose = from == initialSnapshot
 	switch kind {
@@ -60,9 +60,9 @@ func (s *source) setPosition(c *change) error {
 	}
 	c.CommitTime = s.commitTime(&numbers)
 	c.Loose = c.Loose || c.Position.None()
-	c.Rising = from == streamed && !c.Position.None()
+	c.PositionsIncrease = from == streamed && !c.Position.None()
 	c.postgres = kind == postgreSQL
-	c.Toasts = kind == postgreSQL || kind == oracle
+	c.MayHavePlaceholders = kind == postgreSQL || kind == oracle
 	return numbers.err
 }
 

@@ -6,17 +6,17 @@ import (
 	"tailrace/typing"
 )
 
-// Habits is the part of a Decoder's memory of its topic that must outlast a restart, because it
+// TopicFacts is the part of a Decoder's memory of its topic that must outlast a restart, because it
 // decides how an ambiguous record is read. It is stored, so the bits' values must never change.
-type Habits uint8
+type TopicFacts uint8
 
 const (
 	// keyIsOtherColumn: a scalar message key differed from the configured key column.
-	keyIsOtherColumn Habits = 1
+	keyIsOtherColumn TopicFacts = 1
 	// phoenixEvents: a record could only be a Phoenix CDC event.
-	phoenixEvents Habits = 2
+	phoenixEvents TopicFacts = 2
 	// flattenedRows: a record was a row without an envelope.
-	flattenedRows Habits = 4
+	flattenedRows TopicFacts = 4
 )
 
 // topicContent is what a topic's values are, going by the latest.
@@ -44,12 +44,12 @@ type topicMemory struct {
 	sendsDeletes bool
 	// sendsBeforeImages is set if the latest update had a before image.
 	sendsBeforeImages bool
-	habits            Habits
+	facts             TopicFacts
 }
 
 // Transitions on what was stored before a restart.
 
-func (t *topicMemory) recallHabits(habits Habits) { t.habits |= habits }
+func (t *topicMemory) restoreFacts(facts TopicFacts) { t.facts |= facts }
 
 // expectKey gives way to a key that is already known.
 func (t *topicMemory) expectKey(key []typing.Field) {
@@ -92,14 +92,14 @@ func (t *topicMemory) sawPhoenixEvent() {
 }
 
 // sawProofOfPhoenix is for a record that can be nothing but a Phoenix event.
-func (t *topicMemory) sawProofOfPhoenix() { t.habits |= phoenixEvents }
+func (t *topicMemory) sawProofOfPhoenix() { t.facts |= phoenixEvents }
 
 // sawFlattenedRow takes the row's layout, or nil. A row with __deleted shows that the transformation
 // rewrites deletes as rows.
 func (t *topicMemory) sawFlattenedRow(l *layout, hasDeletedField bool) {
 	t.content = rowsWithoutEnvelope
 	t.sendsDeletes = hasDeletedField
-	t.habits |= flattenedRows
+	t.facts |= flattenedRows
 	if l != nil {
 		t.schema = l.root
 	}
@@ -114,14 +114,14 @@ func (t *topicMemory) sawKey(key Tuple) {
 	}
 }
 
-func (t *topicMemory) sawKeyOfOtherColumn() { t.habits |= keyIsOtherColumn }
+func (t *topicMemory) sawKeyOfOtherColumn() { t.facts |= keyIsOtherColumn }
 
 // typeKeysBy replaces the row schema. With nil, keys without a schema stay untyped.
 func (t *topicMemory) typeKeysBy(rowSchema *Shape) { t.schema = rowSchema }
 
 // Queries.
 
-func (t *topicMemory) habitsToStore() Habits { return t.habits }
+func (t *topicMemory) factsToStore() TopicFacts { return t.facts }
 
 func (t *topicMemory) hasSeenValue() bool { return t.content != noValueYet }
 
@@ -129,11 +129,11 @@ func (t *topicMemory) isMongoEnvelopes() bool { return t.content == mongoEnvelop
 
 func (t *topicMemory) isFlattened() bool { return t.content == rowsWithoutEnvelope }
 
-func (t *topicMemory) everHadFlattenedRows() bool { return t.habits&flattenedRows != 0 }
+func (t *topicMemory) everHadFlattenedRows() bool { return t.facts&flattenedRows != 0 }
 
-func (t *topicMemory) everHadPhoenixEvents() bool { return t.habits&phoenixEvents != 0 }
+func (t *topicMemory) everHadPhoenixEvents() bool { return t.facts&phoenixEvents != 0 }
 
-func (t *topicMemory) scalarKeyIsOtherColumn() bool { return t.habits&keyIsOtherColumn != 0 }
+func (t *topicMemory) scalarKeyIsOtherColumn() bool { return t.facts&keyIsOtherColumn != 0 }
 
 func (t *topicMemory) tombstonesRepeatDeletes() bool { return t.sendsDeletes }
 

@@ -8,7 +8,7 @@ func TestHabitsKeepTheirStoredValues(t *testing.T) {
 		name    string
 		options Options
 		record  step
-		want    Habits
+		want    TopicFacts
 	}{
 		{"envelope", Options{}, step{key: one, value: adaEvent}, 0},
 		{"key is another column", Options{Key: []string{"name"}}, step{key: "1", value: adaEvent}, 1},
@@ -16,8 +16,8 @@ func TestHabitsKeepTheirStoredValues(t *testing.T) {
 		{"flattened row", Options{}, step{key: one, value: `{"id":1,"__op":"c"}`}, 4},
 	} {
 		event, err := newDecoder(test.options).Decode(t.Context(), test.record.record())
-		if err != nil || event.Habits != test.want {
-			t.Errorf("%s: got %d and error %v, want %d", test.name, event.Habits, err, test.want)
+		if err != nil || event.TopicFacts != test.want {
+			t.Errorf("%s: got %d and error %v, want %d", test.name, event.TopicFacts, err, test.want)
 		}
 	}
 }

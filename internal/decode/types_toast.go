@@ -35,19 +35,19 @@ func (s connectSchema) lacksPlaceholder() bool {
 	return true
 }
 
-// Unmarked returns the indexes of the columns whose unchanged TOAST values may come as NULL.
-func (s *Shape) Unmarked() []int { return s.unmarked }
+// ColumnsWithoutPlaceholder returns the indexes of the columns whose unchanged TOAST values may come as NULL.
+func (s *Shape) ColumnsWithoutPlaceholder() []int { return s.unmarked }
 
-// nullsInDoubt reports whether a NULL in the row may be an unchanged TOAST value. It cannot be under
+// nullMayBeUnchanged reports whether a NULL in the row may be an unchanged TOAST value. It cannot be under
 // REPLICA IDENTITY FULL, which shows as a before image in updates. The create half of a key change
 // never has a before image, so the topic's latest update decides for it.
-func (d *Decoder) nullsInDoubt(c *change) bool {
+func (d *Decoder) nullMayBeUnchanged(c *change) bool {
 	if c.Row.Values == nil || c.Row.Shape.unmarked == nil || !c.postgres {
 		return false
 	}
-	if c.Letter == 'u' {
+	if c.DebeziumOp == 'u' {
 		d.topic.sawUpdate(!isNull(c.before))
 	}
-	mayBeUpdate := c.Letter == 'u' || c.Letter == 0 || c.OldKey.Values != nil
+	mayBeUpdate := c.DebeziumOp == 'u' || c.DebeziumOp == 0 || c.OldKey.Values != nil
 	return mayBeUpdate && !d.topic.updatesHaveBeforeImages()
 }

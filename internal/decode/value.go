@@ -70,7 +70,7 @@ func (d *Decoder) readWithoutEnvelope(ctx context.Context, c *change, m message,
 	var key messageKey
 	if all.has("ts_ms") || all.has("event_type") {
 		var err error
-		if key, err = d.readMessageKey(ctx, c.record); errors.Is(err, ErrRegistryAway) {
+		if key, err = d.readMessageKey(ctx, c.record); errors.Is(err, ErrRegistryUnreachable) {
 			return err
 		}
 	}

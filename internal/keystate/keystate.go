@@ -1,4 +1,4 @@
-// Package keystate is the rule of docs/ordering.md in Go: what one event makes of one key. Writes run
+// Package keystate is the rule of docs/ordering.md in Go: how an event changes a key's state. Writes run
 // that rule in SQL. Key changes, replays and verify use this package to work out what a write does.
 package keystate
 

@@ -54,6 +54,7 @@ func (c *Consumer) allFull() bool {
 // are full the poll loop waits instead, because a pause throws away what the client has already
 // fetched. It needs c.mu.
 func (c *Consumer) applyBackpressure() {
+	// A full table writes at once, without waiting for its flush interval.
 	for _, t := range c.tables {
 		if t.state == tableFilling && c.isFull(t) {
 			signal(t.wake)
@@ -74,7 +75,7 @@ func (c *Consumer) applyBackpressure() {
 		before := p.state
 		p.state = before.after(event)
 		switch p.state {
-		case before:
+		case before: // no change
 		case partitionPaused:
 			toPause[p.Topic] = append(toPause[p.Topic], p.Partition)
 		case partitionFetching:

@@ -37,8 +37,8 @@ func FuzzPackedRecordsDecodeAndUnpackTheSame(f *testing.F) {
 		f.Add(first, second, []byte("header"))
 	}
 	f.Fuzz(func(t *testing.T, first, second, header []byte) {
-		forms := decode.NewForms(config.Decoding{Placeholder: defaultPlaceholder, FlattenedPrefix: "__"})
-		plain, ofPacked := forms.NewDecoder(decode.Options{}), forms.NewDecoder(decode.Options{})
+		factory := decode.NewFactory(config.Decoding{Placeholder: defaultPlaceholder, FlattenedPrefix: "__"})
+		plain, ofPacked := factory.NewDecoder(decode.Options{}), factory.NewDecoder(decode.Options{})
 		var packer packer
 		for _, value := range [][]byte{first, first, second, second, first} {
 			record := func() *kgo.Record {
@@ -73,7 +73,7 @@ func TestPackingLeavesTheSchemaOut(t *testing.T) {
 
 func TestLargeRecordsAreNotKeptAliveByLaterOnes(t *testing.T) {
 	var packer packer
-	decoder := decode.NewForms(config.Decoding{Placeholder: defaultPlaceholder}).NewDecoder(decode.Options{})
+	decoder := decode.NewFactory(config.Decoding{Placeholder: defaultPlaceholder}).NewDecoder(decode.Options{})
 	fetched := &kgo.Record{Key: someKey, Value: typed(`"type":"string"`, `"`+strings.Repeat("a", 1<<20)+`"`)}
 	var values []weak.Pointer[byte]
 	var last *kgo.Record
@@ -82,7 +82,7 @@ func TestLargeRecordsAreNotKeptAliveByLaterOnes(t *testing.T) {
 		if _, err := decoder.Decode(t.Context(), last); err != nil {
 			t.Fatal(err)
 		}
-		decoder.Rest()
+		decoder.ReleaseMemory()
 		values = append(values, weak.Make(&last.Value[0]))
 	}
 	runtime.GC()

@@ -5,7 +5,7 @@ import "go.uber.org/zap"
 // warnOfDoubtfulNulls warns, once for each column, of a NULL that may stand for an unchanged TOAST value.
 // It takes the event as it was decoded, before the user's options change its columns.
 func (r *Reader) warnOfDoubtfulNulls(e *Event) {
-	for _, index := range e.Row.Shape.Unmarked() {
+	for _, index := range e.Row.Shape.ColumnsWithoutPlaceholder() {
 		column := e.Row.Shape.Fields[index].Name
 		value := e.Row.Values[index]
 		isNull := !value.IsSet() && !value.IsUnchanged()

@@ -57,7 +57,7 @@ func (e *Event) HasUnchangedValues() bool { return e.Partial || e.HasPlaceholder
 
 // BeginsKeyChange reports whether the event is the delete half of a key change, from a connector that sends placeholders.
 func (e *Event) BeginsKeyChange() bool {
-	return e.Op == cdc.Delete && e.Toasts && e.IsPending() &&
+	return e.Op == cdc.Delete && e.MayHavePlaceholders && e.IsPending() &&
 		slices.ContainsFunc(e.Record.Headers, func(h kgo.RecordHeader) bool { return h.Key == newKeyHeader })
 }
 

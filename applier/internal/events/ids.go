@@ -44,7 +44,7 @@ func recordID(e *Event) string {
 // appendChange appends bytes that are the same when the connector sends the change again.
 func appendChange(b []byte, e *Event) []byte {
 	b = append(b, e.Record.Topic...)
-	b = append(b, 0, e.Letter)
+	b = append(b, 0, e.DebeziumOp)
 	b = binary.BigEndian.AppendUint64(b, e.Serial[0])
 	b = binary.BigEndian.AppendUint64(b, e.Serial[1])
 	b = appendValues(b, e.Key.Values)

@@ -31,12 +31,12 @@ type Reader struct {
 }
 
 // NewReader returns a Reader for the topics that have the given options.
-func NewReader(cfg *config.Config, forms *decode.Forms, options config.Table, log *zap.Logger) *Reader {
+func NewReader(cfg *config.Config, factory *decode.Factory, options config.Table, log *zap.Logger) *Reader {
 	return &Reader{
 		cfg:             cfg,
 		options:         options,
 		log:             log,
-		decoder:         forms.NewDecoder(decode.Options{Key: options.Key, Append: options.Append, Hidden: hiddenColumns(options)}),
+		decoder:         factory.NewDecoder(decode.Options{Key: options.Key, Append: options.Append, Hidden: hiddenColumns(options)}),
 		projector:       newProjector(options, log),
 		doubtfulColumns: map[string]bool{},
 	}
@@ -45,7 +45,7 @@ func NewReader(cfg *config.Config, forms *decode.Forms, options config.Table, lo
 // ReadBatches returns an event for each record of the batches, in order, and sets each batch's After
 // checkpoint. table is the one that the events are for, as it was last described.
 func (r *Reader) ReadBatches(ctx context.Context, batches []*Batch, table schemaevo.Table) ([]Event, error) {
-	defer r.decoder.Rest()
+	defer r.decoder.ReleaseMemory()
 	isNewTable := table.ID == ""
 	if !isNewTable {
 		r.recall(table)
@@ -84,8 +84,8 @@ func (r *Reader) recall(table schemaevo.Table) {
 		}
 		r.decoder.ExpectKey(key)
 	}
-	r.decoder.Recall(decode.Habits(table.Provenance.Habits))
-	r.decoder.RecallKey(table.Provenance.KeyForm, table.Provenance.OtherKeyForm != "")
+	r.decoder.RestoreTopicFacts(decode.TopicFacts(table.Provenance.Habits))
+	r.decoder.RestoreKeyFormat(table.Provenance.KeyForm, table.Provenance.OtherKeyForm != "")
 }
 
 // advance moves the checkpoint past the event, which it may find to be ignored or bad.
@@ -135,7 +135,7 @@ func (r *Reader) Read(ctx context.Context, e *Event) error {
 		r.log.Warn("the key option leaves out the field that topic routing adds, so rows of different source tables with equal keys become one; " +
 			"unless keys are unique across them, add __dbz__physicalTableIdentifier to the option and rebuild the table")
 	}
-	if e.NullsInDoubt {
+	if e.NullMayBeUnchanged {
 		r.warnOfDoubtfulNulls(e)
 	}
 	if r.projector != nil && !e.Ignored {
@@ -150,7 +150,7 @@ func (r *Reader) markUndecodable(ctx context.Context, e *Event, err error) error
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case errors.Is(err, decode.ErrRegistryAway):
+	case errors.Is(err, decode.ErrRegistryUnreachable):
 		return fmt.Errorf("%w: %w", retry.ErrTransient, err)
 	case errors.Is(err, decode.ErrSetup) && hasRegistry:
 		return fmt.Errorf("%s: %w", kafkaconn.DescribeRecord(e.Record), err)

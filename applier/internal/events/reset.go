@@ -39,7 +39,7 @@ func (h *highestPosition) observe(e *Event) {
 		e.markReset(h.Position.Epoch, min(*h.FirstResetOffset, e.Record.Offset))
 		return
 	}
-	if e.Rising && e.Position.Compare(h.Position.Position) >= 0 {
+	if e.PositionsIncrease && e.Position.Compare(h.Position.Position) >= 0 {
 		h.Position.Position = e.Position
 		h.CommitTime = max(h.CommitTime, e.CommitTime)
 		h.FirstResetOffset = nil
@@ -70,12 +70,12 @@ func (r *Reader) MarkResetsSince(truncate *cdc.Truncate, events []Event) {
 // connector that repeats itself sends old positions with old times. Only a reset pairs them with new times.
 func (e *Event) showsResetFrom(position cdc.Position, commitTime int64) bool {
 	// An initial snapshot has the end of the source's log as its position, so it can show a reset too.
-	fromInitialSnapshot := e.Letter == 'r' && e.Loose && !e.Position.None()
-	if !e.Rising && !fromInitialSnapshot {
+	fromInitialSnapshot := e.DebeziumOp == 'r' && e.Loose && !e.Position.None()
+	if !e.PositionsIncrease && !fromInitialSnapshot {
 		return false
 	}
 	own := e.Position
-	if !e.Rising {
+	if !e.PositionsIncrease {
 		own.B = position.B // a snapshot's read has no B
 	}
 	committedLater := commitTime != 0 && e.CommitTime > commitTime+cdc.ClockMargin

@@ -1,5 +1,5 @@
-// Package preflight answers one question before anything is written: may this group go on into these
-// tables? It refuses a start that would leave a table partial or shared, even for a topic that has
+// Package preflight answers one question before anything is written: can this group safely resume writing to
+// these tables? It refuses a start that would leave a table partial or shared, even for a topic that has
 // nothing new. It changes nothing.
 package preflight
 

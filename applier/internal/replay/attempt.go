@@ -84,7 +84,7 @@ func (r *Replayer) replay(ctx context.Context, a *attempt, partition Partition) 
 		*a.verdictOf(e.Record) = dlq.Verdict{Cause: e.Cause, Reason: e.Reason}
 	}
 	for _, stale := range a.staleEvents {
-		if cause := stale.verdict(); cause != nil {
+		if cause := stale.checkValuesKept(); cause != nil {
 			*a.verdictOf(stale.event.Record) = dlq.Verdict{Cause: cause, NeedSnapshot: true}
 		}
 	}

@@ -47,7 +47,7 @@ func (r *Replayer) followStaleEvents(ctx context.Context, a *attempt, options co
 	}
 
 	// The table's own reader is in use again, and has given its warnings.
-	reader := events.NewReader(r.Env.Config, r.Env.Forms, options, zap.NewNop())
+	reader := events.NewReader(r.Env.Config, r.Env.Decoders, options, zap.NewNop())
 	var decodeErr error
 	whole, err := r.Store.Read(ctx, a.batch.Topic, a.batch.Partition, firstOffset+1, lastOffset+1, func(record *kgo.Record) bool {
 		later := &events.Event{Record: record}

@@ -16,7 +16,7 @@ import (
 const toastRowBytes = 1900
 
 // staleEvent is a replayed event whose row is newer and has other values, or is gone. Either later
-// events set those values and all is well, or they called them unchanged and a row lacks them. Only
+// events set those values and all is well, or they sent them as unchanged and a row lacks them. Only
 // the topic can tell.
 type staleEvent struct {
 	event *events.Event
@@ -145,8 +145,8 @@ func leavesUnchanged(e *events.Event, column string) bool {
 	return e.Row.Values[index].IsUnchanged()
 }
 
-// verdict is nil if no row lacks a value of the event.
-func (s *staleEvent) verdict() error {
+// checkValuesKept returns an error if the row lacks, or may lack, a value that only this event held.
+func (s *staleEvent) checkValuesKept() error {
 	const remedy = "take a snapshot of the row or its table, then discard the entry"
 	unsettled := slices.Sorted(maps.Keys(s.unsettled))
 	lost := slices.DeleteFunc(slices.Clone(unsettled), func(column string) bool { return s.unsettled[column] != calledUnchanged })
@@ -155,7 +155,7 @@ func (s *staleEvent) verdict() error {
 		size += len(v.Raw())
 	}
 	rowLivesOn := !s.rowGone || s.keyChange != keyKept
-	sourceOmitsValues := s.event.Toasts || s.event.Partial
+	sourceOmitsValues := s.event.MayHavePlaceholders || s.event.Partial
 	switch {
 	case len(lost) > 0 && rowLivesOn:
 		return fmt.Errorf("the event is stale, but later events called %q unchanged, so the row lacks the values that it held: %s", lost, remedy)

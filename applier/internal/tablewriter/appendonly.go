@@ -30,8 +30,8 @@ func (c *caster) fillEventColumns(e *events.Event) {
 	}
 	c.values[c.columnIndexes[schemaevo.EventID]] = typing.NewString(e.ID)
 	opColumn := c.columnIndexes[schemaevo.EventOp]
-	if e.Letter != 0 {
-		c.values[opColumn] = typing.NewString(string(rune(e.Letter)))
+	if e.DebeziumOp != 0 {
+		c.values[opColumn] = typing.NewString(string(rune(e.DebeziumOp)))
 	} else if e.Op != cdc.Upsert {
 		c.values[opColumn] = typing.NewString("d")
 	}

@@ -71,6 +71,7 @@ func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
 			return err
 		}
 		for _, t := range w.targets {
+			// This creates the table, adds columns and applies truncates.
 			if err := w.evolve(ctx, f, t, nil); err != nil {
 				return err
 			}
@@ -88,7 +89,7 @@ func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
 				return err
 			}
 		}
-		return w.checkBadEventPolicy(f)
+		return w.enforceBadEventPolicy(f)
 	})
 	if err != nil {
 		return Result{}, err

@@ -54,7 +54,7 @@ func provenance(decoded []events.Event) (p schemaevo.Provenance) {
 	for i := range decoded {
 		e := &decoded[i]
 		if e.IsPending() {
-			p.Note(e.SourceTable, e.KeyForm, uint8(e.Habits))
+			p.Note(e.SourceTable, e.KeyFormat, uint8(e.TopicFacts))
 		}
 	}
 	return p

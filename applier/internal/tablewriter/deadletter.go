@@ -52,10 +52,11 @@ func (w *Writer) deadLetter(e *events.Event) dlq.Letter {
 	}
 }
 
-// deadLettersNeededBy returns the bad events whose TOAST value a later update of the same key may need,
-// among the updates that are about to be written. They are dead-lettered before the write. If one were
-// read again after a crash it could be merely stale, and nothing would say that the row lacks its value.
-func (w *Writer) deadLettersNeededBy(writing, all []events.Event) (letters []dlq.Letter) {
+// deadLettersToSendFirst returns the bad events whose TOAST value a later update of the same key may need,
+// among the updates that are about to be written. They are dead-lettered before the write. Otherwise, after
+// a crash between the write and the dead letter, such an event could be read again, skipped as stale and
+// never reported.
+func (w *Writer) deadLettersToSendFirst(writing, all []events.Event) (letters []dlq.Letter) {
 	if !events.Any(all, (*events.Event).IsBad) {
 		return nil
 	}

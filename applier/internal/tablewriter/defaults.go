@@ -43,8 +43,8 @@ func (defaults columnDefaults) withoutLateColumns(arrival schemaevo.Arrival) []t
 		if !defaults[f.Name].value.IsSet() || slices.Contains(arrival.Key, f.Name) {
 			return false
 		}
-		first := slices.IndexFunc(arrival.Sightings, func(s schemaevo.Sighting) bool { return slices.Contains(s.Columns, f.Name) })
-		return slices.ContainsFunc(arrival.Sightings[:first], func(s schemaevo.Sighting) bool { return s.Complete })
+		first := slices.IndexFunc(arrival.Sightings, func(s schemaevo.ColumnSet) bool { return slices.Contains(s.Columns, f.Name) })
+		return slices.ContainsFunc(arrival.Sightings[:first], func(s schemaevo.ColumnSet) bool { return s.Complete })
 	})
 }
 

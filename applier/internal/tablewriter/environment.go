@@ -17,7 +17,7 @@ import (
 type Environment struct {
 	Config      *config.Config
 	Destination destinations.Destination
-	Forms       *decode.Forms
+	Decoders    *decode.Factory
 	Monitor     *metrics.Monitor
 	Log         *zap.Logger
 

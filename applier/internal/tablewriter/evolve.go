@@ -90,7 +90,7 @@ func (w *Writer) plan(f *flush, t *target, widenings []typing.Field) (plan schem
 func (w *Writer) addSourceSchemas(arrival *schemaevo.Arrival, decoded []events.Event, table schemaevo.Table) columnDefaults {
 	schemas := sourceSchemas(decoded)
 	for _, schema := range schemas {
-		arrival.Sightings = append(arrival.Sightings, schema.Sighting)
+		arrival.Sightings = append(arrival.Sightings, schema.ColumnSet)
 	}
 	defaults := earliestDefaults(schemas)
 	arrival.Backfill = defaults.backfills(w.options)

@@ -57,7 +57,7 @@ func (w *Writer) castAndFold(ctx context.Context, f *flush, t *target) (foldedRo
 		if err != nil {
 			return rows, err
 		}
-		// The user may have altered the table to take the value.
+		// The user may have altered the table to take the value. If so, Apply starts over.
 		if rows.hasBadValue() {
 			if err := w.refreshDescriptions(ctx); err != nil {
 				return rows, err
@@ -73,8 +73,8 @@ func (w *Writer) castAndFold(ctx context.Context, f *flush, t *target) (foldedRo
 	}
 }
 
-// castAndFold casts each event before it folds it, so that a bad event cannot take its key's earlier
-// good one with it. Both happen in one loop, so that only the rows that remain take memory.
+// castAndFold casts each event before it folds it, so that a bad event does not replace an earlier
+// valid event of its key. Both happen in one loop, so that only the rows that remain take memory.
 func (c *caster) castAndFold(decoded []events.Event, origin Origin) (rows foldedRows, err error) {
 	fold := cdc.NewFold(c.table.KeyIndexes(), c.table.SoftDelete)
 	add := fold.Add
@@ -102,7 +102,7 @@ func (c *caster) castAndFold(decoded []events.Event, origin Origin) (rows folded
 	}
 	rows.rounds = fold.Rounds()
 	rows.widenings = c.widenings
-	if c.table.Log { // there, an id that comes again is stale
+	if c.table.Log { // an append-only table counts a repeated id as stale, not as folded
 		return rows, nil
 	}
 	rows.folded = added

@@ -14,7 +14,7 @@ import (
 )
 
 // Debezium sends a change of a row's key as two halves: a delete of the old key, and a create of the new
-// one. The create calls the row's TOAST values unchanged, although the new key has no row to keep them.
+// one. The create sends the row's TOAST values as unchanged, although the new key has no row to keep them.
 
 // keyChangeHalf is an event that is one half of a key change.
 type keyChangeHalf struct {
@@ -33,6 +33,7 @@ type oldRow struct {
 
 // fillInKeyChanges gives each create half the unchanged values of the old key's row. It takes them only
 // from a row whose delete has been seen: until then, the old key's partition may still hold a newer value.
+// It also saves each deleted row, for a create half that comes in a later batch.
 func (w *Writer) fillInKeyChanges(ctx context.Context, f *flush, t *target) error {
 	if t.appendOnly || !events.Any(f.events, isKeyChangeHalf) {
 		return nil
@@ -55,11 +56,12 @@ func (w *Writer) fillInKeyChanges(ctx context.Context, f *flush, t *target) erro
 			row = oldRowFrom(storedRow, t.table)
 		}
 		row = row.followUpTo(half.event, eventsOf[id])
-		switch {
-		case !row.wasDeletedFor(half.event):
-		case half.event.Op == cdc.Delete:
+		if !row.wasDeletedFor(half.event) {
+			continue // a create half keeps its placeholders
+		}
+		if half.event.Op == cdc.Delete {
 			w.movedRows.keep(id, row)
-		default:
+		} else {
 			row.fillIn(half.event)
 		}
 	}

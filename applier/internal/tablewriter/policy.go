@@ -29,9 +29,9 @@ func (h *HaltError) Error() string {
 		kafkaconn.DescribeRecord(h.event.Record), h.event.Reason, h.event.Cause)
 }
 
-// checkBadEventPolicy returns an error if the events that are bad so far must stop the process. It also
+// enforceBadEventPolicy returns an error if the events that are bad so far must stop the process. It also
 // counts each batch's consecutive bad events into its After checkpoint.
-func (w *Writer) checkBadEventPolicy(f *flush) error {
+func (w *Writer) enforceBadEventPolicy(f *flush) error {
 	if f.Origin == FromDeadLetters {
 		return nil
 	}

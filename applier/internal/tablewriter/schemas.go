@@ -13,7 +13,7 @@ import (
 
 // sourceSchema is a set of columns that the source gave its rows, whatever the user left out.
 type sourceSchema struct {
-	schemaevo.Sighting
+	schemaevo.ColumnSet
 	shape *decode.Shape
 	// preceding is the position that came before its first event. It orders a schema whose events have none.
 	preceding cdc.Position
@@ -32,8 +32,8 @@ func sourceSchemas(decoded []events.Event) (schemas []sourceSchema) {
 		if !known {
 			index = len(schemas)
 			indexes[e.SourceShape] = index
-			sighting := schemaevo.Sighting{Position: e.Position, Columns: events.ColumnNames(e.SourceShape), Complete: listsAllColumns(e)}
-			schemas = append(schemas, sourceSchema{Sighting: sighting, shape: e.SourceShape, preceding: previous})
+			columns := schemaevo.ColumnSet{Position: e.Position, Columns: events.ColumnNames(e.SourceShape), Complete: listsAllColumns(e)}
+			schemas = append(schemas, sourceSchema{ColumnSet: columns, shape: e.SourceShape, preceding: previous})
 		}
 		schemas[index].addEvent(e)
 		if !e.Position.None() {

@@ -21,11 +21,11 @@ const (
 
 // write sends the rows that were folded from some of the flush's events.
 func (w *Writer) write(ctx context.Context, f *flush, t *target, from []events.Event, rows foldedRows) error {
-	if err := w.checkBadEventPolicy(f); err != nil {
+	if err := w.enforceBadEventPolicy(f); err != nil {
 		return err
 	}
 	if f.Origin == FromTopic && !t.appendOnly {
-		if err := f.sendDeadLetters(ctx, w.deadLettersNeededBy(from, f.events)); err != nil {
+		if err := f.sendDeadLetters(ctx, w.deadLettersToSendFirst(from, f.events)); err != nil {
 			return err
 		}
 	}
@@ -49,7 +49,7 @@ func (w *Writer) write(ctx context.Context, f *flush, t *target, from []events.E
 func (w *Writer) isolateRejected(ctx context.Context, f *flush, t *target, from []events.Event, rejection error) error {
 	if len(from) == 1 {
 		from[0].MarkBad(dlq.Rejected, rejection)
-		return w.checkBadEventPolicy(f)
+		return w.enforceBadEventPolicy(f)
 	}
 	middle := len(from) / 2
 	for _, half := range [][]events.Event{from[:middle], from[middle:]} {

@@ -108,8 +108,8 @@ func (c *checker) checkRegistry(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	switch err := decode.NewForms(c.cfg.Decoding).Ping(ctx); {
-	case errors.Is(err, decode.ErrRegistryAway):
+	switch err := decode.NewFactory(c.cfg.Decoding).Ping(ctx); {
+	case errors.Is(err, decode.ErrRegistryUnreachable):
 		c.fail("schema registry", fmt.Errorf("%w; check TAILRACE_SCHEMA_REGISTRY_URL, and the network", err))
 	case err != nil:
 		c.fail("schema registry", err)

@@ -9,7 +9,7 @@ import (
 type matchQuality uint8
 
 const (
-	notCompared matchQuality = iota
+	_ matchQuality = iota // nothing has been compared yet
 	// wrongRow is a row that is missing, is extra, or comes from another event than the version does.
 	wrongRow
 	// wrongValues is a row that comes from the version's event, but has other values.
@@ -39,7 +39,7 @@ type match struct {
 func (k *keyChecker) compareVersions(when moment) {
 	for i, x := range k.expectations {
 		if i > 0 {
-			// Only the first truncate is committed.
+			// The first expectation assumes the last committed truncate. The others assume uncommitted ones.
 			when = afterCommit
 		}
 		for _, v := range x.versions {

@@ -4,8 +4,8 @@
 // For each table it takes these steps:
 //
 //  1. Fetch the group's committed offsets, then read every row, then read the topics to their end
-//     (verify.go, kafka.go). The order matters beside a running service: each row that was read holds
-//     all of its key's committed events, and no event that goes unread.
+//     (verify.go, kafka.go). The order matters beside a running service: every row then includes all
+//     committed events of its key, and every event that a row can include gets read.
 //  2. Turn each row and each event into an entry, which has hashes in place of values (collect.go,
 //     entry.go, digest.go). Sort the entries on disk by key (spill.go).
 //  3. For each key, apply its events one at a time by the rule of docs/ordering.md, without SQL and

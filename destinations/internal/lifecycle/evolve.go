@@ -13,7 +13,7 @@ import (
 // Evolve applies a plan and stores the table metadata. It does nothing if the table is no longer as
 // the plan found it: a plan that is repeated, or that lost a race, must not reset the side tables.
 func (w Warehouse) Evolve(ctx context.Context, tx Transaction, plan schemaevo.Plan) error {
-	metadata, err := plan.To.Record()
+	metadata, err := plan.To.Metadata()
 	if err != nil {
 		return err
 	}

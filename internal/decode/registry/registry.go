@@ -22,8 +22,8 @@ import (
 
 // Errors that are not the fault of the record that named the schema.
 var (
-	ErrAway  = errors.New("the schema registry is not answering")
-	ErrSetup = errors.New("the settings do not allow the record to be read")
+	ErrUnreachable = errors.New("the schema registry is not answering")
+	ErrSetup       = errors.New("the settings do not allow the record to be read")
 )
 
 var errNotFound = errors.New("the registry does not have it")
@@ -111,7 +111,7 @@ func (r *Registry) Ping(ctx context.Context) (err error) {
 	return err
 }
 
-// Schema returns the same pointer for an id each time. An error that is neither ErrAway nor
+// Schema returns the same pointer for an id each time. An error that is neither ErrUnreachable nor
 // ErrSetup is the fault of the record.
 func (r *Registry) Schema(ctx context.Context, id ID) (*avro.Schema, error) {
 	r.mutex.Lock()
@@ -220,7 +220,7 @@ func resolve(ctx context.Context, from api, id ID) (texts []string, _ error) {
 var errNotARegistry = fmt.Errorf("%w: what answers at TAILRACE_SCHEMA_REGISTRY_URL is not a schema registry; "+
 	"Apicurio's URL ends with /apis/registry/v2 or /apis/registry/v3", ErrSetup)
 
-// classify turns a request's error into ErrAway, ErrSetup or errNotFound. It quotes no response, which
+// classify turns a request's error into ErrUnreachable, ErrSetup or errNotFound. It quotes no response, which
 // a proxy might fill with the request's credentials.
 func classify(err error) error {
 	if err == nil || errors.Is(err, ErrSetup) {
@@ -229,7 +229,7 @@ func classify(err error) error {
 	if response, ok := errors.AsType[*sr.ResponseError](err); ok {
 		switch status := response.StatusCode; {
 		case status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
-			return fmt.Errorf("%w: HTTP %d from TAILRACE_SCHEMA_REGISTRY_URL", ErrAway, status)
+			return fmt.Errorf("%w: HTTP %d from TAILRACE_SCHEMA_REGISTRY_URL", ErrUnreachable, status)
 		case status == http.StatusUnauthorized || status == http.StatusForbidden:
 			return fmt.Errorf("%w: the registry answers HTTP %d; check TAILRACE_SCHEMA_REGISTRY_USER, TAILRACE_SCHEMA_REGISTRY_PASSWORD "+
 				"and that user's right to read schemas", ErrSetup, status)
@@ -250,7 +250,7 @@ func classify(err error) error {
 	if malformed || mistyped {
 		return errNotARegistry
 	}
-	return fmt.Errorf("%w: %w; check TAILRACE_SCHEMA_REGISTRY_URL", ErrAway, err)
+	return fmt.Errorf("%w: %w; check TAILRACE_SCHEMA_REGISTRY_URL", ErrUnreachable, err)
 }
 
 // lacksSchema tells a registry's own "not found" from that of a wrong path, which must not send

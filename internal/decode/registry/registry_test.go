@@ -53,7 +53,7 @@ func outcome(t *testing.T, r *Registry, message string, headers ...kgo.RecordHea
 		}
 	}
 	switch {
-	case errors.Is(err, ErrAway):
+	case errors.Is(err, ErrUnreachable):
 		return "away: " + err.Error()
 	case errors.Is(err, ErrSetup):
 		return "setup: " + err.Error()
