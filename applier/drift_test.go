@@ -196,3 +196,17 @@ func TestMaskedIDIsNotKeptAsTheEventsID(t *testing.T) {
 	}
 	f.expect("SELECT count(*), bool_or(_cdc_event_id = 'secret') FROM orders", "1,false")
 }
+
+func TestKeyOutOfRangeIsNotReplacedInAHistoryTable(t *testing.T) {
+	for _, policy := range []string{"clamp", "null"} {
+		t.Run(policy, func(t *testing.T) {
+			f := newFeeder(t, "HISTORY=only", "OUT_OF_RANGE="+policy)
+			f.apply(change("c", 1, 1, `"n":1`))
+			huge := change("c", 2, 2, `"n":2`)
+			huge.Key = []byte(`{"id":1000000000000000000000000000000000000000000001}`)
+			f.apply(huge)
+			f.expectBad("1 bad-value")
+			f.expect("SELECT id, n FROM orders__history", "1,1")
+		})
+	}
+}

@@ -38,6 +38,8 @@ type layout struct {
 	columns []int
 	// absent are the columns that no field fills.
 	absent []int
+	// isKey marks the layout of an event's key, which in an append-only table is not the table's key.
+	isKey bool
 }
 
 func (w *Writer) newCaster(t *target) *caster {
@@ -126,7 +128,7 @@ func (c *caster) castTuple(e *events.Event, tuple decode.Tuple, tupleLayout *lay
 		declared := tuple.Shape.Fields[i].Type
 		value, replaced, err := c.rules.Limits.Cast(tuple.Values[i], columnType, typing.Refuse)
 		if err != nil {
-			value, replaced, err = c.resolveMisfit(column, declared, tuple.Values[i], err)
+			value, replaced, err = c.resolveMisfit(column, tupleLayout.isKey, declared, tuple.Values[i], err)
 		}
 		if columnType.Kind == typing.Bytes && declared.Kind == typing.String && tuple.Values[i].IsSet() {
 			err = textInBytesColumn(c.table.Columns[column])
@@ -176,6 +178,7 @@ func (c *caster) keyLayout(shape *decode.Shape) *layout {
 	l := c.keyLayouts[shape]
 	if l == nil {
 		l = c.newLayout(shape, nil)
+		l.isKey = true
 		c.keyLayouts[shape] = l
 	}
 	return l

@@ -11,7 +11,7 @@ import (
 
 // resolveMisfit deals with a value that its column has refused. It asks for a wider column if one would
 // take the value. Otherwise it applies the user's out_of_range policy, or says how to repair the table.
-func (c *caster) resolveMisfit(index int, declared typing.Type, v typing.Value, refusal error) (value typing.Value, replaced bool, err error) {
+func (c *caster) resolveMisfit(index int, isKey bool, declared typing.Type, v typing.Value, refusal error) (value typing.Value, replaced bool, err error) {
 	column := c.table.Columns[index]
 	if c.options.Masks(column.Source) {
 		return value, false, fmt.Errorf("column %q is masked, which makes it text, and the table has it as %s: rebuild the table, "+
@@ -24,7 +24,6 @@ func (c *caster) resolveMisfit(index int, declared typing.Type, v typing.Value, 
 	}
 
 	// A key is never replaced, or two keys could become one.
-	isKey := slices.Contains(c.table.Key, column.Source)
 	if !isKey {
 		value, replaced, err = c.rules.Limits.Cast(v, column.Type, typing.Policy(c.options.OutOfRange))
 		if err == nil {
