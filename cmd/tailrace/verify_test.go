@@ -17,7 +17,7 @@ func TestVerify(t *testing.T) {
 	s := newSite(t, kfake.SeedTopics(1, "shop.public.orders", "shop.public.users"))
 	s.insert("shop.public.orders", `"note":"private"`, `"note":"private"`)
 	s.insert("shop.public.users", `"name":"private"`)
-	wantIn(t, s.harmless(0, "verify").stdout, "ok    orders: 0 row(s)", "the group has no commit")
+	wantIn(t, s.harmless(0, "verify").stdout, "WARN  orders: 0 row(s), 0 matching; not fully checked", "the group has no commit")
 	s.run(0, "", "run", "--until-caught-up")
 	clean := s.harmless(0, "verify")
 	wantIn(t, clean.stdout, "ok    orders: 2 row(s), 2 matching\nok    users: 1 row(s), 1 matching\n")

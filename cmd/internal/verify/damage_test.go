@@ -64,7 +64,7 @@ func TestARowFromBeforeATruncateIsExtra(t *testing.T) {
 func TestHistory(t *testing.T) {
 	w := newWorld(t, "HISTORY=beside")
 	w.mirror(append(w.life(), w.event("t", 0, ""))...)
-	w.expect("ok orders: 0 row(s), 0 matching", "ok orders__history: 15 row(s), 13 matching, 2 with unverifiable values")
+	w.expect("ok orders: 0 row(s), 0 matching", "WARN orders__history: 15 row(s), 13 matching, 2 with unverifiable values; not fully checked")
 	w.sql("DELETE FROM orders__history WHERE id = 3 AND _cdc_op = 'd'", "UPDATE orders__history SET n = 7 WHERE id = 1")
 	w.expect("ok orders: …", "FAIL orders__history: 14 row(s), 11 matching, 1 missing, 1 different, 2 with unverifiable values",
 		`different _cdc_event_id="00000000-00000000000000000000000a-…`, `missing _cdc_event_id="00000000-00000000000000000000005a-…`)
@@ -127,7 +127,7 @@ func TestRowsThatNoEventWrote(t *testing.T) {
 	w.mirror(w.event("u", 1, `"n":1,`+toast), w.event("u", 2, `"n":1,"body":"new"`))
 	w.expect("FAIL orders: 3 row(s), 1 matching, 1 with unverifiable values, 1 that no event wrote", "unwritten id=3", "fault some rows were written by no event…")
 	w.options.Adopted = true
-	w.expect("ok orders: 3 row(s), 1 matching, 1 with unverifiable values, 1 that no event wrote")
+	w.expect("WARN orders: 3 row(s), 1 matching, 1 with unverifiable values, 1 that no event wrote; not fully checked")
 	w.sql("DELETE FROM orders WHERE id = 2", "INSERT INTO orders (id, n, body) VALUES (2, 0, 'old')")
 	w.expect("FAIL orders: …", "different id=2: n, body, _cdc_position, _cdc_offset")
 }
@@ -146,7 +146,7 @@ func TestATrimmedTopic(t *testing.T) {
 	w.trim()
 	w.mirror(w.event("u", 1, `"n":2,`+toast), w.event("u", 2, `"n":2,"body":"new"`), w.event("d", 3, ""))
 	const note = "note topic shop.public.orders, partition(s) [0 1]: the oldest records were deleted…"
-	w.expect("ok orders: 4 row(s), 1 matching, 2 unverifiable, 1 with unverifiable values", note)
+	w.expect("WARN orders: 4 row(s), 1 matching, 2 unverifiable, 1 with unverifiable values; not fully checked", note)
 	w.sql("UPDATE orders SET n = 9 WHERE id = 1", "DELETE FROM orders WHERE id = 2", "INSERT INTO orders FROM earlier WHERE id IN (2, 3)")
 	w.expect("FAIL orders: 5 row(s), 0 matching, 1 extra, 2 different, 2 unverifiable",
 		"different id=1: n", "different id=2: n, body, _cdc_position, _cdc_offset", "extra id=3", note)
@@ -162,6 +162,6 @@ func TestACompactedTopic(t *testing.T) {
 	w.mirror()
 	w.cluster.Compact()
 	const note = "note topic compact.orders, partition(s) [0]: the topic is compacted…"
-	w.expect("ok orders: 4 row(s), 2 matching, 1 unverifiable, 1 with unverifiable values", note,
-		"ok orders__history: 6 row(s), 3 matching, 3 unverifiable", note)
+	w.expect("WARN orders: 4 row(s), 2 matching, 1 unverifiable, 1 with unverifiable values; not fully checked", note,
+		"WARN orders__history: 6 row(s), 3 matching, 3 unverifiable; not fully checked", note)
 }

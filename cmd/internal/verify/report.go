@@ -30,7 +30,10 @@ var findingKinds = map[outcome]string{unwritten: "unwritten", missing: "missing"
 // Table is the result for one table. docs/verify.md explains the counts, which are of keys.
 type Table struct {
 	Name string `json:"table"`
-	OK   bool   `json:"ok"`
+	// OK says that nothing was found to be wrong.
+	OK bool `json:"ok"`
+	// FullyChecked says that every row and value could be compared, and that no event was excused.
+	FullyChecked bool `json:"fully_checked"`
 	// Rows is how many the table held.
 	Rows               int64 `json:"rows"`
 	Matching           int64 `json:"matching"`
@@ -45,9 +48,20 @@ type Table struct {
 
 	DeadLetters DeadLetters `json:"dead_letters"`
 	Findings    []Finding   `json:"findings"`
-	// Faults concern the whole table, and fail it. Notes do not.
+	// Faults concern the whole table, and fail it.
 	Faults []string `json:"faults,omitempty"`
-	Notes  []string `json:"notes,omitempty"`
+	// Notes say what could not be checked. A table with a note is not fully checked, but can be OK.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// addFault fails the table. The text should name the cause and the remedy.
+func (t *Table) addFault(format string, args ...any) {
+	t.Faults = append(t.Faults, fmt.Sprintf(format, args...))
+}
+
+// addNote marks the table as not fully checked. The text should say what is unknown, and why.
+func (t *Table) addNote(format string, args ...any) {
+	t.Notes = append(t.Notes, fmt.Sprintf(format, args...))
 }
 
 // DeadLetters counts those of a table's topics.
@@ -57,6 +71,9 @@ type DeadLetters struct {
 	Replayed     int64 `json:"replayed"`
 	NeedSnapshot int64 `json:"need_snapshot"`
 }
+
+// unapplied counts the dead letters whose events the table may lack.
+func (d DeadLetters) unapplied() int64 { return d.Pending + d.Discarded + d.NeedSnapshot }
 
 // Finding names a key.
 type Finding struct {
@@ -74,26 +91,34 @@ func (t *Table) counter(o outcome) *int64 {
 	}[o]
 }
 
-// finish decides whether the table is OK, and puts its findings in order.
+// finish decides whether the table is OK and fully checked, and puts its findings in order.
 func (t *Table) finish(adopted bool) {
 	if adopted {
 		t.Findings = slices.DeleteFunc(t.Findings, func(f Finding) bool { return f.Kind == findingKinds[unwritten] })
 	} else if t.Unwritten > 0 {
-		t.Faults = append(t.Faults, "some rows were written by no event: delete them, or pass --adopted if the table had them before Tailrace")
+		t.addFault("some rows were written by no event: delete them, or pass --adopted if the table had them before Tailrace")
 	}
 	t.OK = t.Missing+t.Extra+t.Different+t.Duplicate == 0 && len(t.Faults) == 0
+	uncheckedKeys := t.UnverifiableRows + t.UnverifiableValues + t.Unwritten
+	t.FullyChecked = uncheckedKeys == 0 && t.DeadLetters.unapplied() == 0 && len(t.Notes) == 0 && len(t.Faults) == 0
 	slices.SortFunc(t.Findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(len(a.Key), len(b.Key)), cmp.Compare(a.Key, b.Key))
 	})
 }
 
+func (t *Table) verdict() string {
+	switch {
+	case !t.OK:
+		return "FAIL"
+	case !t.FullyChecked:
+		return "WARN"
+	}
+	return "ok"
+}
+
 // String is the report for people.
 func (t *Table) String() string {
-	verdict := "FAIL"
-	if t.OK {
-		verdict = "ok  "
-	}
-	lines := []string{fmt.Sprintf("%s  %s: %d row(s), %d matching", verdict, t.Name, t.Rows, t.Matching)}
+	lines := []string{fmt.Sprintf("%-4s  %s: %d row(s), %d matching", t.verdict(), t.Name, t.Rows, t.Matching)}
 	count := func(n int64, what string) {
 		if n > 0 {
 			lines[0] += fmt.Sprintf(", %d %s", n, what)
@@ -107,6 +132,9 @@ func (t *Table) String() string {
 	count(t.UnverifiableRows, "unverifiable")
 	count(t.UnverifiableValues, "with unverifiable values")
 	count(t.Unwritten, "that no event wrote")
+	if t.OK && !t.FullyChecked {
+		lines[0] += "; not fully checked"
+	}
 	for _, f := range t.Findings {
 		line := fmt.Sprintf("      %-9s  %s", f.Kind, f.Key)
 		if len(f.Columns) > 0 {
@@ -120,7 +148,7 @@ func (t *Table) String() string {
 	for _, fault := range t.Faults {
 		lines = append(lines, "      fault      "+fault)
 	}
-	if d := t.DeadLetters; d.Pending+d.Discarded+d.NeedSnapshot > 0 {
+	if d := t.DeadLetters; d.unapplied() > 0 {
 		lines = append(lines, fmt.Sprintf("      lacks      dead letters: %d pending, %d discarded, %d in need of a snapshot", d.Pending, d.Discarded, d.NeedSnapshot))
 	}
 	for _, note := range t.Notes {

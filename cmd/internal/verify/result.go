@@ -3,7 +3,6 @@ package verify
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -34,8 +33,8 @@ func (c *collector) result(ctx context.Context, sample int, progress *progress) 
 	}
 	var expiredDeadLetters int
 	table.DeadLetters, expiredDeadLetters = c.deadLetters.count(c.partitions)
-	table.Faults = c.faults(expiredDeadLetters)
-	table.Notes = c.notes()
+	c.addFaults(table, expiredDeadLetters)
+	c.addNotes(table)
 	return table, nil
 }
 
@@ -63,32 +62,28 @@ func (c *collector) countKey(table *Table, key keyResult, sample int) {
 	table.Findings = append(table.Findings, finding)
 }
 
-func (c *collector) faults(expiredDeadLetters int) []string {
-	var faults []string
+func (c *collector) addFaults(table *Table, expiredDeadLetters int) {
 	if c.upsertsWithoutTable > 0 {
-		faults = append(faults, fmt.Sprintf("the table does not exist or is not Tailrace's, though %d of its events are committed: %s",
-			c.upsertsWithoutTable, schemaevo.RebuildAdvice))
+		table.addFault("the table does not exist or is not Tailrace's, though %d of its events are committed: %s",
+			c.upsertsWithoutTable, schemaevo.RebuildAdvice)
 	}
 	if len(c.missingColumns) > 0 {
-		faults = append(faults, fmt.Sprintf("committed events have values for columns that the table lacks, such as %q: exclude them, or %s",
-			slices.Sorted(maps.Keys(c.missingColumns)), schemaevo.RebuildAdvice))
+		table.addFault("committed events have values for columns that the table lacks, such as %q: exclude them, or %s",
+			slices.Sorted(maps.Keys(c.missingColumns)), schemaevo.RebuildAdvice)
 	}
 	if expiredDeadLetters > 0 && !c.table.Log {
-		faults = append(faults, fmt.Sprintf("%d dead letter(s) say that a row lacks values, and their events are no longer in the topic: "+
-			"take a snapshot, then discard them", expiredDeadLetters))
+		table.addFault("%d dead letter(s) say that a row lacks values, and their events are no longer in the topic: "+
+			"take a snapshot, then discard them", expiredDeadLetters)
 	}
-	return faults
 }
 
-func (c *collector) notes() []string {
-	var notes []string
+func (c *collector) addNotes(table *Table) {
 	if c.badWithoutDeadLetter > 0 {
-		notes = append(notes, fmt.Sprintf("%d committed event(s) do not fit the table and have no dead letter, so they are not expected: "+
-			"their dead letters have expired, or the table or the settings have changed", c.badWithoutDeadLetter))
+		table.addNote("%d committed event(s) do not fit the table and have no dead letter, so they are not expected: "+
+			"their dead letters have expired, or the table or the settings have changed", c.badWithoutDeadLetter)
 	}
-	notes = append(notes, c.partitions.notes()...)
+	table.Notes = append(table.Notes, c.partitions.notes()...)
 	if c.hasUnreadTopic {
-		notes = append(notes, fmt.Sprintf("not all of the table's topics %q could be read, so rows without events cannot be verified", c.table.Topics))
+		table.addNote("not all of the table's topics %q could be read, so rows without events cannot be verified", c.table.Topics)
 	}
-	return notes
 }

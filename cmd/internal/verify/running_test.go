@@ -39,7 +39,7 @@ func TestLaterEventsExcuseOnlyWhatTheyExplain(t *testing.T) {
 func TestAPartitionWithoutACommitIsSaid(t *testing.T) {
 	w := newWorld(t)
 	w.produce(w.inserts(1, 1)...)
-	w.expect("ok orders: 0 row(s), 0 matching", "note topic shop.public.orders, partition(s) [1]: the group has no commit…")
+	w.expect("WARN orders: 0 row(s), 0 matching; not fully checked", "note topic shop.public.orders, partition(s) [1]: the group has no commit…")
 }
 
 // churn returns a random change to one of a few keys, which the source could have made.
@@ -121,7 +121,7 @@ func TestDeadLetters(t *testing.T) {
 		w.event("u", 2, `"n":"bad","body":"b"`), // partition 0, offset 2
 		w.event("u", 4, `"n":"bad","body":"c"`), w.event("u", 4, `"n":4,"body":"d"`),
 		w.event("c", 6, `"n":"bad","body":"e"`))
-	w.expect("ok orders: 5 row(s), 5 matching", "lacks dead letters: 5 pending, 0 discarded, 0 in need of a snapshot")
+	w.expect("WARN orders: 5 row(s), 5 matching; not fully checked", "lacks dead letters: 5 pending, 0 discarded, 0 in need of a snapshot")
 	w.sql("ALTER TABLE orders ALTER n TYPE VARCHAR", "CREATE TABLE earlier AS FROM orders")
 	store := w.serve().DeadLetters()
 	w.must(store.Discard(t.Context(), dlq.Filter{IDs: []string{topic + ":1:3"}}, false))
@@ -137,7 +137,7 @@ func TestDeadLetters(t *testing.T) {
 	}
 	w.beforeRead = func() { replay(":0:2", ":0:3") }
 	for range 2 { // the replay lands during the first
-		w.expect("ok orders: 5 row(s), 5 matching", "lacks dead letters: 2 pending, 1 discarded, 0 in need of a snapshot")
+		w.expect("WARN orders: 5 row(s), 5 matching; not fully checked", "lacks dead letters: 2 pending, 1 discarded, 0 in need of a snapshot")
 	}
 	replay(":1:4")
 	w.sql("DELETE FROM orders WHERE id = 2", "INSERT INTO orders FROM earlier WHERE id = 2")

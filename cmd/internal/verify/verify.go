@@ -152,7 +152,7 @@ func (v *verifier) verify(ctx context.Context, target target) ([]*Table, error) 
 		}
 	}
 	if resumeErr != nil {
-		results[0].Faults = append(results[0].Faults, "run would stop: "+resumeErr.Error())
+		results[0].addFault("run would stop: %v", resumeErr)
 	}
 	return results, nil
 }
