@@ -26,6 +26,7 @@ type metadata struct {
 	Revision       int64                        `json:"revision,omitempty"`
 	LatestTruncate *storedTruncate              `json:"floor,omitempty"`
 	ColumnStates   map[string]storedColumnState `json:"lives,omitempty"`
+	Lineage        json.RawMessage              `json:"lineage,omitempty"`
 
 	Provenance Provenance `json:"provenance,omitzero"`
 }
@@ -70,6 +71,7 @@ func (t Table) Metadata() (string, error) {
 		Revision:       t.Revision,
 		LatestTruncate: storeTruncate(t.Floor),
 		ColumnStates:   map[string]storedColumnState{},
+		Lineage:        json.RawMessage(t.Lineage),
 		Provenance:     t.Provenance,
 	}
 	for _, c := range t.Columns {
@@ -174,6 +176,7 @@ func Restore(name string, catalog []Column, stored string) (Table, error) {
 		Floor:      m.LatestTruncate.restore(),
 		Provenance: m.Provenance,
 	}
+	t.Lineage = string(m.Lineage)
 	for source, state := range m.ColumnStates {
 		t.setColumnState(source, state.restore())
 	}

@@ -43,6 +43,8 @@ type Arrival struct {
 	Backfill map[string]typing.Value
 	// Withheld are source columns that the user excludes. One that is included later is not backfilled.
 	Withheld []string
+	// Lineage, unless it is empty, replaces the table's.
+	Lineage string
 }
 
 // Rename moves a column out of the way of one that differs from it only by case.
@@ -71,7 +73,7 @@ func (p Plan) Empty() bool {
 	from, to := p.From, p.To
 	sameColumns := len(from.Columns) == len(to.Columns) && len(p.Rename) == 0
 	sameMetadata := from.ID == to.ID && from.Revision == to.Revision && len(from.Topics) == len(to.Topics) &&
-		maps.Equal(from.columnStates, to.columnStates)
+		maps.Equal(from.columnStates, to.columnStates) && from.Lineage == to.Lineage
 	return sameColumns && sameMetadata
 }
 
@@ -207,6 +209,9 @@ func (p *Plan) planColumns(arrival Arrival, rules Rules) error {
 	}
 	p.planDrops(arrival.Dropping, inBatch, newestSchema)
 	p.To.noteWithheld(arrival.Withheld)
+	if arrival.Lineage != "" {
+		p.To.Lineage = arrival.Lineage
+	}
 	p.planWidenings(arrival.Widen, rules)
 	return p.planBackfill(arrival.Backfill, inBatch, rules)
 }

@@ -51,6 +51,9 @@ type Table struct {
 	Others []Column
 	// Dropped are source columns that the table metadata lists and the table no longer has.
 	Dropped []string
+	// Lineage is what the events have shown of the source's columns over time, as compact JSON that only
+	// the applier understands. It is empty if there is nothing to remember.
+	Lineage string
 
 	// columnStates is keyed by source column.
 	columnStates map[string]columnState
