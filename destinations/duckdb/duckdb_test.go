@@ -39,7 +39,7 @@ func open(t *testing.T) *destination {
 
 func subject(dest destinations.Destination) conformance.Subject {
 	return conformance.Subject{
-		Destination: dest, Table: qualified, Quote: quote, Histories: 600,
+		Destination: dest, Table: qualified, Quote: quote, Histories: 600, CountsIncomplete: true,
 		TypeName: func(t typing.Type) string { return nativeType(schemaevo.Column{Type: t}) },
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,7 +46,11 @@ func (d *destination) Write(ctx context.Context, batch destinations.Batch) (resu
 		for _, i := range script.counted {
 			result.Applied += outcomes[i].CommandTag.RowsAffected()
 		}
-		return nil
+		if script.incomplete == noStatement {
+			return nil
+		}
+		result.Incomplete, err = strconv.ParseInt(string(outcomes[script.incomplete].Rows[0][0]), 10, 64)
+		return err
 	})
 	return result, classifyWrite(ctx, err)
 }
@@ -55,6 +60,7 @@ func (d *destination) writeHalves(ctx context.Context, batch destinations.Batch)
 	for rows := range slices.Chunk(batch.Rows, (len(batch.Rows)+1)/2) {
 		half, err := d.Write(ctx, destinations.Batch{Table: batch.Table, Rows: rows, Replay: batch.Replay})
 		total.Applied += half.Applied
+		total.Incomplete += half.Incomplete
 		total.Requests += half.Requests
 		if err != nil {
 			return total, err
@@ -68,7 +74,11 @@ type script struct {
 	statements []string
 	// counted has the places of the statements whose row counts add up to the rows that won.
 	counted []int
+	// incomplete is the place of the query for Result.Incomplete, or noStatement.
+	incomplete int
 }
+
+const noStatement = -1
 
 func newScript(names mergesql.Tables, staging mergesql.Staging, staged stage, rows []cdc.Row) script {
 	s := script{statements: []string{takeWriteLock(names), "LOCK TABLE " + names.Mirror + " IN ROW EXCLUSIVE MODE", guard(names, staging.Table)}}
@@ -82,6 +92,11 @@ func newScript(names mergesql.Tables, staging mergesql.Staging, staged stage, ro
 		s.statements = append(s.statements, statement)
 	}
 	all := mergesql.Merge{Staging: staging, Mirror: names.Mirror, Deletes: names.Deletes, Source: staged.query(), Dialect: dialect}
+	s.incomplete = noStatement
+	if query := all.CountIncomplete(rows); query != "" {
+		s.incomplete = len(s.statements)
+		s.statements = append(s.statements, query)
+	}
 	hasDeletes := slices.ContainsFunc(rows, func(row cdc.Row) bool { return row.Op != cdc.Upsert })
 	if staging.Table.KeepsDeletes() && hasDeletes {
 		// MERGE reports one count, so deletes go apart: a winning one is always remembered, but may find no row.

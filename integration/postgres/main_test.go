@@ -96,7 +96,7 @@ func (a account) open(t testing.TB, settings ...string) destinations.Destination
 
 func subject(dest destinations.Destination, schema string, histories int) conformance.Subject {
 	return conformance.Subject{
-		Destination: dest, Quote: quote, Histories: histories,
+		Destination: dest, Quote: quote, Histories: histories, CountsIncomplete: true,
 		Table: func(name string) string { return quote(schema) + "." + quote(name) },
 		TypeName: func(t typing.Type) string {
 			if t.Kind == typing.Decimal {

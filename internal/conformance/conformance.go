@@ -24,6 +24,8 @@ type Subject struct {
 	// Paced says that the destination waits between changes to a table, so the tests that make several
 	// run beside the others.
 	Paced bool
+	// CountsIncomplete says that the destination fills in Result.Incomplete. Any other must leave it 0.
+	CountsIncomplete bool
 }
 
 // Run runs the suite.
@@ -56,6 +58,7 @@ func Run(t *testing.T, s Subject) {
 		{"OrderingExamples", orderingExamples},
 		{"RandomHistories", randomHistories},
 		{"WritingAgainChangesNothing", writingAgainChangesNothing},
+		{"UnchangedValuesWithNothingStoredAreCounted", unchangedValuesWithNothingStoredAreCounted},
 		{"ReplayNeverBeatsALaterOffset", replayNeverBeatsALaterOffset},
 		{"TruncateBeforeTheFirstRow", truncateBeforeTheFirstRow},
 		{"AppendOnlyTableTakesEachEventOnce", appendOnlyTableTakesEachEventOnce},

@@ -27,6 +27,25 @@ END';
 SET LOCAL enable_hashjoin = off;
 SET LOCAL enable_mergejoin = off;
 SET LOCAL enable_seqscan = off;
+SELECT count(*) FROM (
+  SELECT text_1 COLLATE "C" AS pos,
+    bigint_1 AS off,
+    bigint_2 AS part,
+    bool_1 AS loose,
+    bool_2 AS unpositioned,
+    bool_3 AS deleted,
+    bool_4 AS tombstone,
+    instant_1 AS commit_ts,
+    bigint_3 AS v0,
+    text_2 AS v1,
+    text_3 COLLATE "C" AS pos1,
+    bigint_4 AS off1
+  FROM pg_temp.staged0__tailrace
+) s
+LEFT JOIN "shop"."orders" t ON t."id" = s.v0
+LEFT JOIN "shop"."orders__deletes" d ON d."id" = s.v0
+WHERE NOT s.deleted AND (s.pos1 IS NULL AND (t."note" IS NULL))
+AND CASE WHEN t."id" IS NOT NULL THEN (s.pos > COALESCE(t._cdc_position, '') OR s.pos = t._cdc_position AND s.off > t._cdc_offset OR (s.pos = t._cdc_position OR s.unpositioned OR t._cdc_loose) AND (s.part = t._cdc_partition AND s.off > t._cdc_offset OR s.off IS NOT NULL AND s.part <> t._cdc_partition AND LEAST(s.part, t._cdc_partition) < 0)) ELSE (s.pos > COALESCE(d._cdc_position, '') OR s.pos = d._cdc_position AND s.off > d._cdc_offset OR (s.pos = d._cdc_position OR s.unpositioned OR d._cdc_loose) AND (s.part = d._cdc_partition AND s.off > d._cdc_offset OR s.off IS NOT NULL AND s.part <> d._cdc_partition AND LEAST(s.part, d._cdc_partition) < 0)) END;
 MERGE INTO "shop"."orders__deletes" t
 USING (
 SELECT b.*, o._cdc_position AS old_position, o._cdc_partition AS old_partition, o._cdc_offset AS old_offset, o._cdc_loose AS old_loose, o."id" IS NOT NULL AS live

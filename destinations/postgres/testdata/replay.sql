@@ -38,6 +38,36 @@ END';
 SET LOCAL enable_hashjoin = off;
 SET LOCAL enable_mergejoin = off;
 SET LOCAL enable_seqscan = off;
+SELECT count(*) FROM (
+  SELECT text_1 COLLATE "C" AS pos,
+    bigint_1 AS off,
+    bigint_2 AS part,
+    bool_1 AS loose,
+    bool_2 AS unpositioned,
+    bool_3 AS deleted,
+    bool_4 AS tombstone,
+    instant_1 AS commit_ts,
+    bigint_3 AS v0,
+    text_2 AS v1,
+    bool_5 AS v2,
+    bigint_4 AS v3,
+    float_1 AS v4,
+    CAST(text_3 AS numeric) AS v5,
+    text_4 AS v6,
+    bytes_1 AS v7,
+    date_1 AS v8,
+    time_1 AS v9,
+    timestamp_1 AS v10,
+    instant_2 AS v11,
+    CAST(text_5 AS jsonb) AS v12,
+    text_6 COLLATE "C" AS pos12,
+    bigint_5 AS off12
+  FROM pg_temp.staged0__tailrace
+) s
+LEFT JOIN "shop"."orders" t ON t."id" = s.v0
+LEFT JOIN "shop"."orders__deletes" d ON d."id" = s.v0
+WHERE NOT s.deleted AND (s.pos12 IS NULL AND (t."a ""json""" IS NULL))
+AND CASE WHEN t."id" IS NOT NULL THEN ((s.pos > COALESCE(t._cdc_position, '') OR s.pos = t._cdc_position AND s.off > t._cdc_offset OR (s.pos = t._cdc_position OR s.unpositioned OR t._cdc_loose) AND (s.part = t._cdc_partition AND s.off > t._cdc_offset OR s.off IS NOT NULL AND s.part <> t._cdc_partition AND LEAST(s.part, t._cdc_partition) < 0)) AND NOT COALESCE(s.part = t._cdc_partition AND s.off < t._cdc_offset, FALSE)) ELSE ((s.pos > COALESCE(d._cdc_position, '') OR s.pos = d._cdc_position AND s.off > d._cdc_offset OR (s.pos = d._cdc_position OR s.unpositioned OR d._cdc_loose) AND (s.part = d._cdc_partition AND s.off > d._cdc_offset OR s.off IS NOT NULL AND s.part <> d._cdc_partition AND LEAST(s.part, d._cdc_partition) < 0)) AND NOT COALESCE(s.part = d._cdc_partition AND s.off < d._cdc_offset, FALSE)) END;
 MERGE INTO "shop"."orders" t
 USING (
 SELECT b.*, o._cdc_position AS old_position, o._cdc_partition AS old_partition, o._cdc_offset AS old_offset, o._cdc_loose AS old_loose

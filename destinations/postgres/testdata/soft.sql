@@ -29,6 +29,26 @@ END';
 SET LOCAL enable_hashjoin = off;
 SET LOCAL enable_mergejoin = off;
 SET LOCAL enable_seqscan = off;
+SELECT count(*) FROM (
+  SELECT text_1 COLLATE "C" AS pos,
+    bigint_1 AS off,
+    bigint_2 AS part,
+    bool_1 AS loose,
+    bool_2 AS unpositioned,
+    bool_3 AS deleted,
+    bool_4 AS tombstone,
+    instant_1 AS commit_ts,
+    text_2 COLLATE "C" AS pos_upsert,
+    bigint_3 AS off_upsert,
+    bigint_4 AS v0,
+    text_3 AS v1,
+    text_4 COLLATE "C" AS pos1,
+    bigint_5 AS off1
+  FROM pg_temp.staged0__tailrace
+) s
+LEFT JOIN "shop"."orders" t ON t."id" = s.v0
+WHERE NOT s.deleted AND (s.pos1 IS NULL AND (t."note" IS NULL OR t._cdc_deleted))
+AND (s.pos > COALESCE(t._cdc_position, '') OR s.pos = t._cdc_position AND s.off > t._cdc_offset OR (s.pos = t._cdc_position OR s.unpositioned OR t._cdc_loose) AND (s.part = t._cdc_partition AND s.off > t._cdc_offset OR s.off IS NOT NULL AND s.part <> t._cdc_partition AND LEAST(s.part, t._cdc_partition) < 0));
 MERGE INTO "shop"."orders" t
 USING (
   SELECT text_1 COLLATE "C" AS pos,
