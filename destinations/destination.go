@@ -24,6 +24,7 @@ type Destination interface {
 
 	// Describe reads the table as it is now. A missing table is not an error.
 	// It comes before the first write for a newly assigned partition, and never in steady state.
+	// It may finish a change that Evolve left half done, unless the destination was opened read-only.
 	Describe(ctx context.Context, table string) (schemaevo.Table, error)
 
 	// Evolve applies the plan and stores the table metadata of plan.To. The caller describes the
@@ -66,7 +67,7 @@ type Result struct {
 	// Applied counts the rows that won. The others were stale.
 	Applied int64
 	// Incomplete counts the applied rows with an unchanged value for which nothing was stored.
-	// It is 0 where finding out would cost another statement.
+	// It is 0 where finding out would cost another billed statement: in BigQuery and Snowflake.
 	Incomplete int64
 	// Requests and BytesBilled are what the write cost at a remote warehouse.
 	Requests, BytesBilled int64

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"go.uber.org/zap"
+
 	"tailrace/applier"
 	"tailrace/cdc"
 	"tailrace/cmd/internal/eventfile"
@@ -134,7 +136,7 @@ var errNeedsTable = errors.New("this is not a kcat -J line, and bare event value
 
 func (f *fileApplier) report(line *fileLine, cause error) {
 	f.badLines++
-	_, _ = fmt.Fprintf(f.stderr, "%s: line %d: %v\n", line.file, line.Number, cause)
+	_, _ = fmt.Fprintf(f.messages(zap.WarnLevel), "%s: line %d: %v\n", line.file, line.Number, cause)
 }
 
 // finish writes what is buffered, and prints the counts. failed is nil if the input was read to its end.

@@ -7,12 +7,9 @@ import (
 	"net/url"
 	"strings"
 
-	"go.uber.org/zap"
-
 	"tailrace/cmd/internal/check"
 	"tailrace/config"
 	"tailrace/destinations"
-	"tailrace/destinations/duckdb"
 )
 
 func prepareCheck(flags *flag.FlagSet) action {
@@ -51,13 +48,4 @@ func parseConnectURL(text string) (*url.URL, error) {
 		return nil, invalid
 	}
 	return address, nil
-}
-
-// openUnchanged opens the destination without creating anything. It differs from openDestination
-// only for DuckDB, where opening for writes creates the file.
-func openUnchanged(ctx context.Context, cfg config.Config, log *zap.Logger) (destinations.Destination, error) {
-	if cfg.Destination == "duckdb" {
-		return duckdb.OpenReadOnly(cfg.DuckDB)
-	}
-	return openDestination(ctx, cfg, log)
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"go.uber.org/zap"
 )
 
 // process is a command's environment and standard streams, which tests replace.
@@ -19,6 +21,8 @@ type process struct {
 	environ        []string
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	// json is set if every line on stderr must be JSON.
+	json *zap.Logger
 }
 
 type command struct {
@@ -48,21 +52,21 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	os.Exit(execute(ctx, process{os.Environ(), os.Stdin, os.Stdout, os.Stderr}, os.Args[1:]))
+	os.Exit(execute(ctx, process{environ: os.Environ(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}, os.Args[1:]))
 }
 
 func execute(ctx context.Context, p process, args []string) (exitCode int) {
+	p.json = p.jsonLog(args)
 	err := dispatch(ctx, p, args)
 	if err == nil {
 		return 0
 	}
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		_, _ = fmt.Fprintln(p.stderr, "tailrace:", line)
-	}
+	exitCode = 1
 	if _, usage := errors.AsType[usageError](err); usage {
-		return 2
+		exitCode = 2
 	}
-	return 1
+	p.reportFailure(err, exitCode)
+	return exitCode
 }
 
 func dispatch(ctx context.Context, p process, args []string) error {
@@ -100,6 +104,13 @@ func dispatch(ctx context.Context, p process, args []string) error {
 		return usagef("%w; see `tailrace %s --help`", err, c.name)
 	case c.arguments == "" && len(arguments) > 0:
 		return usagef("%s takes no arguments; see `tailrace %[1]s --help`", c.name)
+	}
+	if p.json != nil {
+		restore, err := captureLibraryLogs(p.json)
+		if err != nil {
+			return err
+		}
+		defer restore()
 	}
 	return run(ctx, p, arguments)
 }

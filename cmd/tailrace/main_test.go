@@ -33,7 +33,7 @@ func (s *shell) run(wantCode int, stdin string, args ...string) outcome {
 func (s *shell) runUntil(ctx context.Context, wantCode int, stdin string, args ...string) outcome {
 	s.t.Helper()
 	var stdout, stderr strings.Builder
-	code := execute(ctx, process{s.environ, strings.NewReader(stdin), &stdout, &stderr}, args)
+	code := execute(ctx, process{environ: s.environ, stdin: strings.NewReader(stdin), stdout: &stdout, stderr: &stderr}, args)
 	got := outcome{code, stdout.String(), stderr.String()}
 	if code != wantCode {
 		s.t.Fatalf("%q: want exit code %d, got %+v", args, wantCode, got)

@@ -7,6 +7,8 @@ import (
 	"flag"
 	"fmt"
 
+	"go.uber.org/zap"
+
 	"tailrace/cmd/internal/verify"
 	"tailrace/config"
 )
@@ -29,7 +31,7 @@ func prepareVerify(flags *flag.FlagSet) action {
 			return err
 		}
 		options.Tables = tables
-		options.Progress = p.stderr
+		options.Progress = p.messages(zap.InfoLevel)
 		var compared, failed int
 		err = verify.Run(ctx, cfg, dest, options, func(table *verify.Table) error {
 			compared++

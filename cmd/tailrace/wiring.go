@@ -3,10 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"tailrace/config"
 	"tailrace/destinations"
@@ -32,18 +30,6 @@ func (p process) settings(check func(config.Config) error) (config.Config, *zap.
 	return cfg, log, nil
 }
 
-func newLogger(cfg config.Config, to io.Writer) *zap.Logger {
-	encoding := zap.NewProductionEncoderConfig()
-	encoding.EncodeTime = zapcore.ISO8601TimeEncoder
-	encoding.EncodeDuration = zapcore.StringDurationEncoder
-	encoder := zapcore.NewConsoleEncoder(encoding)
-	if cfg.LogFormat == "json" {
-		encoder = zapcore.NewJSONEncoder(encoding)
-	}
-	level, _ := zapcore.ParseLevel(cfg.LogLevel) // a wrong one gives info, and Load has reported it
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(to)), level))
-}
-
 func openDestination(ctx context.Context, cfg config.Config, log *zap.Logger) (destinations.Destination, error) {
 	switch cfg.Destination {
 	case "bigquery":
@@ -54,6 +40,20 @@ func openDestination(ctx context.Context, cfg config.Config, log *zap.Logger) (d
 		return snowflake.Open(ctx, cfg.Snowflake, log)
 	}
 	return duckdb.Open(cfg.DuckDB)
+}
+
+// openUnchanged opens the destination for a command that must change nothing. In PostgreSQL, opening,
+// describing and reading never write.
+func openUnchanged(ctx context.Context, cfg config.Config, log *zap.Logger) (destinations.Destination, error) {
+	switch cfg.Destination {
+	case "bigquery":
+		return bigquery.OpenReadOnly(ctx, cfg.BigQuery, log)
+	case "postgres":
+		return postgres.Open(cfg.Postgres)
+	case "snowflake":
+		return snowflake.OpenReadOnly(ctx, cfg.Snowflake, log)
+	}
+	return duckdb.OpenReadOnly(cfg.DuckDB)
 }
 
 // withDestination opens the configured destination, calls use, and closes it.

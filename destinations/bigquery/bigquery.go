@@ -22,6 +22,7 @@ import (
 
 	"tailrace/config"
 	"tailrace/destinations"
+	"tailrace/destinations/internal/readonly"
 )
 
 type destination struct {
@@ -37,10 +38,31 @@ type destination struct {
 	pace        *pacer
 	// described has the latest description of each table, by name.
 	described sync.Map
+	// readOnly keeps Describe from finishing a rename.
+	readOnly bool
 }
 
 // Open finds the credentials. It makes no request to BigQuery.
 func Open(ctx context.Context, cfg config.BigQuery, log *zap.Logger) (destinations.Destination, error) {
+	d, err := open(ctx, cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// OpenReadOnly opens a destination that changes nothing. Its Describe reports a half-done rename and
+// does not finish it, and it refuses Evolve, Write, ForgetDeletes and Query.
+func OpenReadOnly(ctx context.Context, cfg config.BigQuery, log *zap.Logger) (destinations.Destination, error) {
+	d, err := open(ctx, cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	d.readOnly = true
+	return readonly.Destination{Reader: d}, nil
+}
+
+func open(ctx context.Context, cfg config.BigQuery, log *zap.Logger) (*destination, error) {
 	connections := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}
 	if standard, ok := http.DefaultTransport.(*http.Transport); ok {
 		connections = standard.Clone()

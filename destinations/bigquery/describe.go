@@ -8,6 +8,7 @@ import (
 	"cloud.google.com/go/bigquery"
 
 	"tailrace/destinations"
+	"tailrace/destinations/internal/readonly"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -49,6 +50,9 @@ func (d *destination) describe(ctx context.Context, name string) (now descriptio
 		return now, err
 	}
 	if now.fence.renaming != "" {
+		if d.readOnly {
+			return now, readonly.HalfRenamed(name)
+		}
 		if now.fence, err = d.finishRenames(ctx, name, now.fence); err != nil {
 			return now, err
 		}

@@ -11,6 +11,7 @@ import (
 	rest "google.golang.org/api/bigquery/v2"
 
 	"tailrace/destinations"
+	"tailrace/destinations/internal/readonly"
 )
 
 var tablePermissions = []string{"bigquery.tables.get", "bigquery.tables.getData", "bigquery.tables.update", "bigquery.tables.updateData"}
@@ -67,7 +68,7 @@ func (d *destination) ProbeTable(ctx context.Context, table string) (warnings []
 	}
 	fence, _, err := d.readFence(ctx, table)
 	if fence.renaming != "" {
-		err = errors.New("a column is half renamed: let `tailrace run` finish that")
+		err = readonly.HalfRenamed(table)
 	}
 	return warnings, err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tailrace/destinations"
+	"tailrace/destinations/internal/readonly"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -104,6 +105,9 @@ func (s *session) describe(ctx context.Context, names tables, name string) (now 
 		stored = now.metadata.text
 	}
 	if stored != "" && len(now.metadata.renaming) > 0 {
+		if s.readOnly {
+			return now, readonly.HalfRenamed(name)
+		}
 		if err := s.finishRenaming(ctx, names, now.metadata); err != nil {
 			return now, err
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"tailrace/destinations/internal/readonly"
 )
 
 // probe gathers what one session finds.
@@ -67,7 +69,7 @@ func (d *destination) ProbeTable(ctx context.Context, table string) ([]string, e
 		}
 		metadata, err := p.readMetadata(ctx, names)
 		if len(metadata.renaming) > 0 {
-			return errors.New("a column is half renamed: let `tailrace run` finish that")
+			return readonly.HalfRenamed(table)
 		}
 		return err
 	})

@@ -47,6 +47,7 @@ type session struct {
 	tag      string
 	timeout  time.Duration
 	requests int64
+	readOnly bool
 }
 
 func queryTag(action, table string) string {
@@ -69,7 +70,7 @@ func (d *destination) inSession(ctx context.Context, pool *sql.DB, action, table
 	}
 	defer func() { _ = conn.Close() }()
 	// Snowflake's own time-out should come first, because then the outcome is known.
-	s := &session{conn: conn, log: d.log, tag: queryTag(action, table), timeout: d.cfg.StatementTimeout + cleanupTimeout}
+	s := &session{conn: conn, log: d.log, tag: queryTag(action, table), timeout: d.cfg.StatementTimeout + cleanupTimeout, readOnly: d.readOnly}
 	if err = work(s); err != nil {
 		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
 	}

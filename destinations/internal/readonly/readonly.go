@@ -1,0 +1,48 @@
+// Package readonly guards a destination that was opened only to be looked at.
+package readonly
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"tailrace/destinations"
+	"tailrace/schemaevo"
+)
+
+var errReadOnly = errors.New("the destination was opened read-only")
+
+// HalfRenamed is what a read-only Describe returns where another would finish the rename.
+func HalfRenamed(table string) error {
+	return fmt.Errorf("a column of table %q is half renamed: let `tailrace run` finish that", table)
+}
+
+// Reader is the part of a destination that changes nothing.
+type Reader interface {
+	destinations.Prober
+	String() string
+	Rules() schemaevo.Rules
+	Describe(ctx context.Context, table string) (schemaevo.Table, error)
+	Read(ctx context.Context, table schemaevo.Table, which destinations.Selection, visit func(destinations.StoredRow) error) error
+	Close() error
+}
+
+// Destination refuses every call that could change the warehouse.
+type Destination struct{ Reader }
+
+// Evolve is refused.
+func (Destination) Evolve(context.Context, schemaevo.Plan) error { return errReadOnly }
+
+// Write is refused.
+func (Destination) Write(context.Context, destinations.Batch) (destinations.Result, error) {
+	return destinations.Result{}, errReadOnly
+}
+
+// ForgetDeletes is refused.
+func (Destination) ForgetDeletes(context.Context, schemaevo.Table, time.Time) error {
+	return errReadOnly
+}
+
+// Query is refused, since the statement could be any.
+func (Destination) Query(context.Context, string, destinations.RowWriter) error { return errReadOnly }
