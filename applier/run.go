@@ -21,6 +21,7 @@ import (
 // RunOptions adjust Run.
 type RunOptions struct {
 	// UntilCaughtUp ends Run once the group has committed the end offsets seen at its start.
+	// It does not wait for records behind a Kafka transaction that stays open, but logs a warning.
 	UntilCaughtUp bool
 }
 
@@ -45,6 +46,9 @@ func (a *Applier) Run(ctx context.Context, options RunOptions) error {
 
 func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOptions) (caughtUp bool, err error) {
 	survey, err := a.prepare(ctx, clients, options)
+	if err == nil && options.UntilCaughtUp {
+		err = a.awaitTransactions(ctx, clients, &survey)
+	}
 	if ctx.Err() != nil {
 		return false, nil
 	}
@@ -78,6 +82,9 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 	}
 	err = member.Consume(ctx, watchGroup, replayer.Serve, member.WatchEnds, heartbeats.Watch, deadLetters.watch, a.logProgress)
 	a.logStats("stopped", a.Stats())
+	if caughtUp {
+		a.warnOfHeldBackRecords(survey)
+	}
 	return caughtUp, err
 }
 

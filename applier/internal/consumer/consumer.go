@@ -74,16 +74,6 @@ type Consumer struct {
 	membership membership
 }
 
-// membership is how the member stands with its group and its brokers.
-type membership struct {
-	// draining is set once polling has stopped for good. The workers then write what they hold, and end.
-	draining bool
-	// joinFailingSince is when a run of failures to join began, or zero.
-	joinFailingSince time.Time
-	// brokersReachedAt is when the brokers last told the partitions' ends.
-	brokersReachedAt time.Time
-}
-
 // New joins the group with the Client that connect returns. That client calls Joined, Assigned, Revoked
 // and Lost. The caller must then call Consume, which also leaves the group.
 func New(ctx context.Context, opts Options, connect func(*Consumer) (Client, error)) (*Consumer, error) {
@@ -151,7 +141,7 @@ func (c *Consumer) failUnlessDone(ctx context.Context, err error) {
 // drain lets the workers write what they hold, and waits for them to end.
 func (c *Consumer) drain() {
 	c.mu.Lock()
-	c.membership.draining = true
+	c.membership.note(pollingStopped, time.Now())
 	for _, t := range c.tables {
 		signal(t.wake)
 	}

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -58,42 +59,60 @@ func earlier(a, b time.Time) time.Time {
 
 // lag needs Consumer.mu. Of records that have not been fetched, it knows only how long they have been there.
 func (p *partition) lag(now time.Time) time.Duration {
+	oldest := now
 	switch {
 	case len(p.queue) > 0:
-		return max(now.Sub(p.queue[0].oldestTime()), 0)
+		oldest = p.queue[0].oldestTime()
 	case !p.behindSince.IsZero():
-		return max(now.Sub(p.behindSince), 0)
+		oldest = p.behindSince
 	}
-	return 0
+	// Writing the records before an open transaction does not make those behind it any younger.
+	if p.transaction != nil && p.next.Offset <= p.transaction.offset {
+		oldest = earlier(oldest, p.transaction.firstSeen)
+	}
+	return max(now.Sub(oldest), 0)
 }
 
-// WatchEnds asks for the partitions' end offsets until ctx ends. A paused partition would not learn them by fetching.
+// WatchEnds asks for the partitions' end offsets until ctx ends. Fetching would not tell them for a
+// paused partition, nor beyond an open transaction.
 func (c *Consumer) WatchEnds(ctx context.Context) {
 	kafkaconn.Every(ctx, endsInterval, func(ctx context.Context) {
-		ends, err := c.listEnds(ctx)
+		ends, stableEnds, err := c.listEnds(ctx)
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		now := time.Now()
 		if err == nil {
-			c.membership.brokersReachedAt = time.Now()
+			c.membership.brokersReachedAt = now
 		}
-		for id, p := range c.partitions {
-			if end, found := ends.Lookup(id.Topic, id.Partition); found && end.Err == nil {
-				p.end = max(p.end, end.Offset)
-			}
-			if p.end > p.next.Offset && p.behindSince.IsZero() {
-				p.behindSince = time.Now()
-			}
-		}
+		c.noteEnds(ends, stableEnds, now)
 	})
 }
 
+// noteEnds needs Consumer.mu. Either listing may lack partitions.
+func (c *Consumer) noteEnds(ends, stableEnds kadm.ListedOffsets, now time.Time) {
+	for id, p := range c.partitions {
+		if end, found := ends.Lookup(id.Topic, id.Partition); found && end.Err == nil {
+			p.end = max(p.end, end.Offset)
+		}
+		if stable, found := stableEnds.Lookup(id.Topic, id.Partition); found && stable.Err == nil {
+			c.forgetEndedTransaction(p, stable.Offset)
+		}
+		if p.end > p.next.Offset && p.behindSince.IsZero() {
+			p.behindSince = now
+		}
+	}
+	c.noteTransactions(kafkaconn.OpenTransactions(ends, stableEnds), now)
+}
+
 // listEnds only tries the connection if the member has no partition.
-func (c *Consumer) listEnds(ctx context.Context) (kadm.ListedOffsets, error) {
+func (c *Consumer) listEnds(ctx context.Context) (ends, stableEnds kadm.ListedOffsets, err error) {
 	topics := c.ownedTopics()
 	if len(topics) == 0 {
-		return nil, c.opts.Admin.Ping(ctx)
+		return nil, nil, c.opts.Admin.Ping(ctx)
 	}
-	return c.admin().ListCommittedOffsets(ctx, topics...)
+	ends, endsErr := c.admin().ListEndOffsets(ctx, topics...)
+	stableEnds, stableErr := c.admin().ListCommittedOffsets(ctx, topics...)
+	return ends, stableEnds, errors.Join(endsErr, stableErr)
 }
 
 func (c *Consumer) ownedTopics() []string {

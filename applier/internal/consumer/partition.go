@@ -67,6 +67,8 @@ type partition struct {
 	// end is the partition's end offset, as last seen. behindSince is when it was first seen to be beyond next.
 	end         int64
 	behindSince time.Time
+	// transaction is nil unless one holds records back.
+	transaction *openTransaction
 }
 
 // queuedBatch is a batch that waits for its write. Its records are packed.

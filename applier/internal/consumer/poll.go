@@ -93,21 +93,9 @@ func (c *Consumer) checkFetchError(failure kgo.FetchError) error {
 	case !transient:
 		return fmt.Errorf("cannot read partition %d of topic %q: %w; check that Tailrace may read it", failure.Partition, failure.Topic, err)
 	}
-	if cannotJoin {
-		failingSince := c.noteFailedJoin()
-		if time.Since(failingSince) > cfg.RetryBudget {
-			return c.opts.Kafka.Retries.BudgetSpent(kafkaconn.ReachingBrokers(cfg.Kafka), err)
-		}
+	if cannotJoin && c.timeFailingToJoin() > cfg.RetryBudget {
+		return c.opts.Kafka.Retries.BudgetSpent(kafkaconn.ReachingBrokers(cfg.Kafka), err)
 	}
 	c.opts.Log.Warn("Kafka failed; the client will try again", zap.String("topic", failure.Topic), zap.Error(err))
 	return nil
-}
-
-func (c *Consumer) noteFailedJoin() (failingSince time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.membership.joinFailingSince.IsZero() {
-		c.membership.joinFailingSince = time.Now()
-	}
-	return c.membership.joinFailingSince
 }

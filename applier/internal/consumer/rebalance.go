@@ -19,9 +19,7 @@ const revokeGrace = 20 * time.Second
 
 // Joined is called after each rebalance, even for a member that gets no partition.
 func (c *Consumer) Joined(context.Context, *kgo.Client, map[string][]int32) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.membership.joinFailingSince = time.Time{}
+	c.noteMembership(joinSucceeded)
 }
 
 // Assigned takes on partitions with their checkpoints. The client fetches none of them before it returns.
@@ -99,8 +97,9 @@ func (c *Consumer) Revoked(ctx context.Context, _ *kgo.Client, ids map[string][]
 }
 
 // Lost commits nothing, since the partitions may have another owner by now. A cancelled write can
-// still land, which the ordering rule makes harmless.
+// still land, which the ordering rule makes harmless. It is also called after each failure to join.
 func (c *Consumer) Lost(_ context.Context, _ *kgo.Client, ids map[string][]int32) {
+	c.noteMembership(sessionFailed)
 	leaving := c.stopWrites(ids, 0)
 	if len(leaving) == 0 {
 		return

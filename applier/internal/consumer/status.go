@@ -8,9 +8,6 @@ import (
 	"tailrace/internal/metrics"
 )
 
-// unreachableAfter leaves room for a request to time out and be tried again.
-const unreachableAfter = 30 * time.Second
-
 // FillStatus adds what holds at this moment: readiness, the buffer, and each table's state and lag.
 func (c *Consumer) FillStatus(s *metrics.Status) {
 	c.mu.Lock()
@@ -20,19 +17,6 @@ func (c *Consumer) FillStatus(s *metrics.Status) {
 	for _, t := range c.tables {
 		t.fillStatus(s.Table(t.options.Name), s.Now)
 	}
-}
-
-// whyNotReady is empty if the member is ready.
-func (m membership) whyNotReady(now time.Time) string {
-	switch {
-	case m.draining:
-		return "it is stopping"
-	case !m.joinFailingSince.IsZero():
-		return "it cannot join its group"
-	case now.Sub(m.brokersReachedAt) > unreachableAfter:
-		return "it has not reached the brokers lately"
-	}
-	return ""
 }
 
 func (t *table) fillStatus(status *metrics.Table, now time.Time) {

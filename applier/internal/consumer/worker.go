@@ -48,7 +48,7 @@ func (c *Consumer) tableOf(topic string) *table {
 	}
 	t := &table{options: options, writer: c.opts.Writer(options), wake: make(chan struct{}, 1)}
 	c.tables[ref] = t
-	if c.membership.draining {
+	if c.membership.isDraining() {
 		t.state = tableStopped
 	} else {
 		c.workers.Go(func() { c.runWorker(t) })
@@ -80,7 +80,7 @@ func (c *Consumer) transition(t *table) (step func()) {
 		hasReplay:  t.waitingReplay != nil,
 		lastWork:   t.lastWork,
 		pause:      t.writer.Pause(),
-		draining:   c.membership.draining,
+		draining:   c.membership.isDraining(),
 	})
 	switch t.state {
 	case tableWriting:

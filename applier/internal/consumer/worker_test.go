@@ -29,7 +29,7 @@ func idleConsumer(t *testing.T, settings ...string) *Consumer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.membership.draining = true
+	c.membership.state = memberDraining
 	return c
 }
 

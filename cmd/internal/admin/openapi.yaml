@@ -31,7 +31,7 @@ paths:
       summary: Whether the instance is consuming
       responses:
         "200": {description: It is}
-        "503": {description: "It is starting, stopping or cut off from Kafka; the text says which"}
+        "503": {description: "It is starting, stopping, outside its group or cut off from Kafka; the text says which"}
   /metrics:
     get:
       summary: Prometheus series

@@ -49,7 +49,7 @@ func listOffsets(ctx context.Context, list func(context.Context, ...string) (kad
 
 // listPartitions returns the topics' partitions with their present bounds.
 func (v *verifier) listPartitions(ctx context.Context, topics []string, commits kadm.OffsetResponses) (partitions, error) {
-	ends, err := listOffsets(ctx, v.admin.ListCommittedOffsets, topics)
+	ends, open, err := v.listReadableEnds(ctx, topics)
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +80,7 @@ func (v *verifier) listPartitions(ctx context.Context, topics []string, commits 
 			if commit, found := commits.Lookup(topic, number); found {
 				p.commit = commit.At
 			}
+			p.noteTransactions(open)
 			all = append(all, p)
 		}
 	}

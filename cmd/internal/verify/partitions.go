@@ -21,6 +21,8 @@ type partition struct {
 	commit int64
 	// mayBeCompacted is true unless the topic is known not to be compacted.
 	mayBeCompacted bool
+	// transaction, if set, is open and keeps end short of the partition's last record.
+	transaction *kafkaconn.OpenTransaction
 
 	// next is the offset after the latest record read.
 	next int64
@@ -76,6 +78,7 @@ func (all partitions) notes() []string {
 	uncommitted := func(p *partition) bool { return p.commit < 0 && p.end > p.start }
 	startDeleted := func(p *partition) bool { return p.start > 0 }
 	return slices.Concat(
+		all.transactionNotes(),
 		all.notesWhere(uncommitted, "the group has no commit, so none of the events is required"),
 		all.notesWhere(startDeleted, "the oldest records were deleted, so rows and values from them cannot be verified, nor missed"),
 		all.notesWhere((*partition).compacted, "the topic is compacted, so rows and values from the events that it lost cannot be verified, nor missed"),
