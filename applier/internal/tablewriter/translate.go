@@ -6,6 +6,7 @@ import (
 
 	"tailrace/applier/internal/events"
 	"tailrace/cdc"
+	"tailrace/dlq"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -23,6 +24,14 @@ type Translation struct {
 	Truncate bool
 	// Bad says that the table cannot take the event.
 	Bad bool
+	// Reason says why the event is Bad.
+	Reason dlq.Reason
+	// Created marks an insert or a snapshot's read.
+	Created bool
+	// SourceTable is the qualified name that the event gives, or empty.
+	SourceTable string
+	// Placeholders has the source columns for which the event has Debezium's placeholder for an unchanged value.
+	Placeholders []string
 	// Partial says that the columns which the event lacks are unchanged.
 	Partial bool
 	// Carries marks the create half of a key change that has unchanged values. Run may fill them in from
@@ -82,6 +91,11 @@ func (c *caster) translate(e *events.Event, t *target) Translation {
 		Bad:      e.IsBad(),
 		Partial:  e.Partial,
 		Carries:  e.NeedsOldRow(),
+
+		Reason:       e.Reason,
+		Created:      e.Created,
+		SourceTable:  e.SourceTable,
+		Placeholders: placeholderColumns(e),
 	}
 	if translation.Truncate || c.table.ID == "" {
 		return translation
@@ -97,6 +111,7 @@ func (c *caster) translate(e *events.Event, t *target) Translation {
 	}
 	if e.IsBad() {
 		translation.Bad = true
+		translation.Reason = e.Reason
 		return translation
 	}
 	translation.Values = c.values
@@ -114,4 +129,19 @@ func (c *caster) translate(e *events.Event, t *target) Translation {
 		}
 	}
 	return translation
+}
+
+// placeholderColumns leaves out the key's columns, whose values the message key has.
+func placeholderColumns(e *events.Event) (sources []string) {
+	for i, v := range e.Row.Values {
+		if !v.IsUnchanged() {
+			continue
+		}
+		name := e.Row.Shape.Fields[i].Name
+		inKey := e.Key.Shape != nil && slices.Contains(events.ColumnNames(e.Key.Shape), name)
+		if !inKey {
+			sources = append(sources, name)
+		}
+	}
+	return sources
 }

@@ -1,10 +1,13 @@
 package verify
 
 import (
+	"slices"
+
 	"tailrace/applier"
 	"tailrace/cdc"
 	"tailrace/config"
 	"tailrace/destinations"
+	"tailrace/dlq"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -17,16 +20,18 @@ type collector struct {
 	tableFacts
 	options    config.Table
 	keyColumns []int
-	digester   *digester
-	entries    *sorter
-	labels     *labels
+	// columnOf has the index of each source column that the table has.
+	columnOf map[string]int
+	entries  *sorter
+	labels   *labels
 	// diskErr is the first error of a temporary file.
 	diskErr error
 	// entry and buffer are reused for each row and event.
 	entry  entry
 	buffer []byte
 
-	truncates truncates
+	// reached has the highest position so far of each partition, by its index.
+	reached map[int]cdc.Position
 	// pastTombstones has the indexes of the partitions that have had an event other than a tombstone.
 	pastTombstones map[int]bool
 	// missingColumns are source columns that committed events have values for, and that the table lacks.
@@ -34,11 +39,16 @@ type collector struct {
 	rowCount       int64
 	// upsertsWithoutTable counts the committed upserts of a table that does not exist.
 	upsertsWithoutTable int64
-	// badWithoutDeadLetter counts the committed events that are bad and have no dead letter.
-	badWithoutDeadLetter int64
+	// droppedWithoutKey counts the dropped events that belong to no known key, truncates among them.
+	// An event is dropped if it is committed, is bad and has no dead letter.
+	droppedWithoutKey int64
+	// droppedTombstones are counted apart, since a tombstone normally only repeats a delete.
+	droppedTombstones int64
+	// keysWithDroppedEvents and keysHandedOver count the keys whose results say so.
+	keysWithDroppedEvents, keysHandedOver int64
 }
 
-func newCollector(table schemaevo.Table, options config.Table, rules schemaevo.Rules, sortBytes int) (*collector, error) {
+func newCollector(table schemaevo.Table, options config.Table, rules schemaevo.Rules, digester *digester, sortBytes int) (*collector, error) {
 	entryFile, err := newScratch()
 	if err != nil {
 		return nil, err
@@ -49,22 +59,23 @@ func newCollector(table schemaevo.Table, options config.Table, rules schemaevo.R
 		return nil, err
 	}
 	c := &collector{
-		tableFacts:     tableFacts{table: table},
+		tableFacts:     tableFacts{table: table, digester: digester, keyChanges: newKeyChanges(), truncates: truncates{storedBeforeRows: table.Floor}},
 		options:        options,
 		keyColumns:     table.KeyIndexes(),
-		digester:       newDigester(),
+		columnOf:       map[string]int{},
 		entries:        &sorter{scratch: entryFile, width: entryWidth(len(table.Columns)), budget: sortBytes},
 		labels:         newLabels(labelFile),
-		truncates:      truncates{storedBeforeRows: table.Floor},
+		reached:        map[int]cdc.Position{},
 		pastTombstones: map[int]bool{},
 		missingColumns: map[string]bool{},
 	}
 	for i, column := range table.Columns {
 		source := column.Source
+		c.columnOf[source] = i
 		describesEvent := table.Log && (source == schemaevo.EventID || source == schemaevo.EventOp || source == schemaevo.EventUnchanged)
 		// A backfill that no longer fits its column is in no row.
 		backfill, _ := rules.Backfill(table, i, cdc.Position{})
-		c.columns = append(c.columns, columnFacts{compared: describesEvent || options.Keeps(source), backfill: c.digester.value(backfill)})
+		c.columns = append(c.columns, columnFacts{compared: describesEvent || options.Keeps(source), backfill: c.digester.value(backfill), mirrorColumn: i})
 	}
 	return c, nil
 }
@@ -101,14 +112,21 @@ func (c *collector) addEvent(partitionIndex int, event applier.Translation) {
 	}
 	mustShow := kind == committedEvent && need != optional
 
+	isTombstone := event.Op == cdc.Tombstone
+	isDropped := event.Bad && mustShow && need == required
+	if !event.Bad && event.Stamp.Position.Compare(c.reached[partitionIndex]) > 0 {
+		c.reached[partitionIndex] = event.Stamp.Position
+	}
+
 	switch {
+	case isDropped && isTombstone:
+		c.droppedTombstones++
+	case isDropped && event.Key == nil:
+		c.droppedWithoutKey++
 	case event.Truncate:
 		c.truncates.add(cdc.Truncate{Stamp: event.Stamp, CommitTime: event.CommitTime}, mustShow && !event.Bad)
-		return
 	case event.Bad && !mustShow:
 		return
-	case event.Bad && need == required:
-		c.badWithoutDeadLetter++
 	case c.table.ID == "" && mustShow && event.Op == cdc.Upsert:
 		c.upsertsWithoutTable++
 	}
@@ -117,14 +135,27 @@ func (c *collector) addEvent(partitionIndex int, event applier.Translation) {
 	}
 
 	e := c.withCells(entry{kind: kind, partitionIndex: uint32(partitionIndex), stamp: event.Stamp, commitTime: event.CommitTime, op: event.Op}, event.Values)
-	isTombstone := event.Op == cdc.Tombstone
+	e.reached = c.reached[partitionIndex]
+	if e.stamp.Position.Compare(e.reached) > 0 {
+		e.reached = e.stamp.Position
+	}
+	e.sourceTable = c.digester.text(event.SourceTable)
+	if event.Created {
+		e.flags |= flagCreates
+	}
 	if !isTombstone {
 		c.pastTombstones[partitionIndex] = true
 	}
-	if event.Bad || isTombstone && c.mayHaveIgnoredTombstone(partitionIndex) {
-		e.flags = flagOptional
+	c.markPlaceholders(e, event)
+	switch {
+	case isDropped && !isTombstone:
+		c.markDropped(e, event)
+	case event.Bad || isTombstone && c.mayHaveIgnoredTombstone(partitionIndex):
+		e.flags |= flagOptional
+		c.markTimingDependentCells(e, event)
+	default:
+		c.markTimingDependentCells(e, event)
 	}
-	c.markTimingDependentCells(e, event)
 	c.noteAbsentColumns(event)
 	if mustShow {
 		c.noteMissingColumns(event)
@@ -140,6 +171,44 @@ func (c *collector) mayHaveIgnoredTombstone(partitionIndex int) bool {
 	return mayPrecedeTable || mayFollowLostDelete
 }
 
+func (c *collector) markPlaceholders(e *entry, event applier.Translation) {
+	for _, source := range event.Placeholders {
+		if column, exists := c.columnOf[source]; exists {
+			e.cells[column].placeholder = true
+		}
+	}
+	if c.lacksColumnFor(event) {
+		e.flags |= flagLacksColumn
+	}
+}
+
+// lacksColumnFor reports whether the table lacks a column, still in the source, for which the event has a placeholder.
+func (c *collector) lacksColumnFor(event applier.Translation) bool {
+	return slices.ContainsFunc(event.Placeholders, func(source string) bool {
+		_, exists := c.columnOf[source]
+		return !exists && c.table.AbsentSince(source).IsZero()
+	})
+}
+
+// markDropped marks an event that is bad and has no dead letter. It was either skipped or stored
+// inexactly, so its row is wrong until later events have replaced each of its values.
+func (c *collector) markDropped(e *entry, event applier.Translation) {
+	e.flags |= flagDropped
+	if event.Reason == dlq.PositionReset {
+		// It came after the partition's earlier events, whatever its own position says.
+		e.stamp.Position = e.reached
+	}
+	for i := range e.cells {
+		e.cells[i].kind = dropped
+		if e.cells[i].placeholder && !event.Created {
+			e.cells[i].kind = unchanged
+		}
+	}
+	for i, column := range c.keyColumns {
+		e.cells[column] = cell{kind: exact, digest: c.digester.value(event.Key[i])}
+	}
+}
+
 // markTimingDependentCells marks the values that depend on when the service wrote the event.
 func (c *collector) markTimingDependentCells(e *entry, event applier.Translation) {
 	for i := range e.cells {
@@ -149,15 +218,15 @@ func (c *collector) markTimingDependentCells(e *entry, event applier.Translation
 			// The event may have fitted the table as it was then.
 			value.kind = likely
 		case c.table.Log:
-			listsUnchanged := c.table.Columns[i].Source == schemaevo.EventUnchanged
-			listMayDiffer := listsUnchanged && (event.Carries || event.Partial)
-			mayBeFilledIn := event.Carries && value.digest == null
-			if listMayDiffer || mayBeFilledIn {
-				value.kind = likely
-			}
+			c.markAppendOnlyCell(i, value, event)
 		case event.Carries && event.OldKey != nil && value.kind == unchanged:
 			old := oldKeyDelete{key: c.digester.key(event.OldKey), position: event.Stamp.Position}
-			*value = c.keyChanges.refer(old, len(e.cells))
+			index, hasRoom := c.keyChanges.add(old, event.Stamp.Offset, len(e.cells))
+			value.kind = likely
+			if hasRoom {
+				value.kind = fromOldRow
+				value.digest = index
+			}
 		}
 	}
 }

@@ -14,6 +14,8 @@ const (
 	wrongRow
 	// wrongValues is a row that comes from the version's event, but has other values.
 	wrongValues
+	// lacksValues is a live row that is right but for NULLs where its event had placeholders.
+	lacksValues
 	// unverifiable is a row that is right but for values that cannot be known.
 	unverifiable
 	correct
@@ -29,10 +31,13 @@ const (
 
 // match is the result of comparing a key's row, or its absence, with one version.
 type match struct {
-	quality      matchQuality
-	when         moment
-	expectsRow   bool
-	wrongColumns []string
+	quality    matchQuality
+	when       moment
+	expectsRow bool
+	// columns are those that are wrong, or else those that lack their values.
+	columns []string
+	// dropped says that the version owes something to an event that is bad and has no dead letter.
+	dropped bool
 }
 
 // compareVersions compares the row with every version that is valid at this point.
@@ -56,17 +61,18 @@ func (k *keyChecker) keepIfBest(v version, when moment) {
 		return
 	}
 	hasRow := k.current.rowCount > 0
-	expectsRow := v.state.Presence == keystate.Live || v.deleted() && k.table.SoftDelete
+	expectsRow := v.live() || k.table.SoftDelete && v.state.Presence != keystate.Unseen
 	m := match{when: when, expectsRow: expectsRow}
 	switch {
 	case hasRow != expectsRow:
 		m.quality = wrongRow
 	case hasRow:
-		m.quality, m.wrongColumns = k.compareRow(v)
+		m.quality, m.columns = k.compareRow(v)
 	default:
 		m.quality = correct
 	}
 	if m.quality > k.current.best.quality {
+		m.dropped = m.quality <= wrongValues && v.hasDroppedValues()
 		k.current.best = m
 	}
 }
@@ -74,19 +80,25 @@ func (k *keyChecker) keepIfBest(v version, when moment) {
 // compareRow returns the quality of the row's worst column, bookkeeping columns included.
 func (k *keyChecker) compareRow(want version) (quality matchQuality, wrongColumns []string) {
 	quality = correct
-	for column, wanted := range want.cells {
+	if want.flags&flagLacksColumn != 0 && want.live() && !k.table.Log {
+		quality = lacksValues
+	}
+	var lackingColumns []string
+	for column := range want.cells {
 		if !k.columns[column].compared {
 			continue
 		}
-		hopsLeft := maxHops
-		cellQuality := k.compareCell(column, wanted, &hopsLeft)
+		cellQuality := k.compareColumn(column, want)
 		quality = min(quality, cellQuality)
-		if cellQuality == wrongValues {
+		switch cellQuality {
+		case wrongValues:
 			wrongColumns = append(wrongColumns, k.table.Columns[column].Name)
+		case lacksValues:
+			lackingColumns = append(lackingColumns, k.table.Columns[column].Name)
 		}
 	}
 
-	wantDeleted := want.deleted() || want.state.BeforeTruncate
+	wantDeleted := !want.live()
 	isDeleted := k.row.op != cdc.Upsert
 	if wantDeleted != isDeleted {
 		quality = wrongValues
@@ -100,7 +112,42 @@ func (k *keyChecker) compareRow(want version) (quality matchQuality, wrongColumn
 		quality = wrongRow
 		wrongColumns = append(wrongColumns, "_cdc_offset")
 	}
+	if quality == lacksValues {
+		return quality, lackingColumns
+	}
 	return quality, wrongColumns
+}
+
+// compareColumn is compareCell, with the rules for a value that was not there to be filled in.
+func (k *keyChecker) compareColumn(column int, want version) matchQuality {
+	wanted := want.cells[column]
+	if wanted.kind == unfilledList {
+		return k.compareUnfilledList(column, want.cells)
+	}
+	isNull := k.row.cells[column].digest == null
+	if k.table.Log && wanted.placeholder && isNull {
+		return correct // the row's list of unchanged values says so, and is compared too
+	}
+
+	hopsLeft := maxHops
+	quality := k.compareCell(column, wanted, &hopsLeft)
+	if quality == wrongValues || !want.live() || k.writtenBeforeDrop(column) {
+		return quality
+	}
+	if wanted.placeholder && isNull {
+		return lacksValues
+	}
+	neverSent := wanted.kind == beforeFirstEvent || wanted.kind == cleared
+	if neverSent {
+		return unverifiable
+	}
+	return quality
+}
+
+// writtenBeforeDrop reports whether the column may have been dropped and added again since the row was
+// written. Its value is then rightly gone.
+func (k *keyChecker) writtenBeforeDrop(column int) bool {
+	return k.row.stamp.Position.Compare(k.columns[column].lastAbsent) < 0
 }
 
 // rowIsFrom reports whether the event with this stamp wrote the row.
@@ -121,6 +168,8 @@ func (k *keyChecker) compareCell(column int, want cell, hopsLeft *int) matchQual
 	got := k.row.cells[column].digest
 	empty := got == null || got == k.columns[column].backfill
 	switch want.kind {
+	case dropped:
+		return wrongValues
 	case beforeFirstEvent:
 		if empty && !k.lacksEvents {
 			return correct
@@ -136,9 +185,7 @@ func (k *keyChecker) compareCell(column int, want cell, hopsLeft *int) matchQual
 	if want.kind == likely {
 		return unverifiable
 	}
-	// If the column was dropped and added again since the row was written, its value is rightly gone.
-	writtenBeforeDrop := k.row.stamp.Position.Compare(k.columns[column].lastAbsent) < 0
-	if empty && writtenBeforeDrop {
+	if empty && k.writtenBeforeDrop(column) {
 		return correct
 	}
 	return wrongValues
@@ -158,7 +205,7 @@ func (k *keyChecker) compareWithOldRows(column int, oldRows [][]cell, empty bool
 		if *hopsLeft < 0 {
 			break
 		}
-		best = max(best, k.compareCell(column, oldRow[column], hopsLeft))
+		best = max(best, k.compareCell(column, oldRow[k.columns[column].mirrorColumn], hopsLeft))
 	}
 	return best
 }

@@ -43,7 +43,7 @@ func TestSoftDeletesAndTruncates(t *testing.T) {
 	w.mirror(w.life()...)
 	w.expect("ok orders: 9 row(s), 9 matching")
 	w.mirror(w.event("t", 0, ""), w.event("c", 1, `"n":5,`+toast))
-	w.expect("ok orders: 9 row(s), 9 matching")
+	w.expect("WARN orders: 9 row(s), 8 matching, 1 in need of a snapshot; not fully checked", "incomplete id=1: body", "note 1 row(s) lack…")
 	w.sql("UPDATE orders SET _cdc_deleted = NOT _cdc_deleted WHERE id <= 3", "DELETE FROM orders WHERE id = 4")
 	w.expect("FAIL orders: 8 row(s), 5 matching, 1 missing, 3 different",
 		"different id=1: _cdc_deleted", "different id=2: _cdc_deleted", "different id=3: _cdc_deleted", "missing id=4")
@@ -64,9 +64,9 @@ func TestARowFromBeforeATruncateIsExtra(t *testing.T) {
 func TestHistory(t *testing.T) {
 	w := newWorld(t, "HISTORY=beside")
 	w.mirror(append(w.life(), w.event("t", 0, ""))...)
-	w.expect("ok orders: 0 row(s), 0 matching", "WARN orders__history: 15 row(s), 13 matching, 2 with unverifiable values; not fully checked")
+	w.expect("ok orders: 0 row(s), 0 matching", "ok orders__history: 15 row(s), 15 matching")
 	w.sql("DELETE FROM orders__history WHERE id = 3 AND _cdc_op = 'd'", "UPDATE orders__history SET n = 7 WHERE id = 1")
-	w.expect("ok orders: …", "FAIL orders__history: 14 row(s), 11 matching, 1 missing, 1 different, 2 with unverifiable values",
+	w.expect("ok orders: …", "FAIL orders__history: 14 row(s), 13 matching, 1 missing, 1 different",
 		`different _cdc_event_id="00000000-00000000000000000000000a-…`, `missing _cdc_event_id="00000000-00000000000000000000005a-…`)
 }
 

@@ -39,6 +39,8 @@ func (d *digester) value(v typing.Value) uint64 {
 	return maphash.Bytes(d.seeds[0], d.buffer)
 }
 
+func (d *digester) text(s string) uint64 { return d.value(typing.NewString(s)) }
+
 func (d *digester) key(values []typing.Value) keyHash {
 	d.buffer = d.buffer[:0]
 	for _, v := range values {

@@ -8,9 +8,10 @@
 //     committed events of its key, and every event that a row can include gets read.
 //  2. Turn each row and each event into an entry, which has hashes in place of values (collect.go,
 //     entry.go, digest.go). Sort the entries on disk by key (spill.go).
-//  3. For each key, apply its events one at a time by the rule of docs/ordering.md, without SQL and
-//     without folding (expect.go). That gives the versions that its row may be in. There can be
-//     several, because an uncommitted event or a dead letter may or may not have been applied.
+//  3. For each key, apply its events one at a time, in the source's order and by the rule of
+//     docs/ordering.md, without SQL and without folding (expect.go). That gives the versions
+//     that its row may be in. There can be several, because an uncommitted event or a dead letter
+//     may or may not have been applied.
 //  4. Compare the stored row with each version, and keep the best match (keycheck.go, compare.go).
 //     A row that matches no version is a finding, unless the events that could explain it are
 //     no longer in Kafka. Then it counts as unverifiable, never as matching.

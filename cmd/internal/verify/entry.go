@@ -10,6 +10,11 @@ import (
 type entry struct {
 	key  keyHash
 	kind entryKind
+	// reached is the highest position of an event's partition, up to and including the event. Sorting by it
+	// merges the partitions in the source's order, and keeps the order of offsets within each.
+	reached cdc.Position
+	// sourceTable is the digest of the name that an event gives.
+	sourceTable uint64
 	// partitionIndex is an event's index among the table's partitions.
 	partitionIndex uint32
 	stamp          cdc.Stamp
@@ -23,7 +28,6 @@ type entry struct {
 	cells []cell
 }
 
-// entryKind also orders a key's entries.
 type entryKind uint8
 
 const (
@@ -43,22 +47,33 @@ const (
 	flagUnwritten
 	// flagOptional marks an event that may never have been applied.
 	flagOptional
+	// flagCreates marks an insert or a snapshot's read.
+	flagCreates
+	// flagDropped marks a committed event that is bad and has no dead letter.
+	flagDropped
+	// flagLacksColumn marks an event with a placeholder for a column that the table lacks.
+	flagLacksColumn
 )
 
 func (e *entry) has(flag entryFlags) bool { return e.flags&flag != 0 }
 
 // cell is what is known of one value.
 type cell struct {
-	kind   cellKind
-	digest uint64
+	kind cellKind
+	// placeholder says that an event had Debezium's placeholder for the value, so the source's is not NULL.
+	placeholder bool
+	digest      uint64
 }
+
+// placeholderBit holds a cell's placeholder on disk, in the byte of its kind.
+const placeholderBit = 0x80
 
 type cellKind uint8
 
 const (
 	// exact is a value whose digest is known.
 	exact cellKind = iota
-	// unchanged is Debezium's placeholder in an event.
+	// unchanged is a value that an event leaves as it is.
 	unchanged
 	// beforeFirstEvent is a value from before the key's first event. It is NULL, unless the table was
 	// adopted or Kafka has lost events.
@@ -70,6 +85,10 @@ const (
 	// fromOldRow is a value that is filled in from a key change's old row. Its digest is an index
 	// into keyChanges.oldRows.
 	fromOldRow
+	// unfilledList is a history row's list of unchanged values, for a key change that may have been filled in.
+	unfilledList
+	// dropped is a value of an event that is bad and has no dead letter. No stored value is right for it.
+	dropped
 )
 
 func sameOffset(a, b cdc.Stamp) bool { return a.Partition == b.Partition && a.Offset == b.Offset }
@@ -79,7 +98,7 @@ func entryWidth(columns int) int {
 	return len((&entry{cells: make([]cell, columns)}).encode(nil))
 }
 
-// encode appends bytes that sort by key, kind, partition and offset.
+// encode appends bytes that sort by key. A key's rows come first, and then its events in the source's order.
 func (e *entry) encode(b []byte) []byte {
 	flags := e.flags
 	if e.stamp.Loose {
@@ -88,22 +107,32 @@ func (e *entry) encode(b []byte) []byte {
 	order := binary.BigEndian
 	b = order.AppendUint64(b, e.key[0])
 	b = order.AppendUint64(b, e.key[1])
+	b = appendPosition(b, e.reached) // a row's is zero
 	b = append(b, byte(e.kind))
 	b = order.AppendUint32(b, e.partitionIndex)
 	b = order.AppendUint64(b, uint64(e.stamp.Offset))
 	b = order.AppendUint32(b, uint32(e.stamp.Partition))
-	b = order.AppendUint32(b, e.stamp.Position.Epoch)
-	b = order.AppendUint32(b, e.stamp.Position.AHigh)
-	b = order.AppendUint64(b, e.stamp.Position.A)
-	b = order.AppendUint64(b, e.stamp.Position.B)
+	b = appendPosition(b, e.stamp.Position)
+	b = order.AppendUint64(b, e.sourceTable)
 	b = order.AppendUint64(b, uint64(e.commitTime))
 	b = order.AppendUint64(b, uint64(e.label))
 	b = append(b, byte(e.op), byte(flags))
 	for _, c := range e.cells {
-		b = append(b, byte(c.kind))
+		kind := byte(c.kind)
+		if c.placeholder {
+			kind |= placeholderBit
+		}
+		b = append(b, kind)
 		b = order.AppendUint64(b, c.digest)
 	}
 	return b
+}
+
+func appendPosition(b []byte, p cdc.Position) []byte {
+	b = binary.BigEndian.AppendUint32(b, p.Epoch)
+	b = binary.BigEndian.AppendUint32(b, p.AHigh)
+	b = binary.BigEndian.AppendUint64(b, p.A)
+	return binary.BigEndian.AppendUint64(b, p.B)
 }
 
 // decode is the reverse of encode. It reuses e.cells.
@@ -111,11 +140,13 @@ func (e *entry) decode(b []byte) {
 	in := byteReader(b)
 	e.key[0] = in.uint64()
 	e.key[1] = in.uint64()
+	e.reached = in.position()
 	e.kind = entryKind(in.uint8())
 	e.partitionIndex = in.uint32()
 	e.stamp.Offset = int64(in.uint64())
 	e.stamp.Partition = int32(in.uint32())
-	e.stamp.Position = cdc.Position{Epoch: in.uint32(), AHigh: in.uint32(), A: in.uint64(), B: in.uint64()}
+	e.stamp.Position = in.position()
+	e.sourceTable = in.uint64()
 	e.commitTime = int64(in.uint64())
 	e.label = int64(in.uint64())
 	e.op = cdc.Op(in.uint8())
@@ -123,7 +154,8 @@ func (e *entry) decode(b []byte) {
 	e.stamp.Loose = e.has(flagLoose)
 	e.cells = e.cells[:0]
 	for len(in) > 0 {
-		e.cells = append(e.cells, cell{kind: cellKind(in.uint8()), digest: in.uint64()})
+		kind := in.uint8()
+		e.cells = append(e.cells, cell{kind: cellKind(kind &^ placeholderBit), placeholder: kind&placeholderBit != 0, digest: in.uint64()})
 	}
 }
 
@@ -139,3 +171,7 @@ func (r *byteReader) next(size int) []byte {
 func (r *byteReader) uint8() uint8   { return r.next(1)[0] }
 func (r *byteReader) uint32() uint32 { return binary.BigEndian.Uint32(r.next(4)) }
 func (r *byteReader) uint64() uint64 { return binary.BigEndian.Uint64(r.next(8)) }
+
+func (r *byteReader) position() cdc.Position {
+	return cdc.Position{Epoch: r.uint32(), AHigh: r.uint32(), A: r.uint64(), B: r.uint64()}
+}

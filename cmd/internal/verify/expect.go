@@ -13,6 +13,10 @@ const maxVersions = 64
 // version is one state that a key's row may be in.
 type version struct {
 	state keystate.State
+	// commitTime is that of the latest event.
+	commitTime int64
+	// flags are those of the latest event.
+	flags entryFlags
 	// cells are never changed in place. They outlast a delete, for soft deletes and key changes.
 	cells []cell
 	// awaitsReplay says that a replayed event must still be applied, so this is no valid final row.
@@ -21,64 +25,114 @@ type version struct {
 
 func (v version) deleted() bool { return v.state.Presence == keystate.Deleted }
 
+func (v version) live() bool { return v.state.Presence == keystate.Live && !v.state.BeforeTruncate }
+
 func (v version) equal(other version) bool {
 	return v.state.Presence == other.state.Presence && v.state.Stamp == other.state.Stamp &&
-		v.awaitsReplay == other.awaitsReplay && slices.Equal(v.cells, other.cells)
+		v.state.BeforeTruncate == other.state.BeforeTruncate && v.awaitsReplay == other.awaitsReplay && slices.Equal(v.cells, other.cells)
 }
 
-// after returns the version after one more event, and whether that event was applied or was stale.
-func (v version) after(event *entry, beforeTruncate bool) (next version, applied bool) {
-	state, effect := v.state.After(keystate.Event{Op: event.op, Stamp: event.stamp, BeforeTruncate: beforeTruncate})
-	if effect == keystate.Stale {
-		return v, false
-	}
-	next = version{state: state, cells: slices.Clone(event.cells)}
-	for column, c := range next.cells {
-		if c.kind == unchanged {
-			next.cells[column] = v.fillIn(column, event, effect)
-		}
-	}
-	return next, true
-}
-
-// fillIn returns the value of a column that the event calls unchanged.
-func (v version) fillIn(column int, event *entry, effect keystate.Effect) cell {
-	switch {
-	case effect == keystate.First:
-		return cell{kind: beforeFirstEvent}
-	case effect == keystate.ClearsValues:
-		return cell{kind: cleared}
-	case v.state.Stamp.Partition != event.stamp.Partition:
-		// The value depends on which partition the service read first.
-		return cell{kind: likely, digest: v.cells[column].digest}
-	}
-	return v.cells[column]
+// hasDroppedValues reports whether the version owes something to an event that is bad and has no dead letter.
+func (v version) hasDroppedValues() bool {
+	return v.flags&flagDropped != 0 || slices.ContainsFunc(v.cells, func(c cell) bool { return c.kind == dropped })
 }
 
 // expectation has the versions that one key of a mirror may be in, if a given truncate is the table's latest.
 type expectation struct {
 	// truncate is nil for a table that was never truncated.
-	truncate   *cdc.Truncate
-	softDelete bool
+	truncate *cdc.Truncate
+	facts    *tableFacts
 	// versions has the likeliest first.
 	versions []version
-	// committed has the versions as they were after the last committed event.
-	committed []version
+	// passed has the versions that the key has been in since its last committed event.
+	passed []version
 	// spare is memory for the next versions.
 	spare []version
 }
 
 // reset starts a new key, which has had no event.
-func (x *expectation) reset() { x.versions = append(x.versions[:0], version{}) }
+func (x *expectation) reset() {
+	x.versions = append(x.versions[:0], version{})
+	x.passed = x.passed[:0]
+}
+
+// after returns the version after one more event, and whether that event was applied or was stale.
+func (x *expectation) after(v version, event *entry, beforeTruncate bool) (next version, applied bool) {
+	// With hard deletes, events from before the truncate count only for the old rows of key changes.
+	// They have no bearing on later events.
+	state := v.state
+	removed := !x.facts.table.SoftDelete && state.BeforeTruncate && !beforeTruncate
+	if removed {
+		state = keystate.State{}
+	}
+	repeatsRemoved := !x.facts.table.SoftDelete && beforeTruncate && state.Presence != keystate.Unseen && !state.BeforeTruncate
+	state, effect := state.After(keystate.Event{Op: event.op, Stamp: event.stamp, BeforeTruncate: beforeTruncate})
+	if effect == keystate.Stale || repeatsRemoved {
+		return v, false
+	}
+	if removed {
+		effect = keystate.ClearsValues
+	}
+
+	next = version{state: state, commitTime: event.commitTime, flags: event.flags, cells: slices.Clone(event.cells)}
+	for column, c := range next.cells {
+		if c.kind != unchanged {
+			continue
+		}
+		filled := x.fillIn(v, column, event, effect)
+		filled.placeholder = filled.placeholder || c.placeholder
+		next.cells[column] = filled
+	}
+	return next, true
+}
+
+// fillIn returns the value of a column that the event calls unchanged.
+func (x *expectation) fillIn(v version, column int, event *entry, effect keystate.Effect) cell {
+	if effect == keystate.First {
+		return cell{kind: beforeFirstEvent}
+	}
+	changedPartition := v.state.Stamp.Partition != event.stamp.Partition
+	lacksPosition := v.state.Stamp.Position.None() || event.stamp.Position.None()
+	// Kafka trims each partition by itself, so it may have lost an event between these two.
+	orderUnknown := changedPartition && (lacksPosition || x.facts.lacksEvents)
+	if effect == keystate.ClearsValues {
+		if orderUnknown {
+			return cell{kind: likely}
+		}
+		return cell{kind: cleared}
+	}
+
+	earlier := &entry{op: cdc.Upsert, stamp: v.state.Stamp, commitTime: v.commitTime}
+	truncates := &x.facts.truncates
+	truncated := anyBetween(truncates.certain, earlier, event)
+	if truncated && event.op == cdc.Upsert && !orderUnknown {
+		return cell{kind: cleared}
+	}
+	value := v.cells[column]
+	mayBeTruncated := truncated || anyBetween(truncates.uncertain, earlier, event) || truncates.overflowed && v.state.BeforeTruncate
+	if value.kind == exact && (orderUnknown || mayBeTruncated) {
+		value.kind = likely
+	} else if orderUnknown || mayBeTruncated {
+		value = cell{kind: likely}
+	}
+	return value
+}
+
+// rememberVersions adds the present versions to those that the key has passed.
+func (x *expectation) rememberVersions() { x.passed = limitVersions(append(x.passed, x.versions...)) }
+
+// limitVersions keeps both ends: the versions with all of the optional events, and those with none.
+func limitVersions(versions []version) []version {
+	if len(versions) <= maxVersions {
+		return versions
+	}
+	return slices.Delete(versions, maxVersions/2, len(versions)-maxVersions/2)
+}
 
 // apply takes every version through the event. Where the service may have left the event out, the
 // version without it stays too.
 func (x *expectation) apply(event *entry, need requirement) {
 	beforeTruncate := isBefore(x.truncate, event)
-	if beforeTruncate && !x.softDelete {
-		return
-	}
-
 	next := x.spare[:0]
 	allow := func(v version) {
 		if !slices.ContainsFunc(next, v.equal) {
@@ -86,7 +140,7 @@ func (x *expectation) apply(event *entry, need requirement) {
 		}
 	}
 	for _, without := range x.versions {
-		with, applied := without.after(event, beforeTruncate)
+		with, applied := x.after(without, event, beforeTruncate)
 		// A tombstone does nothing to a row that the truncate has already marked as deleted.
 		mayBeIgnored := event.op == cdc.Tombstone && without.state.BeforeTruncate
 		if need == optional || mayBeIgnored {
@@ -99,12 +153,8 @@ func (x *expectation) apply(event *entry, need requirement) {
 			allow(without)
 		}
 	}
-	if len(next) > maxVersions {
-		// Keep both ends: the versions with all of the dead letters, and those with none.
-		next = slices.Delete(next, maxVersions/2, len(next)-maxVersions/2)
-	}
 	x.spare = x.versions
-	x.versions = next
+	x.versions = limitVersions(next)
 }
 
 // isBefore reports whether a row or an event is from before the truncate, which may be nil.

@@ -23,6 +23,12 @@ type keyChanges struct {
 	indexOf map[oldKeyDelete]int
 	// oldRows has, for each key change, the rows that its old key may have had.
 	oldRows [][][]cell
+	// inBatch has the indexes of the key changes among the records at hand, by the offset of the create half.
+	inBatch map[int64]uint64
+}
+
+func newKeyChanges() *keyChanges {
+	return &keyChanges{indexOf: map[oldKeyDelete]int{}, inBatch: map[int64]uint64{}}
 }
 
 // oldKeyDelete identifies the delete half of a key change.
@@ -33,22 +39,20 @@ type oldKeyDelete struct {
 
 func (k *keyChanges) any() bool { return len(k.oldRows) > 0 }
 
-// refer returns the cell for a value that is to be filled in from the old row.
-func (k *keyChanges) refer(old oldKeyDelete, columns int) cell {
-	if index, known := k.indexOf[old]; known {
-		return cell{kind: fromOldRow, digest: uint64(index)}
+// add notes a create half, and returns the index of its key change. It reports false if there is no room.
+func (k *keyChanges) add(old oldKeyDelete, offset int64, columns int) (uint64, bool) {
+	index, known := k.indexOf[old]
+	if !known {
+		index = len(k.oldRows)
+		bytesEach := 16*columns + 150
+		if index*bytesEach > keyChangeBytes {
+			return 0, false
+		}
+		k.indexOf[old] = index
+		k.oldRows = append(k.oldRows, nil)
 	}
-	index := len(k.oldRows)
-	bytesEach := 16*columns + 150
-	if index*bytesEach > keyChangeBytes {
-		return cell{kind: likely}
-	}
-	if k.indexOf == nil {
-		k.indexOf = map[oldKeyDelete]int{}
-	}
-	k.indexOf[old] = index
-	k.oldRows = append(k.oldRows, nil)
-	return cell{kind: fromOldRow, digest: uint64(index)}
+	k.inBatch[offset] = uint64(index)
+	return uint64(index), true
 }
 
 // noteOldRows takes a key's versions after an event, and keeps their values if that is the delete of a key change.

@@ -13,7 +13,10 @@ type tableFacts struct {
 	table       schemaevo.Table
 	partitions  partitions
 	deadLetters *deadLetters
-	keyChanges  keyChanges
+	digester    *digester
+	// keyChanges is shared by a mirror and its history.
+	keyChanges *keyChanges
+	truncates  truncates
 	// possibleTruncates has each truncate that may have been the latest while the rows were read.
 	// The first is the latest committed one, or nil.
 	possibleTruncates []*cdc.Truncate
@@ -31,6 +34,8 @@ type columnFacts struct {
 	backfill uint64
 	// lastAbsent is the last position at which the source lacked the column, if it may then have been dropped.
 	lastAbsent cdc.Position
+	// mirrorColumn is the column's index in the old rows of key changes, or noColumn.
+	mirrorColumn int
 }
 
 // keyResult is the outcome of one key.
@@ -38,14 +43,18 @@ type keyResult struct {
 	outcome outcome
 	// label finds the key's text among the labels.
 	label int64
-	// columns are those that differ.
+	// columns are those that differ, or that lack their values.
 	columns       []string
 	needsSnapshot bool
+	// dropped says that an event which is bad and has no dead letter can have left the row wrong.
+	dropped bool
+	// handedOver says that the key's events have several origins.
+	handedOver bool
 }
 
 // keyChecker takes a table's entries in sorted order, and reports on each key. It does no I/O.
 //
-// For each key it gets the stored row, then the committed events, then the uncommitted ones.
+// For each key it gets the stored row, and then the events in the source's order.
 type keyChecker struct {
 	*tableFacts
 	report func(keyResult)
@@ -72,6 +81,7 @@ type keyProgress struct {
 	// no committed event had to replace the row.
 	rowMayBeFromUnreadEvent bool
 	needsSnapshot           bool
+	origins                 keyOrigins
 
 	// rowRequired says that an append-only table must have a row for the key.
 	rowRequired bool
@@ -82,7 +92,7 @@ type keyProgress struct {
 func newKeyChecker(facts *tableFacts, report func(keyResult)) *keyChecker {
 	k := &keyChecker{tableFacts: facts, report: report}
 	for _, truncate := range facts.possibleTruncates {
-		k.expectations = append(k.expectations, expectation{truncate: truncate, softDelete: facts.table.SoftDelete})
+		k.expectations = append(k.expectations, expectation{truncate: truncate, facts: facts})
 	}
 	return k
 }
@@ -104,7 +114,11 @@ func (k *keyChecker) add(e *entry) {
 }
 
 func (k *keyChecker) startKey(key keyHash) {
-	k.current = keyProgress{started: true, key: key, settledPartitions: k.current.settledPartitions[:0]}
+	k.current = keyProgress{
+		started: true, key: key,
+		settledPartitions: k.current.settledPartitions[:0],
+		origins:           keyOrigins{origins: k.current.origins.origins[:0]},
+	}
 	for i := range k.expectations {
 		k.expectations[i].reset()
 	}
@@ -140,6 +154,7 @@ func (k *keyChecker) addEvent(event *entry) {
 		return
 	}
 
+	k.current.origins.add(k.partitions[event.partitionIndex].Topic, event)
 	if need == needsSnapshot {
 		k.current.needsSnapshot = true
 	}
@@ -156,6 +171,11 @@ func (k *keyChecker) addCommittedEvent(event *entry, need requirement) {
 		replacesRow := !k.beforeCommittedTruncate(event) && mustReplace(event, need, &k.row)
 		k.current.rowMayBeFromUnreadEvent = !replacesRow
 	}
+	if k.current.lastKind == uncommittedEvent {
+		// The key moved to this partition from one whose commit is behind. The row must hold this event too.
+		k.current.best = match{}
+		k.allowPassedVersions()
+	}
 	k.apply(event, need)
 }
 
@@ -165,18 +185,25 @@ func (k *keyChecker) addUncommittedEvent(event *entry, need requirement) {
 	case k.current.lastKind != uncommittedEvent:
 		k.compareVersions(atCommit)
 		for i := range k.expectations {
-			x := &k.expectations[i]
-			x.committed = append(x.committed[:0], x.versions...)
+			k.expectations[i].passed = k.expectations[i].passed[:0]
 		}
 	case event.partitionIndex != k.current.lastPartition:
-		// Partitions advance separately, so this one may be ahead while the others are at their commits.
-		for i := range k.expectations {
-			x := &k.expectations[i]
-			x.versions = append(x.versions, x.committed...)
-		}
+		k.allowPassedVersions()
+	}
+	for i := range k.expectations {
+		k.expectations[i].rememberVersions()
 	}
 	k.apply(event, need)
 	k.compareVersions(afterCommit)
+}
+
+// allowPassedVersions is for a change of partition. Partitions advance separately, so the previous
+// one may have been written only in part.
+func (k *keyChecker) allowPassedVersions() {
+	for i := range k.expectations {
+		x := &k.expectations[i]
+		x.versions = append(x.versions, x.passed...)
+	}
 }
 
 func (k *keyChecker) apply(event *entry, need requirement) {
@@ -200,13 +227,14 @@ func (k *keyChecker) addAppendOnlyEvent(event *entry, need requirement) {
 		k.current.settledPartitions = append(k.current.settledPartitions, event.partitionIndex)
 	}
 	if k.current.rowCount == 0 {
+		k.current.best.dropped = k.current.best.dropped || event.has(flagDropped)
 		return
 	}
 	when := atCommit
 	if event.kind == uncommittedEvent {
 		when = afterCommit
 	}
-	k.keepIfBest(version{state: keystate.State{Presence: keystate.Live, Stamp: event.stamp}, cells: event.cells}, when)
+	k.keepIfBest(version{state: keystate.State{Presence: keystate.Live, Stamp: event.stamp}, flags: event.flags, cells: event.cells}, when)
 }
 
 // finishKey reports on the current key, unless it rightly has no row.
@@ -223,13 +251,21 @@ func (k *keyChecker) finishKey() {
 		k.compareVersions(atCommit)
 	}
 	rightlyAbsent := current.rowCount == 0 && current.best.quality == correct && current.best.when == atCommit
-	if rightlyAbsent {
+	if rightlyAbsent && current.origins.sharing != heldByTwo {
 		return
 	}
 
 	result := keyResult{outcome: k.outcome(), label: current.lastLabel, needsSnapshot: current.needsSnapshot}
-	if result.outcome == different {
-		result.columns = current.best.wrongColumns
+	result.handedOver = current.origins.sharing == handedOver
+	switch result.outcome {
+	case different:
+		result.columns = current.best.columns
+		result.dropped = current.best.dropped
+	case missing, extra:
+		result.dropped = current.best.dropped
+	case incomplete:
+		result.columns = current.best.columns
+		result.needsSnapshot = true
 	}
 	k.report(result)
 }
@@ -239,6 +275,10 @@ func (k *keyChecker) outcome() outcome {
 	switch {
 	case current.rowCount > 1:
 		return duplicate
+	case current.origins.sharing == heldByTwo:
+		return overlapping
+	case current.best.quality == lacksValues:
+		return incomplete
 	case current.best.quality == correct && current.best.when == afterCommit:
 		return movedOn
 	case current.best.quality == correct:

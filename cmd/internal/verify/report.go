@@ -22,10 +22,15 @@ const (
 	extra
 	different
 	duplicate
+	incomplete
+	overlapping
 )
 
 // findingKinds has the outcomes whose keys the report names.
-var findingKinds = map[outcome]string{unwritten: "unwritten", missing: "missing", extra: "extra", different: "different", duplicate: "duplicate"}
+var findingKinds = map[outcome]string{
+	unwritten: "unwritten", missing: "missing", extra: "extra", different: "different", duplicate: "duplicate",
+	incomplete: "incomplete", overlapping: "overlapping",
+}
 
 // Table is the result for one table. docs/verify.md explains the counts, which are of keys.
 type Table struct {
@@ -45,6 +50,8 @@ type Table struct {
 	UnverifiableRows   int64 `json:"unverifiable_rows"`
 	UnverifiableValues int64 `json:"unverifiable_values"`
 	Unwritten          int64 `json:"unwritten"`
+	Incomplete         int64 `json:"incomplete"`
+	Overlapping        int64 `json:"overlapping"`
 
 	DeadLetters DeadLetters `json:"dead_letters"`
 	Findings    []Finding   `json:"findings"`
@@ -80,14 +87,17 @@ type Finding struct {
 	Kind    string   `json:"kind"`
 	Key     string   `json:"key"`
 	Columns []string `json:"columns,omitempty"`
-	// NeedsSnapshot says that one of the key's dead letters is in that state.
+	// NeedsSnapshot says that the row is incomplete, or that one of the key's dead letters is in that state.
 	NeedsSnapshot bool `json:"needs_snapshot,omitempty"`
+	// BadEvent says that an event of the key does not fit the table and has no dead letter.
+	BadEvent bool `json:"bad_event,omitempty"`
 }
 
 func (t *Table) counter(o outcome) *int64 {
 	return [...]*int64{
 		matching: &t.Matching, movedOn: &t.MovedOn, unverifiableRows: &t.UnverifiableRows, unverifiableValues: &t.UnverifiableValues,
 		unwritten: &t.Unwritten, missing: &t.Missing, extra: &t.Extra, different: &t.Different, duplicate: &t.Duplicate,
+		incomplete: &t.Incomplete, overlapping: &t.Overlapping,
 	}[o]
 }
 
@@ -98,8 +108,8 @@ func (t *Table) finish(adopted bool) {
 	} else if t.Unwritten > 0 {
 		t.addFault("some rows were written by no event: delete them, or pass --adopted if the table had them before Tailrace")
 	}
-	t.OK = t.Missing+t.Extra+t.Different+t.Duplicate == 0 && len(t.Faults) == 0
-	uncheckedKeys := t.UnverifiableRows + t.UnverifiableValues + t.Unwritten
+	t.OK = t.Missing+t.Extra+t.Different+t.Duplicate+t.Overlapping == 0 && len(t.Faults) == 0
+	uncheckedKeys := t.UnverifiableRows + t.UnverifiableValues + t.Unwritten + t.Incomplete
 	t.FullyChecked = uncheckedKeys == 0 && t.DeadLetters.unapplied() == 0 && len(t.Notes) == 0 && len(t.Faults) == 0
 	slices.SortFunc(t.Findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(len(a.Key), len(b.Key)), cmp.Compare(a.Key, b.Key))
@@ -129,6 +139,8 @@ func (t *Table) String() string {
 	count(t.Extra, "extra")
 	count(t.Different, "different")
 	count(t.Duplicate, "duplicate")
+	count(t.Overlapping, "overlapping")
+	count(t.Incomplete, "in need of a snapshot")
 	count(t.UnverifiableRows, "unverifiable")
 	count(t.UnverifiableValues, "with unverifiable values")
 	count(t.Unwritten, "that no event wrote")
@@ -140,7 +152,10 @@ func (t *Table) String() string {
 		if len(f.Columns) > 0 {
 			line += ": " + strings.Join(f.Columns, ", ")
 		}
-		if f.NeedsSnapshot {
+		if f.BadEvent {
+			line += " (a bad event of this key has no dead letter)"
+		}
+		if f.NeedsSnapshot && f.Kind != findingKinds[incomplete] {
 			line += " (a dead letter of this key needs a snapshot)"
 		}
 		lines = append(lines, line)

@@ -136,6 +136,9 @@ func (v *verifier) verify(ctx context.Context, target target) ([]*Table, error) 
 		c.deadLetters = letters
 		c.hasUnreadTopic = slices.ContainsFunc(c.table.Topics, isUnread)
 	}
+	if len(tables) > 1 {
+		tables[1].linkToMirror(tables[0])
+	}
 	if err := v.readEvents(ctx, translator, partitions, tables); err != nil {
 		return nil, err
 	}
@@ -184,8 +187,9 @@ func (v *verifier) readRows(ctx context.Context, translator *applier.Translator,
 		return nil, err
 	}
 	var tables []*collector
+	digester := newDigester()
 	for _, table := range before {
-		c, err := newCollector(table, options, v.dest.Rules(), cmp.Or(v.sortBytes, defaultSortBytes))
+		c, err := newCollector(table, options, v.dest.Rules(), digester, cmp.Or(v.sortBytes, defaultSortBytes))
 		if err != nil {
 			return tables, err
 		}
@@ -220,6 +224,7 @@ func (v *verifier) readEvents(ctx context.Context, translator *applier.Translato
 
 	return v.readPartitions(ctx, partitions, func(partitionIndex int, records []*kgo.Record) error {
 		v.progress.advance(int64(len(records)))
+		clear(tables[0].keyChanges.inBatch)
 		err := translator.Translate(ctx, records, func(event applier.Translation) {
 			tables[event.Table].addEvent(partitionIndex, event)
 		})
