@@ -51,34 +51,31 @@ func inferText(soFar Kind, text string) Kind {
 // kindOfText returns Date, Timestamp or Instant for text in a full form of RFC 3339, with or without the
 // offset, whose value every warehouse holds exactly. For any other text it returns String.
 func kindOfText(text string) Kind {
-	const afterDate, afterMinutes = len("2006-01-02"), len("2006-01-02T15:04")
 	m, err := parseMoment(text)
 	if err != nil || m.infinite != 0 {
 		return String
 	}
 	signedYear := text[0] < '0'
 	portable := !m.tooFine && firstDay <= m.day && m.day <= lastDay
-	if signedYear || !portable {
-		return String
-	}
-	if m.written == Date {
-		return Date
-	}
-	hasSeconds := strings.HasPrefix(text[afterMinutes:], ":")
-	standardSeparators := text[afterDate] == 'T' && !strings.Contains(text, ",")
-	if !hasSeconds || !standardSeparators {
-		return String
-	}
-	if m.written == Instant && !endsInStandardOffset(text) {
+	if signedYear || !portable || !isStandardForm(text, m.written) {
 		return String
 	}
 	return m.written
 }
 
-// endsInStandardOffset reports whether a valid date and time ends in Z or ±hh:mm.
-func endsInStandardOffset(text string) bool {
+// isStandardForm reports whether a valid date, or date and time, has the separators of RFC 3339, its
+// seconds, and any offset as Z or ±hh:mm.
+func isStandardForm(text string, written Kind) bool {
+	if written == Date {
+		return true
+	}
+	const afterMinutes = len("15:04")
+	_, clock, hasT := strings.Cut(text, "T")
+	if !hasT || !strings.HasPrefix(clock[afterMinutes:], ":") || strings.Contains(clock, ",") {
+		return false
+	}
 	sign := text[len(text)-len("+07:00")]
-	return text[len(text)-1] == 'Z' || sign == '+' || sign == '-'
+	return written == Timestamp || text[len(text)-1] == 'Z' || sign == '+' || sign == '-'
 }
 
 func (k Kind) numeric() bool { return k == Int || k == Float || k == Decimal }

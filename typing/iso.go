@@ -131,6 +131,7 @@ func parseMoment(text string) (moment, error) {
 		offset, found := s.offset()
 		if found {
 			m.written = Instant
+			m.hasOffset = offset != 0
 			clock -= offset
 		}
 	} else {
@@ -140,8 +141,11 @@ func parseMoment(text string) (moment, error) {
 		return moment{}, errNotISO
 	}
 	midnight := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
-	if month == 0 || midnight.Day() != int(day) { // MySQL allows 0000-00-00
+	if month == 0 || day == 0 { // MySQL allows 0000-00-00
 		return moment{}, rangeError{cause: errNoSuchDay}
+	}
+	if midnight.Day() != int(day) {
+		return moment{}, errNoSuchDay
 	}
 	m.day, m.micros = splitMicros(clock)
 	m.day += midnight.Unix() / 86_400
@@ -158,7 +162,7 @@ func parseClock(text string) (micros int64, tooFine bool, err error) {
 	case !s.done():
 		return 0, false, errNotISO
 	case offset != 0:
-		return 0, false, errors.New("its offset would be lost")
+		return 0, false, errOffsetLost
 	case negative && tooFine: // round down, as for a positive time
 		return -micros - 1, true, nil
 	case negative:

@@ -56,6 +56,8 @@ type moment struct {
 	infinite int
 	// written is the kind that the value had, or that its text spelled.
 	written Kind
+	// hasOffset says that its text had an offset other than zero.
+	hasOffset bool
 }
 
 func splitMicros(micros int64) (day, rest int64) {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tailrace/cdc"
+	"tailrace/internal/decode/scan"
 	"tailrace/typing"
 )
 
@@ -29,6 +30,9 @@ func (d *Decoder) readScalarRow(c *change, m message) (err error) {
 	c.format = formatPlain
 	c.Loose = true
 	c.ID = eventID(c.record, nil)
+	if err := scan.CheckCharacters(m.payload); err != nil {
+		return err
+	}
 	if m.layout == nil && !isJSON(m.payload) {
 		if !utf8.Valid(c.record.Value) {
 			return errors.New("the value is neither JSON, Avro nor text")
@@ -36,6 +40,9 @@ func (d *Decoder) readScalarRow(c *change, m message) (err error) {
 		m.payload = quote(c.record.Value)
 	}
 	inner := bytes.TrimSpace(textOf(m.payload))
+	if err := scan.CheckCharacters(inner); err != nil && isObject(inner) {
+		return err
+	}
 	if isObject(inner) && isJSON(inner) {
 		if err := checkDepth(inner); err != nil {
 			return err
@@ -116,7 +123,7 @@ func (d *Decoder) appendRow(ctx context.Context, c *change) error {
 func (d *Decoder) appendedKey(ctx context.Context, c *change) (Tuple, error) {
 	key, err := d.readMessageKey(ctx, c.record)
 	switch {
-	case errors.Is(err, ErrRegistryUnreachable), errors.Is(err, ErrSetup), errors.Is(err, ErrOverLimit):
+	case errors.Is(err, ErrRegistryUnreachable), errors.Is(err, ErrSetup), errors.Is(err, ErrOverLimit), errors.Is(err, scan.ErrHalfCharacter):
 		return Tuple{}, err
 	case errors.Is(err, errBinaryKey):
 		return d.keyAsOneColumn(c, typing.NewBytes(view(c.record.Key)))
@@ -128,6 +135,9 @@ func (d *Decoder) appendedKey(ctx context.Context, c *change) (Tuple, error) {
 		return renamed(key.scalar, d.keyColumnFor(c, key.scalar.Values[0])), nil
 	}
 	columns, err := d.keyColumns(c, key)
+	if errors.Is(err, scan.ErrHalfCharacter) {
+		return Tuple{}, err
+	}
 	if err != nil {
 		return d.keyAsOneColumn(c, typing.NewString(view(c.record.Key)))
 	}

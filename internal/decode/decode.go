@@ -160,6 +160,9 @@ func (d *Decoder) Decode(ctx context.Context, record *kgo.Record) (Event, error)
 		return Event{}, fmt.Errorf("%w: it has %d bytes, and the most is %d; leave large columns out with the connector's column.exclude.list",
 			ErrOverLimit, size, maxRecordBytes)
 	}
+	if err := checkHeaders(record); err != nil {
+		return Event{}, err
+	}
 	c := change{record: record}
 	err := d.readValue(ctx, &c)
 	if err == nil && !c.Ignored && !c.Truncate {

@@ -16,7 +16,7 @@ func readDocument(document []byte, field func(dec *scan.Scanner, name []byte) er
 	return scanAll(document, func(dec *scan.Scanner) error { return readFields(dec, field) })
 }
 
-var errNotUTF8 = errors.New("it is not UTF-8")
+var errNotUTF8 = errors.New("it is not UTF-8; correct the value at the source, or the encoding of its producer")
 
 // scanAll calls read on a document, and fails if it leaves anything unread.
 func scanAll(document []byte, read func(dec *scan.Scanner) error) error {

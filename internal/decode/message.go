@@ -82,6 +82,9 @@ func parseConnectSchema(text []byte) (schema connectSchema, err error) {
 	if !utf8.Valid(text) {
 		return connectSchema{}, errNotUTF8
 	}
+	if err := scan.CheckCharacters(text); err != nil {
+		return connectSchema{}, err
+	}
 	if err := checkDepth(text); err != nil {
 		return connectSchema{}, err
 	}

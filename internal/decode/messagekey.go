@@ -45,6 +45,9 @@ func (d *Decoder) readMessageKey(ctx context.Context, record *kgo.Record) (key m
 	if err != nil || m.payload == nil {
 		return messageKey{}, err
 	}
+	if err := scan.CheckCharacters(m.payload); err != nil {
+		return messageKey{}, err
+	}
 	key.hasSchema = m.layout != nil
 	structText, startsAsStruct := bytes.CutPrefix(m.payload, []byte("Struct{"))
 	switch {
@@ -208,7 +211,10 @@ func (d *Decoder) fromText(column string, text []byte) (typing.Value, error) {
 	token := scan.New(text).Next()
 	isLiteral := token == scan.Number || token == scan.Bool
 	if isLiteral && mayNotBeString {
-		if v, err := readOne(read, text); err == nil {
+		v, err := readOne(read, text)
+		// An integer has one spelling. Any other, such as 1e3, is a text key that must not pass for it.
+		isOtherSpelling := kind == typing.Int && v.Text() != string(text)
+		if err == nil && !isOtherSpelling {
 			return v, nil
 		}
 	}

@@ -151,6 +151,9 @@ func (d *Decoder) documentKey(key messageKey) (_ Tuple, err error) {
 	if err = checkDepth([]byte(text)); err == nil {
 		values[0], err = readOne(&reader{json: readDocumentID}, bytes.TrimSpace([]byte(text)))
 	}
+	if errors.Is(err, scan.ErrHalfCharacter) {
+		return Tuple{}, fmt.Errorf("key: %w", err)
+	}
 	if err != nil {
 		return Tuple{}, fmt.Errorf(`%w: a MongoDB key needs an "id" that is a string of JSON; set the connector's key.converter to JsonConverter`, ErrNoKey)
 	}

@@ -26,6 +26,9 @@ type caster struct {
 	mayWiden  bool
 	widenings []typing.Field
 
+	// typeChosen marks the columns whose type the user gave.
+	typeChosen []bool
+
 	columnIndexes          map[string]int
 	rowLayouts, keyLayouts map[*decode.Shape]*layout
 	// values has the row that was cast last.
@@ -52,6 +55,7 @@ func (w *Writer) newCaster(t *target) *caster {
 		keyLayouts:    map[*decode.Shape]*layout{},
 		values:        make([]typing.Value, len(t.table.Columns)),
 	}
+	c.typeChosen = c.chosenTypes()
 	if t == w.main && w.history != nil {
 		c.history = w.history.table
 	}
@@ -126,9 +130,10 @@ func (c *caster) castTuple(e *events.Event, tuple decode.Tuple, tupleLayout *lay
 		}
 		columnType := c.table.Columns[column].Type
 		declared := tuple.Shape.Fields[i].Type
-		value, replaced, err := c.rules.Limits.Cast(tuple.Values[i], columnType, typing.Refuse)
+		in := cell{value: tuple.Values[i], column: column, declared: declared, isKey: tupleLayout.isKey, source: e.SourceShape}
+		value, replaced, err := c.castExactly(in, columnType)
 		if err != nil {
-			value, replaced, err = c.resolveMisfit(column, tupleLayout.isKey, declared, tuple.Values[i], err)
+			value, replaced, err = c.resolveMisfit(in, err)
 		}
 		if columnType.Kind == typing.Bytes && declared.Kind == typing.String && tuple.Values[i].IsSet() {
 			err = textInBytesColumn(c.table.Columns[column])
@@ -155,8 +160,8 @@ func (c *caster) castKey(tuple decode.Tuple) []typing.Value {
 		if index < 0 {
 			return nil
 		}
-		columnType := c.table.Columns[c.columnIndexes[field.Name]].Type
-		key[index], _, _ = c.rules.Limits.Cast(tuple.Values[i], columnType, typing.Refuse)
+		in := cell{value: tuple.Values[i], column: c.columnIndexes[field.Name], declared: field.Type, isKey: true}
+		key[index], _, _ = c.castExactly(in, c.table.Columns[in.column].Type)
 		if !key[index].IsSet() {
 			return nil
 		}

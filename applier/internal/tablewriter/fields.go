@@ -47,6 +47,7 @@ func (l *fieldList) addEvents(decoded []events.Event) {
 		if e.IsPending() && !e.Truncate {
 			l.addTuple(e.Row)
 			l.addTuple(e.Key)
+			l.keepKeyText(e.Key)
 		}
 	}
 }
@@ -67,6 +68,24 @@ func (l *fieldList) addTuple(tuple decode.Tuple) {
 		field := &l.fields[next.fieldIndex]
 		if !l.declared[field.Name] {
 			field.Type = typing.Infer(field.Type, tuple.Values[next.valueIndex])
+		}
+	}
+}
+
+// keepKeyText makes a new key column text if the type that its values suggest would refuse one of them.
+func (l *fieldList) keepKeyText(key decode.Tuple) {
+	if key.Values == nil {
+		return
+	}
+	for _, next := range l.toInfer[key.Shape] {
+		field := &l.fields[next.fieldIndex]
+		v := key.Values[next.valueIndex]
+		isDated := field.Type.Kind == typing.Timestamp || field.Type.Kind == typing.Instant
+		if !isDated || l.declared[field.Name] || v.Kind() != typing.String {
+			continue
+		}
+		if err := (typing.TextOrigin{Key: true}).Check(v.Raw(), field.Type); err != nil {
+			field.Type = typing.Type{Kind: typing.String}
 		}
 	}
 }

@@ -11,29 +11,29 @@ import (
 
 // resolveMisfit deals with a value that its column has refused. It asks for a wider column if one would
 // take the value. Otherwise it applies the user's out_of_range policy, or says how to repair the table.
-func (c *caster) resolveMisfit(index int, isKey bool, declared typing.Type, v typing.Value, refusal error) (value typing.Value, replaced bool, err error) {
-	column := c.table.Columns[index]
+func (c *caster) resolveMisfit(in cell, refusal error) (value typing.Value, replaced bool, err error) {
+	column := c.table.Columns[in.column]
 	if c.options.Masks(column.Source) {
 		return value, false, fmt.Errorf("column %q is masked, which makes it text, and the table has it as %s: rebuild the table, "+
 			"which also removes the values that were stored unmasked", column.Name, column.Type)
 	}
-	candidates := candidateTypes(column.Type, declared, v)
-	if wider, possible := c.findWidening(index, declared, v, candidates); possible {
+	candidates := candidateTypes(column.Type, in.declared, in.value)
+	if wider, possible := c.findWidening(in, candidates); possible {
 		c.askForWidening(column.Source, wider)
 		return value, false, refusal
 	}
 
-	// A key is never replaced, or two keys could become one.
-	if !isKey {
-		value, replaced, err = c.rules.Limits.Cast(v, column.Type, typing.Policy(c.options.OutOfRange))
+	// A key is never replaced, or two keys could become one. Nor is text that is no value of the column's type.
+	if !in.isKey && c.checkText(in, column.Type) == nil {
+		value, replaced, err = c.rules.Limits.Cast(in.value, column.Type, typing.Policy(c.options.OutOfRange))
 		if err == nil {
 			return value, replaced, nil
 		}
 	}
-	if statements := c.repairStatements(index, v, candidates); len(statements) > 0 {
+	if statements := c.repairStatements(in, candidates); len(statements) > 0 {
 		return value, false, fmt.Errorf("column %q: %w. To repair the table, stop Tailrace and run: %s", column.Name, refusal, strings.Join(statements, "; "))
 	}
-	if isKey {
+	if in.isKey {
 		return value, false, fmt.Errorf("key column %q: %w, by rebuilding the table with that type in its options", column.Name, refusal)
 	}
 	return value, false, fmt.Errorf("column %q: %w", column.Name, refusal)
@@ -44,22 +44,30 @@ func (c *caster) resolveMisfit(index int, isKey bool, declared typing.Type, v ty
 func candidateTypes(column, declared typing.Type, v typing.Value) []typing.Type {
 	inferred := typing.Infer(typing.Type{}, v)
 	narrowest, _ := typing.Widen(column, v)
+	if v.Kind() == typing.String && column.Kind != typing.Decimal && narrowest.Kind == typing.Decimal {
+		// A decimal would pad the text or cut its zeros. A float takes only text that it gives back.
+		narrowest = typing.Type{Kind: typing.Float}
+	}
 	return slices.DeleteFunc([]typing.Type{declared, inferred, narrowest}, func(t typing.Type) bool { return t.Kind == typing.Unknown })
 }
 
 // findWidening returns the first candidate for which the warehouse can widen the column to take the value.
-func (c *caster) findWidening(index int, declared typing.Type, v typing.Value, candidates []typing.Type) (wider typing.Type, possible bool) {
-	column := c.table.Columns[index]
-	_, userChoseType := c.options.TypeOf(column.Source)
-	// A column that the source has made text needs text: a wider number would turn "1.10" into 1.1.
-	// Decimals, though, come as text under decimal.handling.mode=string.
-	sourceMadeText := declared.Kind == typing.String && column.Type.Kind != typing.Decimal
-	if !c.mayWiden || userChoseType || sourceMadeText {
+func (c *caster) findWidening(in cell, candidates []typing.Type) (wider typing.Type, possible bool) {
+	column := c.table.Columns[in.column]
+	// Decimals come as text under decimal.handling.mode=string. Any other column that the source has
+	// made text needs text.
+	mayBeDecimal := column.Type.Kind == typing.Decimal
+	sourceMadeText := in.declared.Kind == typing.String && !mayBeDecimal
+	if !c.mayWiden || c.typeChosen[in.column] || sourceMadeText {
 		return wider, false
 	}
 	for _, candidate := range candidates {
-		widening, possible := c.rules.Widening(c.table, index, candidate)
-		if possible && (c.fits(v, widening.To.Type) || widening.FloatIfExact && c.fits(v, candidate)) {
+		widening, possible := c.rules.Widening(c.table, in.column, candidate)
+		if !possible {
+			continue
+		}
+		padsText := in.value.Kind() == typing.String && !mayBeDecimal && widening.To.Type.Kind == typing.Decimal
+		if !padsText && c.fits(in, widening.To.Type) || widening.FloatIfExact && c.fits(in, candidate) {
 			return candidate, true
 		}
 	}
@@ -85,11 +93,11 @@ func (c *caster) askForWidening(source string, needed typing.Type) {
 }
 
 // repairStatements returns the SQL with which a user makes the column, here and in the history table, take the value.
-func (c *caster) repairStatements(index int, v typing.Value, candidates []typing.Type) []string {
-	historyIndex := c.history.Index(c.table.Columns[index].Source)
+func (c *caster) repairStatements(in cell, candidates []typing.Type) []string {
+	historyIndex := c.history.Index(c.table.Columns[in.column].Source)
 	for _, candidate := range append(candidates, typing.Type{Kind: typing.String}) {
-		statements := c.rules.Repair(c.table, index, candidate)
-		if len(statements) == 0 || !c.fits(v, c.rules.Store(candidate)) {
+		statements := c.rules.Repair(c.table, in.column, candidate)
+		if len(statements) == 0 || !c.fits(in, c.rules.Store(candidate)) {
 			continue
 		}
 		if historyIndex >= 0 {
@@ -100,8 +108,8 @@ func (c *caster) repairStatements(index int, v typing.Value, candidates []typing
 	return nil
 }
 
-func (c *caster) fits(v typing.Value, t typing.Type) bool {
-	_, _, err := c.rules.Limits.Cast(v, t, typing.Refuse)
+func (c *caster) fits(in cell, t typing.Type) bool {
+	_, _, err := c.castExactly(in, t)
 	return err == nil
 }
 

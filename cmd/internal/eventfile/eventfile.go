@@ -13,9 +13,9 @@ import (
 
 	"github.com/go-faster/jx"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/text/encoding/unicode"
 
 	"tailrace/cdc"
+	"tailrace/internal/decode/scan"
 )
 
 // maxEventBytes is far above any Kafka message, and keeps a file without line ends out of memory.
@@ -67,16 +67,6 @@ func Lines(input io.Reader) iter.Seq2[Line, error] {
 	}
 }
 
-// asUTF8 converts UTF-16, which is what Windows PowerShell's > writes. Other bytes pass unchanged,
-// since kcat prints Avro as it is.
-func asUTF8(input io.Reader) io.Reader {
-	buffered := bufio.NewReader(input)
-	if mark, _ := buffered.Peek(2); string(mark) == "\xff\xfe" || string(mark) == "\xfe\xff" {
-		return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(buffered)
-	}
-	return buffered
-}
-
 var errBare = errors.New("not a kcat line")
 
 func parse(text []byte) (*kgo.Record, error) {
@@ -103,6 +93,9 @@ func parse(text []byte) (*kgo.Record, error) {
 	case err != nil || !errors.Is(dec.Skip(), io.EOF):
 		return nil, errors.New("it is not one JSON object")
 	case isKcat(members):
+		if err := scan.CheckCharacters(text); err != nil { // jx would replace it
+			return nil, err
+		}
 		return kcatRecord(members)
 	}
 	return &kgo.Record{Partition: cdc.NoPartition, Value: text}, nil

@@ -31,6 +31,9 @@ func Parse(text string, references []string) (*Schema, error) {
 	p := parser{named: map[string]*node{}}
 	var root *node
 	for _, text := range append(references[:len(references):len(references)], text) {
+		if err := scan.CheckCharacters([]byte(text)); err != nil {
+			return nil, err
+		}
 		dec := json.NewDecoder(strings.NewReader(text))
 		dec.UseNumber()
 		var definition any

@@ -1,5 +1,5 @@
 // Package scan reads JSON that is in memory, one value at a time. It accepts what encoding/json
-// does, and like it leaves UTF-8 to the caller. No error quotes the input.
+// does but half a character, and like it leaves UTF-8 to the caller. No error quotes the input.
 //
 // It is written here because go-faster/jx, which also serves streams, spends more on each
 // token, allocates for every string that has an escape, and quotes bytes in its errors.

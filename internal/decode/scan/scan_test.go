@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -52,8 +54,16 @@ func tree(s *Scanner) (any, error) {
 	return nil, s.Null()
 }
 
+// anEscape matches a surrogate pair, half of one as its group, or any other escape.
+var anEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
+
+func hasHalfCharacter(text []byte) bool {
+	return slices.ContainsFunc(anEscape.FindAllSubmatch(text, -1), func(match [][]byte) bool { return match[1] != nil })
+}
+
 func agreesWithEncodingJSON(t *testing.T, text []byte) {
-	valid, s := json.Valid(text), New(text)
+	valid := json.Valid(text) && !hasHalfCharacter(text)
+	s := New(text)
 	got, err := tree(s)
 	if read := err == nil && s.AtEnd(); read != valid || Valid(text) != valid {
 		t.Fatalf("%.80q: read %t (%v) and skipped %t, want %t", text, read, err, Valid(text), valid)

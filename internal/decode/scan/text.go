@@ -1,6 +1,8 @@
 package scan
 
 import (
+	"bytes"
+	"errors"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -37,6 +39,36 @@ func codeUnit(text []byte) rune {
 	return rune(n)
 }
 
+// ErrHalfCharacter is the error for an escaped surrogate without its pair. JSON's grammar allows one,
+// but UTF-8 cannot hold it, and to replace it would make different texts equal.
+var ErrHalfCharacter = errors.New("a string has half a character (a UTF-16 surrogate without its pair); correct the value at the source")
+
+// CheckCharacters returns ErrHalfCharacter if text begins as JSON that has one. Any other text passes.
+func CheckCharacters(text []byte) error {
+	if !bytes.Contains(text, []byte(`\u`)) {
+		return nil
+	}
+	s := Scanner{in: text}
+	if err := s.Skip(); errors.Is(err, ErrHalfCharacter) {
+		return err
+	}
+	return nil
+}
+
+// escapedRune reads the escape of a character, which is two escapes for a surrogate pair. The length
+// is 0 for half a character.
+func escapedRune(text []byte) (r rune, length int) {
+	r = codeUnit(text)
+	if !utf16.IsSurrogate(r) {
+		return r, unicodeEscapeLength
+	}
+	r = utf16.DecodeRune(r, codeUnit(text[unicodeEscapeLength:]))
+	if r == utf8.RuneError {
+		return r, 0
+	}
+	return r, 2 * unicodeEscapeLength
+}
+
 // skipString starts at the opening quote.
 func (s *Scanner) skipString() (escaped bool, err error) {
 	for in, at := s.in, s.at+1; ; escaped = true {
@@ -48,7 +80,11 @@ func (s *Scanner) skipString() (escaped bool, err error) {
 		case at+1 < len(in) && in[at] == '\\' && escapes[in[at+1]] != 0:
 			at += 2
 		case codeUnit(in[at:]) >= 0:
-			at += unicodeEscapeLength
+			_, length := escapedRune(in[at:])
+			if length == 0 {
+				return false, ErrHalfCharacter
+			}
+			at += length
 		default:
 			s.at = at
 			return false, s.expected("a character, an escape or a closing quote")
@@ -56,7 +92,7 @@ func (s *Scanner) skipString() (escaped bool, err error) {
 	}
 }
 
-// Text reads a string. Half of a surrogate pair becomes U+FFFD.
+// Text reads a string.
 func (s *Scanner) Text() ([]byte, error) {
 	if s.peek() != '"' {
 		return nil, s.expected("a string")
@@ -89,14 +125,8 @@ func unescape(room, text []byte) []byte {
 			n++
 			at += 2
 		default:
-			r := codeUnit(text[at:])
-			at += unicodeEscapeLength
-			if utf16.IsSurrogate(r) {
-				r = utf16.DecodeRune(r, codeUnit(text[at:]))
-				if r != utf8.RuneError {
-					at += unicodeEscapeLength
-				}
-			}
+			r, length := escapedRune(text[at:])
+			at += length
 			n += utf8.EncodeRune(room[n:], r)
 		}
 	}
