@@ -22,6 +22,8 @@ type Table struct {
 	Include, Exclude, Mask []string
 	Types                  map[string]ColumnType
 	MaskKey                Secret
+	// Visible names columns that are not hidden ones under another name. It unmasks nothing.
+	Visible []string
 
 	SoftDelete    bool
 	FlushInterval time.Duration
@@ -89,6 +91,19 @@ func (c Config) resolve(topic string, names []string) Table {
 	}
 	t.History = cmp.Or(t.History, HistoryOff)
 	return t
+}
+
+// RequiredHiddenColumns returns the columns that mask or exclude name in an entry for the topic's table
+// alone. The source should have them, whereas a pattern with * may name columns that only some tables have.
+func (c Config) RequiredHiddenColumns(topic string) []string {
+	names := append(topicNames(topic, c.TableName.For(topic)), c.TableFor(topic).Name)
+	var own Table
+	for _, r := range c.Tables.rules {
+		if !strings.Contains(r.pattern, "*") && r.matches(names) {
+			r.apply(&own)
+		}
+	}
+	return addColumns(own.Mask, own.Exclude)
 }
 
 // UnusedTableOptions describes each pattern that matches none of the topics, and so may be misspelt.

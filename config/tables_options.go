@@ -30,6 +30,8 @@ var tableOptions = map[string]func(optionValue) (change, error){
 	"exclude": columns(func(t *Table, v []string) { t.Exclude = addColumns(t.Exclude, v) }),
 	"mask":    columns(func(t *Table, v []string) { t.Mask = addColumns(t.Mask, v) }),
 
+	"visible": columns(func(t *Table, v []string) { t.Visible = addColumns(t.Visible, v) }),
+
 	"delete_mode":        single(oneOf("hard", "soft"), func(t *Table, v string) { t.SoftDelete = v == "soft" }),
 	"flush_interval":     single(parseInterval, func(t *Table, v time.Duration) { t.FlushInterval = v }),
 	"tier":               single(parseTier, func(t *Table, v int) { t.Tier = v }),

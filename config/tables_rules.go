@@ -75,6 +75,7 @@ func (env *environment) tables() Tables {
 		env.byPattern("KEY_COLUMNS", "key", "orders=id;order_lines=order_id,line"),
 		env.byPattern("EXCLUDE_COLUMNS", "exclude", "users=password,salt;cards=number"),
 		env.byPattern("MASK_COLUMNS", "mask", "users=email,phone;cards=holder"),
+		env.byPattern("VISIBLE_COLUMNS", "visible", "users=nickname,city;cards=brand"),
 		env.byPattern("TABLE_TIERS", "tier", "audit_*=2;logs=3"),
 		env.tablesFile("TABLES_FILE"),
 	)

@@ -46,6 +46,8 @@ type Event struct {
 	Created bool
 	// Partial marks a row whose absent columns are unchanged rather than NULL.
 	Partial bool
+	// Document marks a row from MongoDB, where each row has columns of its own.
+	Document bool
 	// MayHavePlaceholders reports whether the connector can send placeholders for unchanged (TOAST) values.
 	MayHavePlaceholders bool
 	// NullMayBeUnchanged marks a row in which a NULL in an ColumnsWithoutPlaceholder column may be an unchanged value.
@@ -172,6 +174,7 @@ func (d *Decoder) Decode(ctx context.Context, record *kgo.Record) (Event, error)
 		return Event{}, err
 	}
 	c.MayHavePlaceholders = c.MayHavePlaceholders || slices.ContainsFunc(c.Row.Values, typing.Value.IsUnchanged)
+	c.Document = c.isDocument()
 	c.NullMayBeUnchanged = d.nullMayBeUnchanged(&c)
 	c.TopicFacts = d.topic.factsToStore()
 	return c.Event, nil

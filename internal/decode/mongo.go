@@ -132,6 +132,18 @@ func (d *Decoder) hasDocumentKey(c *change, key messageKey) bool {
 	return key.structText != "" || id.Kind() == typing.String && scan.Valid([]byte(id.Raw()))
 }
 
+// isDocument reports whether the change is MongoDB's, in its envelope or flattened.
+func (c *change) isDocument() bool {
+	if c.format == formatMongo {
+		return true
+	}
+	if c.format == formatEnvelope || c.format == formatPhoenix || c.Row.Shape == nil {
+		return false
+	}
+	_, hasID := c.Row.Shape.find(documentID)
+	return hasID
+}
+
 func (d *Decoder) isKeyedByDocumentID() bool {
 	name, _ := d.topic.soleKeyColumn()
 	return name == documentID

@@ -58,6 +58,9 @@ func (w *Writer) plan(f *flush, t *target, widenings []typing.Field) (plan schem
 	if err != nil {
 		return plan, nil, err
 	}
+	if arrival.Lineage, err = w.followColumns(f, t); err != nil {
+		return plan, nil, err
+	}
 	if !t.appendOnly {
 		arrival.Key = checkKeys(f.events, t.table)
 		arrival.KeyMask = keyMask(w.options, arrival.Key)

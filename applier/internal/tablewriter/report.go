@@ -16,7 +16,7 @@ func (w *Writer) reportPlan(f *flush, t *target, plan schemaevo.Plan, defaults c
 	for i, c := range plan.Add {
 		added[i] = c.Name
 		if plan.From.ID != "" {
-			reportOlderRows(log.With(zap.String("column", c.Name)), plan, c, defaults[c.Source])
+			w.reportOlderRows(log.With(zap.String("column", c.Name)), plan, c, defaults[c.Source])
 		}
 	}
 	switch {
@@ -27,6 +27,9 @@ func (w *Writer) reportPlan(f *flush, t *target, plan schemaevo.Plan, defaults c
 		log.Info("adopted table", zap.Strings("added", added), zap.Strings("key", keyNames(plan.To)))
 	case len(added) > 0:
 		log.Info("added columns", zap.Strings("columns", added))
+	}
+	if t == w.main {
+		w.reportSwaps(log)
 	}
 	for _, c := range plan.Misfilled {
 		log.Warn("an earlier event shows another default than a column was added with, so any rows from before the column may be wrong; "+
@@ -57,7 +60,7 @@ func (w *Writer) reportPlan(f *flush, t *target, plan schemaevo.Plan, defaults c
 }
 
 // reportOlderRows says what a table's existing rows have in a column that it has just gained.
-func reportOlderRows(log *zap.Logger, plan schemaevo.Plan, c schemaevo.Column, d columnDefault) {
+func (w *Writer) reportOlderRows(log *zap.Logger, plan schemaevo.Plan, c schemaevo.Column, d columnDefault) {
 	switch {
 	case slices.Contains(plan.From.Dropped, c.Source):
 		log.Warn("a column that was dropped from the mirror is added again, and is NULL in rows that have not changed since; rebuild the table to fill it")
@@ -76,7 +79,9 @@ func reportOlderRows(log *zap.Logger, plan schemaevo.Plan, c schemaevo.Column, d
 	var gone []string
 	for _, old := range plan.From.Columns {
 		leftSchema := d.schemaColumns != nil && !slices.Contains(d.schemaColumns, old.Source)
-		if leftSchema && !slices.Contains(plan.From.Key, old.Source) && !schemaevo.IsOwn(old.Source) {
+		// The user has said that a column in clear is not a hidden one renamed. If that is wrong, a snapshot would spread it.
+		wouldReveal := w.hides(old.Source) && !w.hides(c.Source)
+		if leftSchema && !wouldReveal && !slices.Contains(plan.From.Key, old.Source) && !schemaevo.IsOwn(old.Source) {
 			gone = append(gone, old.Name)
 		}
 	}

@@ -66,6 +66,9 @@ func (w *Writer) Translate(ctx context.Context, batch *events.Batch, visit func(
 	if err != nil {
 		return err
 	}
+	if err := w.checkStoredInClear(decoded); err != nil {
+		return err
+	}
 	if w.WritesMirror() && w.main.table.ID != "" {
 		checkKeys(decoded, w.main.table)
 	}

@@ -35,6 +35,7 @@ type Writer struct {
 
 	// checkedTopics have been found to have the table's options.
 	checkedTopics []string
+	columns       columnWatch
 	movedRows     movedRows
 	lastSweep     time.Time
 

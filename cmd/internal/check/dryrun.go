@@ -3,8 +3,10 @@ package check
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"tailrace/cdc"
 	"tailrace/destinations"
 	"tailrace/internal/naming"
 	"tailrace/schemaevo"
@@ -16,6 +18,11 @@ import (
 type dryRun struct {
 	*checker
 	tables []*draft
+	// topic is the one whose sample is being applied.
+	topic string
+	keys  sampledKeys
+	// sawRow says that the sample has an upsert, and so shows the source's columns.
+	sawRow bool
 }
 
 // draft is a table as it is and as it would be.
@@ -82,7 +89,9 @@ func (d *dryRun) Evolve(ctx context.Context, plan schemaevo.Plan) error {
 	return nil
 }
 
-func (*dryRun) Write(_ context.Context, batch destinations.Batch) (destinations.Result, error) {
+func (d *dryRun) Write(_ context.Context, batch destinations.Batch) (destinations.Result, error) {
+	d.keys.add(d.topic, batch)
+	d.sawRow = d.sawRow || slices.ContainsFunc(batch.Rows, func(row cdc.Row) bool { return row.Op == cdc.Upsert })
 	return destinations.Result{Applied: int64(len(batch.Rows))}, nil
 }
 

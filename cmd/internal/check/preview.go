@@ -33,7 +33,7 @@ func (k *kafka) previewTable(ctx context.Context, table naming.TableTopics, samp
 	cfg := k.cfg
 	cfg.Kafka.Topics = table.Topics
 	cfg.Kafka.TopicsRegex = nil
-	dry := &dryRun{checker: k.checker}
+	dry := &dryRun{checker: k.checker, keys: sampledKeys{}}
 	a := applier.New(cfg, dry, k.logger(subject))
 	failuresBefore := k.counts[failed]
 
@@ -46,11 +46,18 @@ func (k *kafka) previewTable(ctx context.Context, table naming.TableTopics, samp
 			k.fail(subject, err)
 		}
 	}
+	sampleApplied := true
 	for _, topic := range table.Topics {
+		dry.topic = topic
 		if err := k.applySample(ctx, a, topic, samples[topic]); err != nil {
 			k.fail(subject, err)
+			sampleApplied = false
 		}
 	}
+	if sampleApplied {
+		k.checkHiddenColumns(subject, table, dry)
+	}
+	k.checkKeyOverlap(subject, table.Topics, dry.keys)
 
 	for _, draft := range dry.tables {
 		severity, text := draft.finding()

@@ -1,0 +1,35 @@
+package check
+
+import (
+	"fmt"
+
+	"tailrace/internal/lineage"
+	"tailrace/internal/naming"
+)
+
+// checkHiddenColumns fails each masked or excluded column that an entry names for this table alone, and
+// that neither the sample nor an earlier event has had.
+func (k *kafka) checkHiddenColumns(subject string, table naming.TableTopics, dry *dryRun) {
+	if !dry.sawRow {
+		return
+	}
+	for _, topic := range table.Topics {
+		for _, column := range k.cfg.RequiredHiddenColumns(topic) {
+			if !dry.hasHidden(column) {
+				k.fail(subject, fmt.Errorf("mask or exclude names column %q, which no event has had, so it hides nothing: "+
+					"correct the name or remove it; if only a few rows have the column, raise --sample", column))
+			}
+		}
+	}
+}
+
+func (d *dryRun) hasHidden(column string) bool {
+	for _, draft := range d.tables {
+		// A damaged lineage has already failed the sample.
+		known, err := lineage.Of(draft.after, nil)
+		if err == nil && known.HasHidden(column) {
+			return true
+		}
+	}
+	return false
+}
