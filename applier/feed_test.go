@@ -31,6 +31,11 @@ type feeder struct {
 
 func newFeeder(t *testing.T, pairs ...string) *feeder {
 	t.Parallel()
+	return newSerialFeeder(t, pairs...)
+}
+
+// newSerialFeeder is for a test that needs several.
+func newSerialFeeder(t *testing.T, pairs ...string) *feeder {
 	core, logs := observer.New(zap.WarnLevel)
 	f := &feeder{warehouse: newWarehouse(t), log: zap.New(core), logs: logs}
 	f.restart(pairs...)

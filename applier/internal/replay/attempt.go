@@ -30,9 +30,9 @@ type attempt struct {
 	applied int64
 
 	// batch has the records that are safe to write, and result says what became of them.
-	batch       *events.Batch
-	result      tablewriter.Result
-	staleEvents []*staleEvent
+	batch          *events.Batch
+	result         tablewriter.Result
+	doubtfulEvents []*doubtfulEvent
 }
 
 func newAttempt(claim dlq.Claim) *attempt {
@@ -77,31 +77,35 @@ func (r *Replayer) replay(ctx context.Context, a *attempt, partition Partition) 
 	}
 
 	// This can take long, so it runs while the table is written again.
-	if err := r.followStaleEvents(ctx, a, writer.Options()); err != nil {
+	if err := r.followDoubtfulEvents(ctx, a, writer.Options()); err != nil {
 		return a.failUnlessTransient(ctx, err)
 	}
 	for _, e := range a.result.Events {
 		*a.verdictOf(e.Record) = dlq.Verdict{Cause: e.Cause, Reason: e.Reason}
 	}
-	for _, stale := range a.staleEvents {
-		if cause := stale.checkValuesKept(); cause != nil {
-			*a.verdictOf(stale.event.Record) = dlq.Verdict{Cause: cause, NeedSnapshot: true}
+	for _, doubtful := range a.doubtfulEvents {
+		if cause := doubtful.checkValuesKept(); cause != nil {
+			*a.verdictOf(doubtful.event.Record) = dlq.Verdict{Cause: cause, NeedSnapshot: true}
 		}
 	}
 	a.applied = a.result.Counts.Applied
 	return nil
 }
 
-// write applies the batch, and finds the stale ones whose values a row may lack.
+// write applies the batch, and finds the events whose values a row may lack.
 func (a *attempt) write(ctx context.Context, writer *tablewriter.Writer, progress Progress) (err error) {
 	a.batch.Before = progress.Checkpoint
 	a.batch.Before.RecentDeletes = nil // those deletes came after the dead letters
 	a.result, err = writer.Apply(ctx, tablewriter.Request{Batches: []*events.Batch{a.batch}, Origin: tablewriter.FromDeadLetters})
-	if err != nil || a.result.Counts.Stale == 0 {
+	if err != nil {
 		return err
 	}
+	hasUnfilledCreate := events.Any(a.result.Events, func(e *events.Event) bool { return e.Created && e.HasPlaceholder() })
+	if a.result.Counts.Stale == 0 && !hasUnfilledCreate {
+		return nil
+	}
 	comparisons, err := writer.CompareWithMirror(ctx, a.result.Events)
-	a.staleEvents = findStaleEvents(comparisons, progress.NextOffset)
+	a.doubtfulEvents = findDoubtfulEvents(comparisons, progress.NextOffset)
 	return err
 }
 

@@ -12,33 +12,33 @@ import (
 	"tailrace/typing"
 )
 
-// staleByKey has the stale events that are not settled yet, by events.KeyID.
-type staleByKey map[string][]*staleEvent
+// doubtfulByKey has the doubtful events that are not settled yet, by events.KeyID.
+type doubtfulByKey map[string][]*doubtfulEvent
 
-// show calls see for each stale event of the key, and drops those that are then settled.
-func (byKey staleByKey) show(key []typing.Value, see func(*staleEvent)) {
+// show calls see for each doubtful event of the key, and drops those that are then settled.
+func (byKey doubtfulByKey) show(key []typing.Value, see func(*doubtfulEvent)) {
 	id := events.KeyID(key)
-	for _, stale := range byKey[id] {
-		see(stale)
+	for _, doubtful := range byKey[id] {
+		see(doubtful)
 	}
-	byKey[id] = slices.DeleteFunc(byKey[id], (*staleEvent).isSettled)
+	byKey[id] = slices.DeleteFunc(byKey[id], (*doubtfulEvent).isSettled)
 	if len(byKey[id]) == 0 {
 		delete(byKey, id)
 	}
 }
 
-// followStaleEvents reads the partition from the first stale event on, and shows each what came after it.
-func (r *Replayer) followStaleEvents(ctx context.Context, a *attempt, options config.Table) error {
-	if len(a.staleEvents) == 0 {
+// followDoubtfulEvents reads the partition from the first doubtful event on, and shows each what came after it.
+func (r *Replayer) followDoubtfulEvents(ctx context.Context, a *attempt, options config.Table) error {
+	if len(a.doubtfulEvents) == 0 {
 		return nil
 	}
-	firstOffset := a.staleEvents[0].event.Record.Offset
+	firstOffset := a.doubtfulEvents[0].event.Record.Offset
 	var lastOffset int64
-	byKey := staleByKey{}
-	for _, stale := range a.staleEvents {
-		lastOffset = max(lastOffset, stale.lastOffset)
-		id := events.KeyID(stale.event.Key.Values)
-		byKey[id] = append(byKey[id], stale)
+	byKey := doubtfulByKey{}
+	for _, doubtful := range a.doubtfulEvents {
+		lastOffset = max(lastOffset, doubtful.lastOffset)
+		id := events.KeyID(doubtful.event.Key.Values)
+		byKey[id] = append(byKey[id], doubtful)
 	}
 	// The store still lists this attempt's own events as unapplied.
 	justReplayed := map[int64]bool{}
@@ -58,23 +58,23 @@ func (r *Replayer) followStaleEvents(ctx context.Context, a *attempt, options co
 		if !later.IsPending() {
 			return true
 		}
-		byKey.show(later.Key.Values, func(stale *staleEvent) {
-			if !stale.concerns(later) {
+		byKey.show(later.Key.Values, func(doubtful *doubtfulEvent) {
+			if !doubtful.concerns(later) {
 				return
 			}
-			if justReplayed[record.Offset] || record.Offset == stale.lastOffset || !r.Store.Unapplied(record) {
-				stale.seeApplied(later)
+			if justReplayed[record.Offset] || record.Offset == doubtful.lastOffset || !r.Store.Unapplied(record) {
+				doubtful.seeApplied(later)
 			} else {
-				stale.seeDeadLetter(later)
+				doubtful.seeDeadLetter(later)
 			}
 		})
 		if later.OldKey.Values != nil {
-			byKey.show(later.OldKey.Values, func(stale *staleEvent) { stale.seeCreateHalf(later) })
+			byKey.show(later.OldKey.Values, func(doubtful *doubtfulEvent) { doubtful.seeCreateHalf(later) })
 		}
 		return len(byKey) > 0
 	})
-	for _, stale := range a.staleEvents {
-		stale.trimmed = !whole
+	for _, doubtful := range a.doubtfulEvents {
+		doubtful.trimmed = !whole
 	}
 	if decodeErr != nil {
 		return decodeErr

@@ -23,11 +23,7 @@ func withUnchangedList(fields []typing.Field, decoded []events.Event) []typing.F
 // value from, so an unchanged value is NULL, and is listed.
 func (c *caster) fillEventColumns(e *events.Event) {
 	unchanged := c.unchangedColumns(e)
-	for i, v := range c.values {
-		if v.IsUnchanged() {
-			c.values[i] = typing.Value{}
-		}
-	}
+	c.nullUnchanged()
 	c.values[c.columnIndexes[schemaevo.EventID]] = typing.NewString(e.ID)
 	opColumn := c.columnIndexes[schemaevo.EventOp]
 	if e.DebeziumOp != 0 {

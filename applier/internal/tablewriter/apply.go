@@ -38,7 +38,7 @@ type Request struct {
 
 // Result is what became of the records of a Request.
 type Result struct {
-	// Events has an entry for each record, in order.
+	// Events has an entry for each record. Those of one partition are in order.
 	Events []events.Event
 	Counts metrics.Events
 }
@@ -70,23 +70,28 @@ func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
 		if err := w.decode(ctx, f); err != nil {
 			return err
 		}
-		for _, t := range w.targets {
-			// This creates the table, adds columns and applies truncates.
-			if err := w.evolve(ctx, f, t, nil); err != nil {
-				return err
+		for _, part := range splitAtTruncates(f.events) {
+			if w.WritesMirror() {
+				w.reader.MarkResetsSince(w.main.table.Floor, part)
 			}
-			if t.table.ID == "" { // no event has given a reason to create the table yet
-				continue
-			}
-			if err := w.fillInKeyChanges(ctx, f, t); err != nil {
-				return err
-			}
-			rows, err := w.castAndFold(ctx, f, t)
-			if err != nil {
-				return err
-			}
-			if err := w.write(ctx, f, t, f.events, rows); err != nil {
-				return err
+			for _, t := range w.targets {
+				// This creates the table, adds columns and applies truncates.
+				if err := w.evolve(ctx, f, t, part, nil); err != nil {
+					return err
+				}
+				if t.table.ID == "" { // no event has given a reason to create the table yet
+					continue
+				}
+				if err := w.fillInKeyChanges(ctx, t, part); err != nil {
+					return err
+				}
+				rows, err := w.castAndFold(ctx, f, t, part)
+				if err != nil {
+					return err
+				}
+				if err := w.write(ctx, f, t, part, rows); err != nil {
+					return err
+				}
 			}
 		}
 		return w.enforceBadEventPolicy(f)
@@ -145,12 +150,10 @@ func (w *Writer) startOverOnRace(steps func() error) (err error) {
 }
 
 // decode fills in f.events, for tables that have been described.
-func (w *Writer) decode(ctx context.Context, f *flush) (err error) {
+func (w *Writer) decode(ctx context.Context, f *flush) error {
+	decoded, err := w.readEvents(ctx, f.Batches)
+	f.events = inSourceOrder(decoded, len(f.Batches))
 	f.folded = 0
-	f.events, err = w.readEvents(ctx, f.Batches)
-	if err == nil && w.WritesMirror() {
-		w.reader.MarkResetsSince(w.main.table.Floor, f.events)
-	}
 	return err
 }
 

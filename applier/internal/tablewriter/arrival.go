@@ -43,7 +43,7 @@ func checkKeys(decoded []events.Event, table schemaevo.Table) (key []string) {
 func truncates(decoded []events.Event) (found []cdc.Truncate) {
 	for i := range decoded {
 		e := &decoded[i]
-		if e.Truncate && e.IsPending() {
+		if isPendingTruncate(e) {
 			found = append(found, cdc.Truncate{Stamp: e.Stamp(), CommitTime: e.CommitTime})
 		}
 	}

@@ -149,6 +149,15 @@ func (c *caster) castTuple(e *events.Event, tuple decode.Tuple, tupleLayout *lay
 	return firstErr
 }
 
+// nullUnchanged makes the unchanged values of the row that was cast last NULL.
+func (c *caster) nullUnchanged() {
+	for i, v := range c.values {
+		if v.IsUnchanged() {
+			c.values[i] = typing.Value{}
+		}
+	}
+}
+
 // castKey returns the key in the table's order, or nil if the tuple is no key of the table.
 func (c *caster) castKey(tuple decode.Tuple) []typing.Value {
 	if len(tuple.Values) != len(c.table.Key) {

@@ -20,12 +20,12 @@ const maxPlans = 5
 
 // evolve changes the table until it can take the events, widens the given columns, and carries out
 // the events' truncates.
-func (w *Writer) evolve(ctx context.Context, f *flush, t *target, widenings []typing.Field) error {
+func (w *Writer) evolve(ctx context.Context, f *flush, t *target, part []events.Event, widenings []typing.Field) error {
 	for range maxPlans {
 		if err := w.describe(ctx, t); err != nil {
 			return err
 		}
-		plan, defaults, err := w.plan(f, t, widenings)
+		plan, defaults, err := w.plan(f, t, part, widenings)
 		if err != nil || plan.Empty() {
 			return err
 		}
@@ -53,8 +53,8 @@ func isRefusal(ctx context.Context, err error) bool {
 
 // plan works out how the described table must change, and marks the events whose key does not fit it.
 // It also returns the source's defaults, for the log.
-func (w *Writer) plan(f *flush, t *target, widenings []typing.Field) (plan schemaevo.Plan, defaults columnDefaults, err error) {
-	arrival, err := w.admit(t, f.Batches, f.events)
+func (w *Writer) plan(f *flush, t *target, part []events.Event, widenings []typing.Field) (plan schemaevo.Plan, defaults columnDefaults, err error) {
+	arrival, err := w.admit(t, f.Batches, part)
 	if err != nil {
 		return plan, nil, err
 	}
@@ -62,28 +62,28 @@ func (w *Writer) plan(f *flush, t *target, widenings []typing.Field) (plan schem
 		return plan, nil, err
 	}
 	if !t.appendOnly {
-		arrival.Key = checkKeys(f.events, t.table)
+		arrival.Key = checkKeys(part, t.table)
 		arrival.KeyMask = keyMask(w.options, arrival.Key)
-		arrival.Truncates = truncates(f.events)
+		arrival.Truncates = truncates(part)
 	}
-	if !events.Any(f.events, (*events.Event).IsPending) {
+	if !events.Any(part, (*events.Event).IsPending) {
 		return plan, nil, nil
 	}
 	if err := w.options.Check(arrival.Key); err != nil {
 		return plan, nil, err
 	}
 	if t == w.main && !w.options.Append {
-		arrival.Provenance = provenance(f.events)
+		arrival.Provenance = provenance(part)
 	}
 	if t.table.ID == "" {
 		arrival.NewID = rand.Text()
 	}
-	arrival.Fields = arrivingFields(f.events, t.table)
+	arrival.Fields = arrivingFields(part, t.table)
 	arrival.Widen = widenings
 	if t.appendOnly {
-		arrival.Fields = withUnchangedList(arrival.Fields, f.events)
+		arrival.Fields = withUnchangedList(arrival.Fields, part)
 	} else {
-		defaults = w.addSourceSchemas(&arrival, f.events, t.table)
+		defaults = w.addSourceSchemas(&arrival, part, t.table)
 	}
 	plan, err = schemaevo.Evolve(t.table, arrival, w.env.Destination.Rules())
 	return plan, defaults, err

@@ -49,11 +49,11 @@ func (rows foldedRows) markMisfitsBad() {
 
 // castAndFold turns the pending events into rows. It widens the columns that are too narrow for them,
 // and marks the events that still do not fit.
-func (w *Writer) castAndFold(ctx context.Context, f *flush, t *target) (foldedRows, error) {
+func (w *Writer) castAndFold(ctx context.Context, f *flush, t *target, part []events.Event) (foldedRows, error) {
 	for widened := 0; ; widened++ {
 		c := w.newCaster(t)
 		c.mayWiden = widened < maxWidenings && time.Since(t.wideningRefusedAt) > wideningPause
-		rows, err := c.castAndFold(f.events, f.Origin)
+		rows, err := c.castAndFold(part, f.Origin)
 		if err != nil {
 			return rows, err
 		}
@@ -67,7 +67,7 @@ func (w *Writer) castAndFold(ctx context.Context, f *flush, t *target) (foldedRo
 			rows.markMisfitsBad()
 			return rows, nil
 		}
-		if err := w.evolve(ctx, f, t, rows.widenings); err != nil {
+		if err := w.evolve(ctx, f, t, part, rows.widenings); err != nil {
 			return rows, err
 		}
 	}
@@ -96,6 +96,9 @@ func (c *caster) castAndFold(decoded []events.Event, origin Origin) (rows folded
 		if reason, cause := c.castAndCheck(e); cause != nil {
 			rows.misfits = append(rows.misfits, misfit{event: e, reason: reason, cause: cause})
 			continue
+		}
+		if startsDeletedRow(change, e) {
+			c.nullUnchanged()
 		}
 		add(change)
 		added++
@@ -127,4 +130,11 @@ func (c *caster) changeOf(e *events.Event) (change cdc.Change, makesRow bool, er
 	}
 	makesRow, err = c.table.Floor.Screen(&change, c.table.SoftDelete)
 	return change, makesRow, err
+}
+
+// startsDeletedRow reports whether the event is a create from before the latest truncate, which is written
+// as a soft-deleted row. The write cannot tell it from an update, and would fill in its unchanged values
+// from an earlier row of its key.
+func startsDeletedRow(change cdc.Change, e *events.Event) bool {
+	return e.Created && change.Op == cdc.Delete
 }

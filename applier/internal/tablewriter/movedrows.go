@@ -3,6 +3,7 @@ package tablewriter
 import (
 	"strings"
 
+	"tailrace/cdc"
 	"tailrace/typing"
 )
 
@@ -13,22 +14,40 @@ const (
 	movedValueOverhead = 64
 )
 
-// movedRows has the rows that the delete half of a key change has removed, by events.KeyID of the old key.
+// movedRows has the rows that the delete half of a key change has removed.
 type movedRows struct {
-	rows  map[string]oldRow
+	rows  map[keyChange]*oldRow
 	bytes int
 }
 
-func (m *movedRows) keep(key string, row oldRow) {
-	size := len(key)
+// keyChange identifies one by the events.KeyID of its old key, and by the position that both halves have.
+type keyChange struct {
+	oldKey   string
+	position cdc.Position
+}
+
+// find returns nil if the row was not kept.
+func (m *movedRows) find(oldKey string, position cdc.Position) *oldRow {
+	return m.rows[keyChange{oldKey, position}]
+}
+
+// keep saves a copy of the row.
+func (m *movedRows) keep(oldKey string, position cdc.Position, row *oldRow) {
+	// When the delete is read again the stored row is gone, so less is known of it than the first time.
+	isRepeat := !position.None() && m.find(oldKey, position) != nil
+	if isRepeat {
+		return
+	}
+	kept := &oldRow{state: row.state, lastEvent: row.lastEvent, values: make(map[string]typing.Value, len(row.values))}
+	size := len(oldKey)
 	for column, v := range row.values {
 		size += len(column) + len(v.Raw()) + movedValueOverhead
-		row.values[column] = detach(v)
+		kept.values[column] = detach(v)
 	}
 	if m.rows == nil || m.bytes+size > maxMovedBytes {
-		*m = movedRows{rows: map[string]oldRow{}}
+		*m = movedRows{rows: map[keyChange]*oldRow{}}
 	}
-	m.rows[key] = row
+	m.rows[keyChange{oldKey, position}] = kept
 	m.bytes += size
 }
 

@@ -35,37 +35,48 @@ func (w *Writer) enforceBadEventPolicy(f *flush) error {
 	if f.Origin == FromDeadLetters {
 		return nil
 	}
-	remaining := f.events
+	progress := make(map[kafkaconn.TopicPartition]*batchProgress, len(f.Batches))
 	for _, b := range f.Batches {
-		if err := w.policy.check(b, remaining[:len(b.Records)]); err != nil {
+		b.After.ConsecutiveBad = b.Before.ConsecutiveBad
+		progress[b.TopicPartition] = &batchProgress{batch: b}
+	}
+	var current *batchProgress
+	for i := range f.events {
+		e := &f.events[i]
+		if partition := kafkaconn.PartitionOf(e.Record); current == nil || current.batch.TopicPartition != partition {
+			current = progress[partition]
+		}
+		if err := w.policy.check(current, e); err != nil {
 			return err
 		}
-		remaining = remaining[len(b.Records):]
+		current.index++
 	}
 	return nil
 }
 
-func (policy BadEventPolicy) check(b *events.Batch, decoded []events.Event) error {
-	consecutive := b.Before.ConsecutiveBad
-	for i := range decoded {
-		e := &decoded[i]
-		if !e.IsBad() {
-			showsValuesCanBeRead := !e.Ignored && e.Op != cdc.Tombstone
-			if showsValuesCanBeRead {
-				consecutive = 0
-			}
-			continue
+// batchProgress is a batch and the index of its next event. The events of several batches may be interleaved.
+type batchProgress struct {
+	batch *events.Batch
+	index int
+}
+
+func (policy BadEventPolicy) check(at *batchProgress, e *events.Event) error {
+	checkpoint := &at.batch.After
+	if !e.IsBad() {
+		showsValuesCanBeRead := !e.Ignored && e.Op != cdc.Tombstone
+		if showsValuesCanBeRead {
+			checkpoint.ConsecutiveBad = 0
 		}
-		if policy.Halt {
-			return &HaltError{Batch: b, Index: i, event: *e}
-		}
-		consecutive++
-		if policy.MaxConsecutive > 0 && consecutive > policy.MaxConsecutive {
-			return fmt.Errorf("%d events in a row are bad, more than TAILRACE_DLQ_MAX_CONSECUTIVE allows; the last is %s (%s: %w): "+
-				"fix the cause, or raise that setting (0 for no limit) to dead-letter them all",
-				consecutive, kafkaconn.DescribeRecord(e.Record), e.Reason, e.Cause)
-		}
+		return nil
 	}
-	b.After.ConsecutiveBad = consecutive
+	if policy.Halt {
+		return &HaltError{Batch: at.batch, Index: at.index, event: *e}
+	}
+	checkpoint.ConsecutiveBad++
+	if policy.MaxConsecutive > 0 && checkpoint.ConsecutiveBad > policy.MaxConsecutive {
+		return fmt.Errorf("%d events in a row are bad, more than TAILRACE_DLQ_MAX_CONSECUTIVE allows; the last is %s (%s: %w): "+
+			"fix the cause, or raise that setting (0 for no limit) to dead-letter them all",
+			checkpoint.ConsecutiveBad, kafkaconn.DescribeRecord(e.Record), e.Reason, e.Cause)
+	}
 	return nil
 }

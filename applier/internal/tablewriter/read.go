@@ -33,6 +33,8 @@ type Comparison struct {
 	Row *destinations.StoredRow
 	// Differing are the source columns in which the event has a value that the row does not have.
 	Differing []string
+	// Unfilled are the source columns that a create sends as unchanged, and in which the row has no value.
+	Unfilled []string
 }
 
 // CompareWithMirror compares the upserts among the events of the latest Result with their keys' rows.
@@ -65,6 +67,7 @@ func (w *Writer) CompareWithMirror(ctx context.Context, applied []events.Event) 
 		if found {
 			comparison.Row = &row
 		}
+		comparison.Unfilled = unfilledColumns(comparison.Event, comparison.Row, c)
 		for column, v := range castRows[i] {
 			isStored := found && row.Values[column].IsSet() && bytes.Equal(v.AppendKey(nil), row.Values[column].AppendKey(nil))
 			if v.IsSet() && !isStored && !slices.Contains(keyIndexes, column) {
@@ -73,4 +76,19 @@ func (w *Writer) CompareWithMirror(ctx context.Context, applied []events.Event) 
 		}
 	}
 	return comparisons, nil
+}
+
+// unfilledColumns goes by the event's own columns, since one that has never had a value may not exist yet.
+func unfilledColumns(e *events.Event, row *destinations.StoredRow, c *caster) (sources []string) {
+	if !e.Created {
+		return nil
+	}
+	for i, field := range e.Row.Shape.Fields {
+		column, exists := c.columnIndexes[field.Name]
+		hasValue := exists && row != nil && row.Values[column].IsSet()
+		if e.Row.Values[i].IsUnchanged() && !hasValue {
+			sources = append(sources, field.Name)
+		}
+	}
+	return sources
 }
