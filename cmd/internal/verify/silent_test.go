@@ -50,7 +50,7 @@ func inPartition(partition int32, records ...*kgo.Record) []*kgo.Record {
 func TestABadEventWithoutADeadLetterFailsUntilItsRowIsReplaced(t *testing.T) {
 	w := newWorld(t)
 	w.mirror(w.inserts(1, 4)...)
-	w.skip(w.event("u", 1, `"n":"many","body":"a"`), w.event("u", 2, `"n":"many","body":"b"`),
+	w.skip(w.event("u", 1, `"n":"1e3","body":"a"`), w.event("u", 2, `"n":"many","body":"b"`),
 		w.event("u", 3, `"n":"many",`+toast), w.event("c", 5, `"n":"many","body":"e"`))
 	// Row 1 is as if its event had been stored inexactly.
 	w.sql(fmt.Sprintf("UPDATE orders SET n = 1000, body = 'a', _cdc_offset = 2, _cdc_position = '00000000-%024x-%016[1]x' WHERE id = 1", 50))
