@@ -65,11 +65,19 @@ linters:
             - "${base-path}/applier/internal/consumer/**"
             - "!$test"
           allow: [
+            tailrace/applier/internal/barrier$,
             tailrace/applier/internal/replay$, tailrace/applier/internal/preflight$,
             tailrace/applier/internal/tablewriter$, tailrace/applier/internal/events$,
             tailrace/destinations$, tailrace/dlq$, tailrace/internal/,
             tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
           ]
+          deny: *upwards
+        barrier:
+          list-mode: lax
+          files:
+            - "${base-path}/applier/internal/barrier/**"
+            - "!$test"
+          allow: [tailrace/internal/kafkaconn$]
           deny: *upwards
         replay:
           list-mode: lax
@@ -173,7 +181,7 @@ linters:
             - "!$test"
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
-            - "!${base-path}/applier/internal/{consumer,replay,preflight,tablewriter,events}/**"
+            - "!${base-path}/applier/internal/{consumer,barrier,replay,preflight,tablewriter,events}/**"
             - "!${base-path}/internal/{decode,kafkaconn,metrics,retry,keystate,naming,conformance,golden}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
+	"tailrace/applier/internal/barrier"
 	"tailrace/applier/internal/consumer"
 	"tailrace/applier/internal/replay"
 	"tailrace/applier/internal/tablewriter"
@@ -57,6 +58,7 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 	}
 
 	parts := memberParts{admin: clients.admin, deadLetter: clients.deadLetters.Write, store: clients.store, connect: consumer.Connect(clients.connection)}
+	parts.topics = barrier.Kafka{Admin: clients.admin, Connection: clients.connection, Group: a.env.Config.Kafka.Group, Retrier: a.kafkaRetrier()}
 	if options.UntilCaughtUp {
 		parts.catchUpTo = survey.ReadableEnds()
 	}
@@ -92,6 +94,7 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 type memberParts struct {
 	connect    func(*consumer.Consumer) (consumer.Client, error)
 	admin      *kgo.Client
+	topics     consumer.Topics
 	deadLetter func(context.Context, []dlq.Letter) error
 	store      replay.Store
 	catchUpTo  map[kafkaconn.TopicPartition]int64
@@ -106,6 +109,7 @@ func (a *Applier) join(ctx context.Context, parts memberParts) (*consumer.Consum
 		Log:        a.env.Log,
 		Admin:      parts.admin,
 		Kafka:      a.kafkaRetrier(),
+		Topics:     parts.topics,
 		Writer:     func(options config.Table) consumer.TableWriter { return writers.Writer(options) },
 		DeadLetter: parts.deadLetter,
 		OnAssigned: parts.store.Nudge,

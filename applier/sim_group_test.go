@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"tailrace/applier/internal/barrier"
 	"tailrace/applier/internal/consumer"
 	"tailrace/dlq"
 	"tailrace/internal/kafkaconn"
@@ -83,7 +84,7 @@ func (k *modelKafka) run(ctx context.Context, p *process, a *Applier) error {
 	}
 	m.store = &modelLetters{modelKafka: k, p: p, requested: make(chan struct{}, 1)}
 	connect := func(*consumer.Consumer) (consumer.Client, error) { return m, nil }
-	member, replayer, err := a.join(ctx, memberParts{connect: connect, deadLetter: m.store.Write, store: m.store})
+	member, replayer, err := a.join(ctx, memberParts{connect: connect, topics: neverGrown{}, deadLetter: m.store.Write, store: m.store})
 	if err != nil {
 		return err
 	}
@@ -256,6 +257,23 @@ func (m *modelMember) PauseFetchPartitions(ids map[string][]int32) map[string][]
 }
 
 func (m *modelMember) ResumeFetchPartitions(ids map[string][]int32) { m.setPaused(ids, false) }
+
+func (m *modelMember) SetOffsets(offsets map[string]map[int32]kgo.EpochOffset) {
+	m.sim.failf("process %d rewound to %v, though the model has no barriers", m.p.id, offsets)
+}
+
+// neverGrown stands for topics whose keys have never moved. The schedules on the real client have barriers.
+type neverGrown struct{}
+
+func (neverGrown) CountPartitions(context.Context, []string) (map[string]barrier.Count, error) {
+	return nil, nil
+}
+
+func (n neverGrown) NewFinder(string) barrier.Finder { return n }
+
+func (neverGrown) Look(context.Context, int32, bool) (barrier.Gate, bool, error) {
+	return barrier.Gate{}, false, nil
+}
 
 func (m *modelMember) setPaused(ids map[string][]int32, paused bool) {
 	m.change(func() {

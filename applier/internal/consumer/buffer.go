@@ -54,9 +54,10 @@ func (c *Consumer) allFull() bool {
 // are full the poll loop waits instead, because a pause throws away what the client has already
 // fetched. It needs c.mu.
 func (c *Consumer) applyBackpressure() {
-	// A full table writes at once, without waiting for its flush interval.
+	// A full table writes at once, without waiting for its flush interval, or drops what waits at a barrier.
 	for _, t := range c.tables {
-		if t.state == tableFilling && c.isFull(t) {
+		canFreeMemory := t.state == tableFilling || t.state == tableWaiting && t.heldBytes > 0
+		if canFreeMemory && c.isFull(t) {
 			signal(t.wake)
 		}
 	}

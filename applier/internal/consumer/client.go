@@ -22,6 +22,7 @@ type Client interface {
 	AllowRebalance()
 	PauseFetchPartitions(map[string][]int32) map[string][]int32
 	ResumeFetchPartitions(map[string][]int32)
+	SetOffsets(map[string]map[int32]kgo.EpochOffset)
 	CloseAllowingRebalance()
 	Commit(ctx context.Context, commits map[kafkaconn.TopicPartition]Commit) error
 }

@@ -41,6 +41,8 @@ type Options struct {
 	// Admin asks the brokers about offsets, outside the group.
 	Admin *kgo.Client
 	Kafka kafkaconn.Retrier
+	// Topics is asked before each write whether partitions were added.
+	Topics Topics
 	// Writer returns the writer of the table that has the given options.
 	Writer func(config.Table) TableWriter
 	// DeadLetter stores bad events durably.
@@ -61,7 +63,13 @@ type Consumer struct {
 	fail  context.CancelCauseFunc
 	// commitDue wakes the commit loop, and hasRoom the poll loop.
 	commitDue, hasRoom chan struct{}
-	workers            sync.WaitGroup
+	// commitsWanted wakes WatchGroup when a table begins to wait at a barrier.
+	commitsWanted chan struct{}
+	workers       sync.WaitGroup
+
+	// countMu is held while partitions are counted, and guards countedAt. Take it before mu.
+	countMu   ioLock
+	countedAt time.Time
 
 	// commitMu is held through a commit and while partitions are given up, so a commit never names
 	// a partition that has gone: the broker would take it and rewind the new owner. Take it before mu.
@@ -72,19 +80,25 @@ type Consumer struct {
 	partitions map[kafkaconn.TopicPartition]*partition
 	buffer     buffer
 	membership membership
+	// polls numbers the polls, and interruptPoll ends the one in progress.
+	polls         uint64
+	interruptPoll context.CancelFunc
 }
 
 // New joins the group with the Client that connect returns. That client calls Joined, Assigned, Revoked
 // and Lost. The caller must then call Consume, which also leaves the group.
 func New(ctx context.Context, opts Options, connect func(*Consumer) (Client, error)) (*Consumer, error) {
 	c := &Consumer{
-		opts:       opts,
-		commitDue:  make(chan struct{}, 1),
-		hasRoom:    make(chan struct{}, 1),
-		commitMu:   make(ioLock, 1),
-		tables:     map[naming.TableRef]*table{},
-		partitions: map[kafkaconn.TopicPartition]*partition{},
-		buffer:     buffer{limit: opts.Config.BufferBytes},
+		opts:          opts,
+		commitDue:     make(chan struct{}, 1),
+		hasRoom:       make(chan struct{}, 1),
+		commitsWanted: make(chan struct{}, 1),
+		countMu:       make(ioLock, 1),
+		interruptPoll: func() {},
+		commitMu:      make(ioLock, 1),
+		tables:        map[naming.TableRef]*table{},
+		partitions:    map[kafkaconn.TopicPartition]*partition{},
+		buffer:        buffer{limit: opts.Config.BufferBytes},
 	}
 	c.alive, c.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	c.mu.Lock() // the client may call back before connect returns

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	groupInterval   = 5 * time.Second
-	catchUpInterval = 100 * time.Millisecond
+	groupInterval = 5 * time.Second
+	// awaitingInterval is for when commits are waited for: to catch up, or at a barrier.
+	awaitingInterval = 100 * time.Millisecond
 )
 
 // WatchGroup follows the whole group's commits until ctx ends or they have reached Options.CatchUpTo.
@@ -27,10 +28,6 @@ const (
 func (c *Consumer) WatchGroup(ctx context.Context) (caughtUp bool, err error) {
 	cfg := c.opts.Config
 	catchingUp := c.opts.CatchUpTo != nil
-	interval := groupInterval
-	if catchingUp {
-		interval = catchUpInterval
-	}
 	for {
 		var commits kadm.OffsetResponses
 		err := c.opts.Kafka.Do(ctx, kafkaconn.ReachingBrokers(cfg.Kafka), func(ctx context.Context) (err error) {
@@ -46,9 +43,24 @@ func (c *Consumer) WatchGroup(ctx context.Context) (caughtUp bool, err error) {
 		if catchingUp && hasReached(commits, c.opts.CatchUpTo) {
 			return true, nil
 		}
-		if retry.Sleep(ctx, interval) != nil {
+		atBarrier := c.noteCommits(commits)
+		if catchingUp || atBarrier {
+			_ = retry.Sleep(ctx, awaitingInterval) // its error is that of ctx
+		} else {
+			c.awaitGroupInterval(ctx)
+		}
+		if ctx.Err() != nil {
 			return false, nil
 		}
+	}
+}
+
+// awaitGroupInterval returns early if a table begins to wait at a barrier.
+func (c *Consumer) awaitGroupInterval(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-c.commitsWanted:
+	case <-time.After(groupInterval):
 	}
 }
 

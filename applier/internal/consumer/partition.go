@@ -16,6 +16,10 @@ const (
 	partitionFetching partitionState = iota
 	// partitionPaused waits for room in the buffer.
 	partitionPaused
+	// partitionHeld waits at a barrier, and has dropped its records to make room. It is paused.
+	partitionHeld
+	// partitionRewinding was held, and stays paused until the poll loop has set the client's offset back.
+	partitionRewinding
 	// partitionLeaving is being given up. It joins no new write.
 	partitionLeaving
 )
@@ -26,6 +30,9 @@ type partitionEvent uint8
 const (
 	bufferFull partitionEvent = iota
 	bufferHasRoom
+	queueDropped
+	barrierPassed
+	rewound
 	takenAway
 )
 
@@ -34,11 +41,22 @@ func (s partitionState) after(event partitionEvent) partitionState {
 	switch {
 	case s == partitionLeaving || event == takenAway:
 		return partitionLeaving
+	case event == queueDropped:
+		return partitionHeld
+	case s == partitionHeld && event == barrierPassed:
+		return partitionRewinding
+	case s == partitionRewinding && event == rewound:
+		return partitionPaused
+	case s.awaitsRewind():
+		return s
 	case event == bufferFull:
 		return partitionPaused
 	}
 	return partitionFetching
 }
+
+// awaitsRewind reports whether the client's offset is beyond records that were dropped.
+func (s partitionState) awaitsRewind() bool { return s == partitionHeld || s == partitionRewinding }
 
 // commitState compares a partition's written offset with the group's.
 type commitState uint8
@@ -75,6 +93,8 @@ type partition struct {
 type queuedBatch struct {
 	events.Batch
 	opened time.Time
+	// lastPoll is the number of the poll that brought the last record.
+	lastPoll uint64
 	// sealed batches take no more records.
 	sealed bool
 	// sourceCommitTime is that of the first record, once the table's worker has looked.

@@ -17,11 +17,14 @@ import (
 // pollLoop waits for room in the buffer only between polls, so rebalances are never held up.
 func (c *Consumer) pollLoop(ctx context.Context) error {
 	for c.awaitRoom(ctx) {
-		fetches := c.client.PollRecords(ctx, c.pollLimit())
+		polling, endPoll := c.beginPoll(ctx)
+		fetches := c.client.PollRecords(polling, c.pollLimit())
+		endPoll()
 		err := c.checkFetches(fetches)
 		if err == nil {
 			err = c.enqueue(fetches)
 		}
+		c.rewind()
 		c.client.AllowRebalance()
 		if err != nil {
 			return err
@@ -35,6 +38,7 @@ func (c *Consumer) enqueue(fetches kgo.Fetches) (err error) {
 	now := time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.polls++
 	c.buffer.heaviestRecord = 0
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 		if len(fetched.Records) == 0 {
@@ -47,10 +51,15 @@ func (c *Consumer) enqueue(fetches kgo.Fetches) (err error) {
 		}
 		last := fetched.Records[len(fetched.Records)-1]
 		p.end = max(p.end, fetched.LastStableOffset, last.Offset+1)
+		if p.state.awaitsRewind() {
+			return
+		}
+		c.trackOrder(p)
 		finalOffset, catchingUp := c.opts.CatchUpTo[p.TopicPartition]
 		columns := p.table.writer.Width()
 		for _, record := range fetched.Records {
 			b := p.openBatch(now)
+			b.lastPoll = c.polls
 			size := b.Add(p.packer.pack(record), columns)
 			caughtUp := catchingUp && record.Offset+1 == finalOffset
 			b.sealed = b.IsFull(c.opts.Config) || caughtUp

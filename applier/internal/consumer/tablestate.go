@@ -12,20 +12,29 @@ const (
 	tableFilling
 	// tableThrottled has work, and waits because the destination asked for a pause.
 	tableThrottled
+	// tableConfirming asks Kafka whether partitions were added, and where the barriers are.
+	tableConfirming
+	// tableWaiting has only records beyond a barrier, and waits for other partitions to reach it.
+	tableWaiting
 	// tableWriting writes the oldest batch of its partitions.
 	tableWriting
 	// tableReplaying runs a replay between two writes.
 	tableReplaying
-	// tableStopped has written all that it held at shutdown.
+	// tableStopped has written all that it held at shutdown, up to any barrier.
 	tableStopped
 )
 
 // tableFacts are all that a table's next state depends on.
 type tableFacts struct {
-	// hasBatches says that records wait, and untilDue how much longer their batches may fill.
+	// hasBatches says that records wait before any barrier, and untilDue how much longer their batches may fill.
 	hasBatches bool
 	untilDue   time.Duration
-	hasReplay  bool
+	// confirmed and unconfirmed say that some of those batches were fetched before, and some after, the last look for barriers.
+	confirmed, unconfirmed bool
+	// atBarrier says that records wait beyond a barrier, and untilRelist when to list its offsets anew.
+	atBarrier   bool
+	untilRelist time.Duration
+	hasReplay   bool
 	// lastWork is tableWriting or tableReplaying, whichever the table did last.
 	lastWork tableState
 	// pause is how much longer the destination wants no write.
@@ -38,23 +47,34 @@ type tableFacts struct {
 func (s tableState) next(facts tableFacts) (next tableState, timer time.Duration) {
 	// Replays and writes alternate, so that neither starves the other.
 	writeGoesFirst := facts.hasBatches && facts.lastWork == tableReplaying
+	// What arrived during a confirmation is left for the next write, so that this one is not put off for ever.
+	justConfirmed := s == tableConfirming && facts.confirmed
+	write := tableWriting
+	if facts.unconfirmed && !justConfirmed {
+		write = tableConfirming
+	}
+	hasWork := facts.hasBatches || facts.hasReplay
 	switch {
 	case s == tableStopped:
 		return tableStopped, 0
 	case facts.draining && facts.hasBatches:
-		return tableWriting, 0
+		return write, 0
 	case facts.draining:
 		return tableStopped, 0
-	case !facts.hasBatches && !facts.hasReplay:
+	case facts.atBarrier && facts.untilRelist <= 0:
+		return tableConfirming, 0
+	case facts.atBarrier && !hasWork:
+		return tableWaiting, facts.untilRelist
+	case !hasWork:
 		return tableIdle, 0
 	case facts.pause > 0:
 		return tableThrottled, facts.pause
 	case facts.hasReplay && writeGoesFirst:
-		return tableWriting, 0
+		return write, 0
 	case facts.hasReplay:
 		return tableReplaying, 0
 	case facts.untilDue > 0:
 		return tableFilling, facts.untilDue
 	}
-	return tableWriting, 0
+	return write, 0
 }

@@ -22,6 +22,8 @@ type table struct {
 	state      tableState
 	partitions []*partition
 	heldBytes  int64
+	// orders has an entry for each topic whose writes keep to barriers.
+	orders map[string]*topicOrder
 	// work is set in the states tableWriting and tableReplaying.
 	work *work
 	// waitingReplay is to run between two writes.
@@ -46,7 +48,7 @@ func (c *Consumer) tableOf(topic string) *table {
 	if t := c.tables[ref]; t != nil {
 		return t
 	}
-	t := &table{options: options, writer: c.opts.Writer(options), wake: make(chan struct{}, 1)}
+	t := &table{options: options, writer: c.opts.Writer(options), wake: make(chan struct{}, 1), orders: map[string]*topicOrder{}}
 	c.tables[ref] = t
 	if c.membership.isDraining() {
 		t.state = tableStopped
@@ -72,19 +74,28 @@ func (c *Consumer) runWorker(t *table) {
 func (c *Consumer) transition(t *table) (step func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.applyBarriers(t)
 	waiting := t.waitingPartitions()
+	confirmed := slices.DeleteFunc(slices.Clone(waiting), func(p *partition) bool { return !p.isConfirmed() })
+	atBarrier, untilRelist := t.barrierFacts()
 	var timer time.Duration
 	t.state, timer = t.state.next(tableFacts{
-		hasBatches: len(waiting) > 0,
-		untilDue:   c.untilDue(t, waiting),
-		hasReplay:  t.waitingReplay != nil,
-		lastWork:   t.lastWork,
-		pause:      t.writer.Pause(),
-		draining:   c.membership.isDraining(),
+		hasBatches:  len(waiting) > 0,
+		untilDue:    c.untilDue(t, waiting),
+		confirmed:   len(confirmed) > 0,
+		unconfirmed: len(confirmed) < len(waiting),
+		atBarrier:   atBarrier,
+		untilRelist: untilRelist,
+		hasReplay:   t.waitingReplay != nil,
+		lastWork:    t.lastWork,
+		pause:       t.writer.Pause(),
+		draining:    c.membership.isDraining(),
 	})
 	switch t.state {
+	case tableConfirming:
+		return c.startConfirming(t, waiting)
 	case tableWriting:
-		return c.startWrite(t, waiting)
+		return c.startWrite(t, confirmed)
 	case tableReplaying:
 		return c.startReplay(t)
 	case tableStopped:
@@ -110,7 +121,7 @@ func (c *Consumer) sleep(t *table, timer time.Duration) {
 // waitingPartitions returns those that have a batch to write, the longest waiting first.
 func (t *table) waitingPartitions() (waiting []*partition) {
 	for _, p := range t.partitions {
-		if len(p.queue) > 0 && p.state != partitionLeaving {
+		if len(p.queue) > 0 && p.state != partitionLeaving && !p.isAtBarrier() {
 			waiting = append(waiting, p)
 		}
 	}

@@ -87,6 +87,14 @@ func TestTableTransitions(t *testing.T) {
 		"replays alone follow each other":  {tableReplaying, tableFacts{hasReplay: true, lastWork: tableReplaying}, tableReplaying, 0},
 		"a shutdown waits for nothing":     {tableThrottled, tableFacts{hasBatches: true, untilDue: second, pause: minute, draining: true}, tableWriting, 0},
 		"a shutdown starts no replay":      {tableWriting, tableFacts{hasReplay: true, draining: true}, tableStopped, 0},
+		"a due batch is confirmed first":   {tableFilling, tableFacts{hasBatches: true, confirmed: true, unconfirmed: true}, tableConfirming, 0},
+		"a young batch is not confirmed":   {tableIdle, tableFacts{hasBatches: true, unconfirmed: true, untilDue: second}, tableFilling, second},
+		"a write follows a confirmation":   {tableConfirming, tableFacts{hasBatches: true, confirmed: true, unconfirmed: true}, tableWriting, 0},
+		"a shutdown confirms too":          {tableFilling, tableFacts{hasBatches: true, unconfirmed: true, draining: true}, tableConfirming, 0},
+		"a barrier is waited at":           {tableWriting, tableFacts{atBarrier: true, untilRelist: second}, tableWaiting, second},
+		"other partitions go on to it":     {tableWaiting, tableFacts{hasBatches: true, atBarrier: true, untilRelist: second}, tableWriting, 0},
+		"a long wait lists it anew":        {tableWaiting, tableFacts{atBarrier: true}, tableConfirming, 0},
+		"a shutdown leaves what it holds":  {tableWaiting, tableFacts{atBarrier: true, draining: true}, tableStopped, 0},
 		"a stopped table does not restart": {tableStopped, tableFacts{hasBatches: true}, tableStopped, 0},
 	} {
 		got, timer := c.from.next(c.facts)
@@ -103,7 +111,9 @@ func TestPartitionTransitions(t *testing.T) {
 		want  partitionState
 	}{
 		{bufferFull, partitionPaused}, {bufferHasRoom, partitionFetching}, {bufferFull, partitionPaused},
-		{takenAway, partitionLeaving}, {bufferHasRoom, partitionLeaving}, {bufferFull, partitionLeaving},
+		{queueDropped, partitionHeld}, {bufferHasRoom, partitionHeld}, {barrierPassed, partitionRewinding},
+		{bufferHasRoom, partitionRewinding}, {rewound, partitionPaused}, {bufferHasRoom, partitionFetching},
+		{takenAway, partitionLeaving}, {rewound, partitionLeaving}, {bufferHasRoom, partitionLeaving}, {bufferFull, partitionLeaving},
 	} {
 		state = state.after(step.event)
 		if state != step.want {

@@ -21,6 +21,7 @@ func (c *Consumer) startWrite(t *table, waiting []*partition) (write func()) {
 	var batches []*events.Batch
 	room := c.buffer.bytesPerWrite()
 	for _, p := range waiting {
+		c.splitAtBarrier(p)
 		b := p.queue[0]
 		b.sealed = true
 		b.Before = p.checkpoint
