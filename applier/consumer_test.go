@@ -58,7 +58,7 @@ func TestNextBatchFillsDuringAWriteAndPartitionsShareOne(t *testing.T) {
 	w.produce(inserts(1, 1)...)
 	w.serve()
 	<-stalled
-	w.produce(append(inserts(2, 50), to(orders, 1, inserts(51, 100))...)...)
+	w.produce(append(inserts(2, 50), withoutBarrier(to(orders, 1, inserts(51, 100)))...)...)
 	eventually(t, "the rest is fetched", func() bool { return fetched.Load() >= 50 })
 	time.Sleep(time.Second)
 	w.expectCommitted(0)
@@ -142,7 +142,7 @@ func TestRevokeFinishesAndCommitsTheWriteInFlight(t *testing.T) {
 	first := w.serve("FLUSH_INTERVAL=1s")
 	first.awaitLog("partitions assigned")
 	stalled, release := w.stall("orders")
-	w.produce(append(inserts(1, 10), to(orders, 1, inserts(11, 20))...)...)
+	w.produce(append(inserts(1, 10), withoutBarrier(to(orders, 1, inserts(11, 20)))...)...)
 	<-stalled
 	second := w.serve()
 	// Longer than a heartbeat, so the first member has heard of the rebalance.

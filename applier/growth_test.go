@@ -40,6 +40,14 @@ func newGrowingTopic(t *testing.T, partitions int) *growingTopic {
 	}
 }
 
+// withoutBarrier dates a partition's first records before all others, so that it does not look added.
+func withoutBarrier(records []*kgo.Record) []*kgo.Record {
+	for _, r := range records {
+		r.Timestamp = time.Now().Add(-time.Minute)
+	}
+	return records
+}
+
 func ids(count int) (all []int) {
 	for id := range count {
 		all = append(all, id)
