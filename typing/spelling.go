@@ -42,10 +42,15 @@ func (o TextOrigin) Check(text string, to Type) error {
 	switch {
 	case errors.Is(err, errNotANumber) && to.Kind == Decimal:
 		return castError(NewString(text), to, err)
-	case chosen.check(text, to) == nil && !errors.As(err, new(rangeError)):
+	case chosen.check(text, to) == nil && !isOutOfRange(err):
 		remedy = fmt.Sprintf("if its spelling does not matter, give the column the type %s in the table's types option, or else %s", to, remedy)
 	}
 	return fmt.Errorf("the text value does not fit %s: %w; %s", to, err, remedy)
+}
+
+func isOutOfRange(err error) bool {
+	_, found := errors.AsType[rangeError](err)
+	return found
 }
 
 func (o TextOrigin) check(text string, to Type) error {
@@ -170,7 +175,7 @@ func (o TextOrigin) checkDated(text string, to Type) error {
 		return readsBackFinite(text, to)
 	}
 	m, err := parseMoment(text)
-	if errors.As(err, new(rangeError)) || m.infinite != 0 {
+	if isOutOfRange(err) || m.infinite != 0 {
 		return nil
 	}
 	if err != nil {

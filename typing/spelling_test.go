@@ -60,6 +60,15 @@ func TestSpellingsThatAColumnTakes(t *testing.T) {
 	}
 }
 
+func TestCheckingCommonTextDoesNotAllocate(t *testing.T) {
+	for text, kind := range map[string]Kind{"2024-01-02T03:04:05.120000Z": Instant, "2024-01-02Z": Date, "03:04:05Z": Time, "1.10": Decimal} {
+		var err error
+		if testing.AllocsPerRun(10, func() { err = TextOrigin{}.Check(text, Type{Kind: kind}) }) != 0 || err != nil {
+			t.Errorf("%s allocates or is refused: %v", text, err)
+		}
+	}
+}
+
 func TestNoPolicyReplacesADayThatDoesNotExist(t *testing.T) {
 	for _, policy := range []Policy{Clamp, Null} {
 		if _, _, err := PortableLimits().Cast(NewString("2023-02-30"), Type{Kind: Date}, policy); err == nil {
