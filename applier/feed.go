@@ -127,8 +127,7 @@ func (f *Feed) writerOf(topic string) *tablewriter.Writer {
 	if writer := f.writerByTopic[topic]; writer != nil {
 		return writer
 	}
-	options := f.env.Config.TableFor(cmp.Or(topic, f.options.Table))
-	options.Name = cmp.Or(f.options.Table, options.Name)
+	options := f.env.OptionsFor(cmp.Or(topic, f.options.Table), f.options.Table)
 	if len(f.options.Key) > 0 {
 		options.Key = f.options.Key
 	}

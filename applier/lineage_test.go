@@ -173,3 +173,10 @@ func TestColumnReplacedByAConvertedCopyDrawsAWarning(t *testing.T) {
 		})
 	}
 }
+
+func TestColumnsHiddenByNameApplyToATableThatTheFeedChooses(t *testing.T) {
+	f := newFeeder(t, lineageKey, "MASK_COLUMNS=people=email")
+	f.feed = f.applier.NewFeed(FeedOptions{Table: "people", OnBad: f.feed.options.OnBad})
+	f.apply(withText(false, 1, 10, "email=secret"))
+	f.expect("SELECT length(email) FROM people", "64")
+}

@@ -136,9 +136,8 @@ func (w *Writer) checkSameOptions(topics []string) error {
 		if slices.Contains(w.checkedTopics, topic) {
 			continue
 		}
-		options := w.env.Config.TableFor(topic)
-		// The flags of `tailrace apply` can set these two.
-		options.Name = w.options.Name
+		// The flags of `tailrace apply` can set the name and the key.
+		options := w.env.OptionsFor(topic, w.options.Name)
 		options.Key = w.options.Key
 		if !reflect.DeepEqual(options, w.options) {
 			return fmt.Errorf("topic %q shares table %q with another, but has different options: set them by the table's name", topic, w.options.Name)

@@ -1,6 +1,8 @@
 package tablewriter
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 
 	"go.uber.org/zap"
@@ -36,6 +38,26 @@ func (env *Environment) LastDescription(name string) (description Description, f
 	stored, _ := env.descriptions.Load(name)
 	description, found = stored.(Description)
 	return description, found
+}
+
+// OptionsFor returns the options of a topic whose records go to the named table, or to their own if the
+// name is empty. What the options hide under that table's name is hidden too.
+func (env *Environment) OptionsFor(topic, table string) config.Table {
+	options := env.Config.TableFor(topic)
+	if table == "" || naming.RefOf(table) == naming.RefOf(options.Name) {
+		options.Name = cmp.Or(table, options.Name)
+		return options
+	}
+	byName := env.Config.TableFor(table)
+	options.Name = table
+	options.Mask = union(options.Mask, byName.Mask)
+	options.Exclude = union(options.Exclude, byName.Exclude)
+	options.Visible = union(options.Visible, byName.Visible)
+	return options
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // Pool has one Writer for each table. It is safe for concurrent use.

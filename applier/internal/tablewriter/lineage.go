@@ -20,7 +20,7 @@ import (
 
 // columnWatch is what a Writer keeps in memory while it follows the source's columns.
 type columnWatch struct {
-	// required has the result of Config.RequiredHiddenColumns for each topic.
+	// required has the result of requiredColumns for each topic.
 	required map[string][]string
 	// swaps were found for the latest plan, and are reported once it has been carried out.
 	swaps []lineage.Swap
@@ -111,11 +111,17 @@ func (w *Writer) lineageRules(decoded []events.Event) lineage.Rules {
 		}
 		topics = append(topics, topic)
 		if _, resolved := w.columns.required[topic]; !resolved {
-			w.columns.required[topic] = w.env.Config.RequiredHiddenColumns(topic)
+			w.columns.required[topic] = w.requiredColumns(topic)
 		}
 		rules.Required = append(rules.Required, w.columns.required[topic]...)
 	}
 	return rules
+}
+
+// requiredColumns also goes by the table's name, which `tailrace apply` can set apart from the topic.
+func (w *Writer) requiredColumns(topic string) []string {
+	named := union(w.env.Config.RequiredHiddenColumns(topic), w.env.Config.RequiredHiddenColumns(w.options.Name))
+	return slices.DeleteFunc(named, func(column string) bool { return !w.hides(column) })
 }
 
 // sightings returns the events' sets of columns, the earliest first. If nothing is hidden, only a mirror's
