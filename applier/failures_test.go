@@ -228,6 +228,8 @@ func TestOffsetOutOfRangeStops(t *testing.T) {
 		wantError(t, in.wait(), "out of range")
 		w.expect("SELECT count(*) FROM orders", "2")
 		w.expectCommitted(2)
+		must(t, w.catchUp(acceptanceIn(t, in.err)))
+		w.expect(orderIDs, "1 2 5 6")
 	})
 }
 

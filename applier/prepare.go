@@ -36,7 +36,7 @@ func (a *Applier) prepare(ctx context.Context, clients *kafkaClients, options Ru
 	for _, warning := range cfg.UnusedTableOptions(survey.Topics) {
 		log.Warn(warning)
 	}
-	if err := survey.CheckTables(ctx, a.env); err != nil {
+	if err := clients.gate.Admit(ctx, survey, survey.Topics); err != nil {
 		return survey, err
 	}
 	if cfg.HaltOnBadEvent {
@@ -62,17 +62,30 @@ func (a *Applier) prepareDeadLetters(ctx context.Context, clients *kafkaClients)
 }
 
 // CheckResume returns the error with which Run would refuse to go on from the group's offsets, and
-// logs the warnings that it would log. It joins no group, and only describes tables. Without
+// logs the warnings that it would log. It joins no group, and changes no table. Without
 // withTables, it compares the offsets with the topics alone.
 func (a *Applier) CheckResume(ctx context.Context, admin *kgo.Client, withTables bool) error {
 	survey, err := preflight.TakeSurvey(ctx, admin, a.env.Config)
 	if err != nil {
 		return err
 	}
+	gate := preflight.NewGate(a.env, admin, a.kafkaRetrier())
 	if withTables {
-		return survey.CheckTables(ctx, a.env)
+		return gate.Check(ctx, survey)
 	}
-	return survey.CheckOffsets(a.env.Log)
+	return gate.CheckOffsets(survey)
+}
+
+// explainGap turns the error of a consumer whose records are gone into the one that the next start would
+// give, which has the value that accepts the gap. It returns any other error as it is.
+func (a *Applier) explainGap(ctx context.Context, admin *kgo.Client, stopped error) error {
+	if !errors.Is(stopped, preflight.ErrOutOfRange) {
+		return stopped
+	}
+	if err := a.CheckResume(ctx, admin, true); errors.Is(err, preflight.ErrGap) {
+		return err
+	}
+	return stopped
 }
 
 // HeartbeatTopics returns the topics in which Run would look for the heartbeats of the given ones.

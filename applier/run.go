@@ -10,6 +10,7 @@ import (
 
 	"tailrace/applier/internal/barrier"
 	"tailrace/applier/internal/consumer"
+	"tailrace/applier/internal/preflight"
 	"tailrace/applier/internal/replay"
 	"tailrace/applier/internal/tablewriter"
 	"tailrace/config"
@@ -59,8 +60,9 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 
 	parts := memberParts{admin: clients.admin, deadLetter: clients.deadLetters.Write, store: clients.store, connect: consumer.Connect(clients.connection)}
 	parts.topics = barrier.Kafka{Admin: clients.admin, Connection: clients.connection, Group: a.env.Config.Kafka.Group, Retrier: a.kafkaRetrier()}
+	parts.gate = clients.gate
 	if options.UntilCaughtUp {
-		parts.catchUpTo = survey.ReadableEnds()
+		parts.catchUpTo = clients.gate.CatchUpTo(survey)
 	}
 	member, replayer, err := a.join(ctx, parts)
 	if err != nil {
@@ -87,7 +89,7 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 	if caughtUp {
 		a.warnOfHeldBackRecords(survey)
 	}
-	return caughtUp, err
+	return caughtUp, a.explainGap(ctx, clients.admin, err)
 }
 
 // memberParts are a member's ways to Kafka. The simulation puts its models in their place.
@@ -95,6 +97,7 @@ type memberParts struct {
 	connect    func(*consumer.Consumer) (consumer.Client, error)
 	admin      *kgo.Client
 	topics     consumer.Topics
+	gate       *preflight.Gate
 	deadLetter func(context.Context, []dlq.Letter) error
 	store      replay.Store
 	catchUpTo  map[kafkaconn.TopicPartition]int64
@@ -108,6 +111,7 @@ func (a *Applier) join(ctx context.Context, parts memberParts) (*consumer.Consum
 		Config:     cfg,
 		Log:        a.env.Log,
 		Admin:      parts.admin,
+		Gate:       parts.gate,
 		Kafka:      a.kafkaRetrier(),
 		Topics:     parts.topics,
 		Writer:     func(options config.Table) consumer.TableWriter { return writers.Writer(options) },
@@ -129,6 +133,7 @@ func (a *Applier) kafkaRetrier() kafkaconn.Retrier {
 type kafkaClients struct {
 	connection  []kgo.Opt
 	admin       *kgo.Client
+	gate        *preflight.Gate
 	deadLetters *dlq.Writer
 	store       *dlq.Store
 }
@@ -157,7 +162,8 @@ func (a *Applier) openKafka() (*kafkaClients, error) {
 		deadLetters.Close()
 		return nil, fmt.Errorf("set up the dead-letter reader: %w", err)
 	}
-	return &kafkaClients{connection: connection, admin: admin, deadLetters: deadLetters, store: store}, nil
+	gate := preflight.NewGate(a.env, admin, a.kafkaRetrier())
+	return &kafkaClients{connection: connection, admin: admin, gate: gate, deadLetters: deadLetters, store: store}, nil
 }
 
 func (k *kafkaClients) close() {

@@ -38,6 +38,8 @@ type Config struct {
 	IgnoreResets    bool
 	RetryBudget     time.Duration
 	ShutdownTimeout time.Duration
+	// AcceptGaps has the entries, as errors printed them, of the gaps to go on past.
+	AcceptGaps []string
 
 	Admin Admin
 	// HeartbeatTopics replace the heartbeat topics that are otherwise derived from the topics' names.
@@ -116,6 +118,7 @@ func (env *environment) config() (cfg Config) {
 		IgnoreResets:      env.choice("ON_POSITION_RESET", "dead-letter", "ignore") == "ignore",
 		RetryBudget:       env.duration("RETRY_BUDGET", "5m", time.Millisecond),
 		ShutdownTimeout:   env.duration("SHUTDOWN_TIMEOUT", "15s", 0),
+		AcceptGaps:        env.acceptedGaps("ACCEPT_GAPS"),
 
 		Admin:           env.admin(),
 		HeartbeatTopics: env.topics("HEARTBEAT_TOPICS"),

@@ -28,7 +28,8 @@ type metadata struct {
 	ColumnStates   map[string]storedColumnState `json:"lives,omitempty"`
 	Lineage        json.RawMessage              `json:"lineage,omitempty"`
 
-	Provenance Provenance `json:"provenance,omitzero"`
+	Provenance  Provenance            `json:"provenance,omitzero"`
+	TopicStarts map[string]TopicStart `json:"starts,omitempty"`
 }
 
 type storedTruncate struct {
@@ -73,6 +74,7 @@ func (t Table) Metadata() (string, error) {
 		ColumnStates:   map[string]storedColumnState{},
 		Lineage:        json.RawMessage(t.Lineage),
 		Provenance:     t.Provenance,
+		TopicStarts:    t.TopicStarts,
 	}
 	for _, c := range t.Columns {
 		m.Columns[c.Source] = c.Name
@@ -164,17 +166,18 @@ func Restore(name string, catalog []Column, stored string) (Table, error) {
 		return Table{}, fmt.Errorf("the metadata that Tailrace keeps beside table %q is damaged: %s", name, RebuildAdvice)
 	}
 	t := Table{
-		Name:       name,
-		Exists:     true,
-		ID:         m.ID,
-		Topics:     m.Topics,
-		Key:        m.Key,
-		KeyMask:    m.KeyMask,
-		SoftDelete: m.SoftDelete,
-		Log:        m.AppendOnly,
-		Revision:   m.Revision,
-		Floor:      m.LatestTruncate.restore(),
-		Provenance: m.Provenance,
+		Name:        name,
+		Exists:      true,
+		ID:          m.ID,
+		Topics:      m.Topics,
+		Key:         m.Key,
+		KeyMask:     m.KeyMask,
+		SoftDelete:  m.SoftDelete,
+		Log:         m.AppendOnly,
+		Revision:    m.Revision,
+		Floor:       m.LatestTruncate.restore(),
+		Provenance:  m.Provenance,
+		TopicStarts: m.TopicStarts,
 	}
 	t.Lineage = string(m.Lineage)
 	for source, state := range m.ColumnStates {

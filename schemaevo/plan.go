@@ -15,6 +15,8 @@ type Arrival struct {
 	NewID      string
 	Topics     []string
 	Provenance Provenance
+	// TopicStarts are stored for those of the topics that did not feed the table before.
+	TopicStarts map[string]TopicStart
 	// Shared allows more than one topic to feed the table.
 	Shared     bool
 	SoftDelete bool
@@ -115,6 +117,7 @@ func Evolve(table Table, arrival Arrival, rules Rules) (Plan, error) {
 		p.createOrAdopt(arrival)
 	}
 	p.addSources(arrival)
+	p.addTopicStarts(arrival)
 	err := p.planTruncates(arrival.Truncates)
 	if err == nil && len(p.To.Key) > 0 {
 		err = p.planColumns(arrival, rules)

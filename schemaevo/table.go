@@ -33,6 +33,8 @@ type Table struct {
 	// Topics are those that feed the table.
 	Topics     []string
 	Provenance Provenance
+	// TopicStarts is keyed by topic. A table that an earlier release wrote may lack entries.
+	TopicStarts map[string]TopicStart
 	// Key has the source's names of the key columns.
 	Key []string
 	// KeyMask is a fingerprint of how the key is masked, and empty if it is not.

@@ -202,7 +202,7 @@ func TestCheckGoesOnAfterFailures(t *testing.T) {
 		"WARN  topic shop.a.typo: does not exist",
 		"FAIL  dead-letter topic tailrace.dlq: ", "is compacted",
 		"WARN  state topic tailrace.dlq.state: has cleanup.policy=delete",
-		"FAIL  table lost: the group's offset in partition 0", "it is 1, and the partition runs from 2 to 3",
+		"FAIL  table lost: events may have been lost", "offset 1 in partition 0", "the partition starts at 2",
 		"WARN  table trimmed: run would log: the start of the topic was deleted",
 		"plan  table trimmed: could not be looked at; if it is new, it would be created with key (id): id integer, n integer",
 		"FAIL  topic shop.a.garbled: 2 of 2 sampled record(s) would be dead-lettered")
@@ -244,7 +244,7 @@ func TestCheckNamesMissingACLs(t *testing.T) {
 	const topic, group = kmsg.ACLResourceTypeTopic, kmsg.ACLResourceTypeGroup
 	s := newSite(t, kfake.EnableACLs(), kfake.SeedTopics(1, "shop.public.orders", "shop.public.seen", "shop.public.unseen", "__debezium-heartbeat.shop"),
 		kfake.User("PLAIN", "least", "hunter2", slices.Concat(
-			grant(topic, "shop.", kadm.OpRead), grant(group, "tailrace", kadm.OpRead), grant(topic, "__debezium-heartbeat.", kadm.OpDescribe),
+			grant(topic, "shop.", kadm.OpRead, kadm.OpDescribeConfigs), grant(group, "tailrace", kadm.OpRead), grant(topic, "__debezium-heartbeat.", kadm.OpDescribe),
 			grant(topic, "tailrace.dlq", kadm.OpRead, kadm.OpWrite, kadm.OpDescribeConfigs, kadm.OpCreate))...),
 		kfake.User("PLAIN", "less", "hunter2", slices.Concat(grant(topic, "shop.public.orders", kadm.OpRead),
 			grant(topic, "shop.public.seen", kadm.OpDescribe), grant(topic, "tailrace.dlq", kadm.OpRead))...))

@@ -15,6 +15,7 @@ import (
 	product "tailrace/destinations/bigquery"
 	"tailrace/integration/internal/stack"
 	"tailrace/internal/conformance"
+	"tailrace/internal/rowoffsets"
 	"tailrace/schemaevo"
 )
 
@@ -90,6 +91,10 @@ func TestConformance(t *testing.T) {
 type unpaced struct {
 	destinations.Destination
 	another func() destinations.Destination
+}
+
+func (u unpaced) HighestOffsets(ctx context.Context, table schemaevo.Table) (rowoffsets.ByPartition, error) {
+	return u.Destination.(rowoffsets.Aggregator).HighestOffsets(ctx, table)
 }
 
 func (u unpaced) Evolve(ctx context.Context, plan schemaevo.Plan) error {

@@ -11,7 +11,7 @@ import (
 type metadata map[string]map[string]any
 
 // advancingMembers change as events are applied. The events in continueToday show that they were understood.
-var advancingMembers = []string{"bad_run", "deleted", "peak", "revision"}
+var advancingMembers = []string{"bad_run", "deleted", "peak", "record_ms", "revision"}
 
 func readMetadata(source *shop, reader tailrace) metadata {
 	all := metadata{}

@@ -55,6 +55,8 @@ func Run(t *testing.T, s Subject) {
 		{"LimitsAreStored", limitsAreStored},
 		{"LargeValue", largeValue},
 		{"RowsAreRead", rowsAreRead},
+		{"HighestOffsetsAreFound", highestOffsetsAreFound},
+		{"TopicStartsAreStored", topicStartsAreStored},
 		{"OrderingExamples", orderingExamples},
 		{"RandomHistories", randomHistories},
 		{"WritingAgainChangesNothing", writingAgainChangesNothing},

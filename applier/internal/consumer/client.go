@@ -58,6 +58,7 @@ func (c *Consumer) groupOptions() []kgo.Opt {
 		kgo.BlockRebalanceOnPoll(),
 		kgo.OnPartitionsAssigned(c.Joined),
 		kgo.OnOffsetsFetched(c.Assigned),
+		kgo.AdjustFetchOffsetsFn(c.seek),
 		kgo.OnPartitionsRevoked(c.Revoked),
 		kgo.OnPartitionsLost(c.Lost),
 		// By default the client would skip deleted records without a word. NoResetOffset alone

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
+	"tailrace/applier/internal/preflight"
 	"tailrace/applier/internal/tablewriter"
 	"tailrace/config"
 	"tailrace/dlq"
@@ -43,6 +44,8 @@ type Options struct {
 	Kafka kafkaconn.Retrier
 	// Topics is asked before each write whether partitions were added.
 	Topics Topics
+	// Gate looks for gaps in assigned partitions. Without it, each must have a commit to go on from.
+	Gate *preflight.Gate
 	// Writer returns the writer of the table that has the given options.
 	Writer func(config.Table) TableWriter
 	// DeadLetter stores bad events durably.

@@ -40,7 +40,7 @@ func (c *Consumer) WatchGroup(ctx context.Context) (caughtUp bool, err error) {
 		if err := checkMembersAgree(cfg, commits); err != nil {
 			return false, err
 		}
-		if catchingUp && hasReached(commits, c.opts.CatchUpTo) {
+		if catchingUp && hasReached(commits, c.opts.CatchUpTo) && !c.awaitsNewCommit(commits) {
 			return true, nil
 		}
 		atBarrier := c.noteCommits(commits)

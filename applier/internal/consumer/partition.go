@@ -81,6 +81,8 @@ type partition struct {
 	next       kgo.EpochOffset
 	checkpoint events.Checkpoint
 	commit     commitState
+	// seekTo, unless nil, is where the client must start to fetch, in place of the group's offset.
+	seekTo *int64
 
 	// end is the partition's end offset, as last seen. behindSince is when it was first seen to be beyond next.
 	end         int64
@@ -114,6 +116,7 @@ func (p *partition) advance(written *events.Batch) {
 	last := written.Records[len(written.Records)-1]
 	p.next = kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: last.Offset + 1}
 	p.checkpoint = written.After
+	p.checkpoint.RecordTime = max(last.Timestamp.UnixMilli(), 0)
 	p.commit = commitDue
 	p.behindSince = time.Time{}
 	if p.end > p.next.Offset {

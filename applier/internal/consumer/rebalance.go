@@ -5,12 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
-	"tailrace/applier/internal/events"
 	"tailrace/internal/kafkaconn"
 )
 
@@ -25,7 +23,7 @@ func (c *Consumer) Joined(context.Context, *kgo.Client, map[string][]int32) {
 // Assigned takes on partitions with their checkpoints. The client fetches none of them before it returns.
 func (c *Consumer) Assigned(ctx context.Context, _ *kgo.Client, offsets *kmsg.OffsetFetchResponse) error {
 	topics := offsets.Groups[0].Topics
-	starts, err := c.startsOfUncommitted(ctx, topics)
+	resumptions, err := c.resumptions(ctx, topics)
 	if err != nil {
 		return err
 	}
@@ -38,7 +36,7 @@ func (c *Consumer) Assigned(ctx context.Context, _ *kgo.Client, offsets *kmsg.Of
 			if c.partitions[id] != nil {
 				continue
 			}
-			p, err := newPartition(id, commit, starts)
+			p, err := newPartition(id, commit, resumptions)
 			if err != nil {
 				c.fail(err)
 				return err
@@ -47,6 +45,9 @@ func (c *Consumer) Assigned(ctx context.Context, _ *kgo.Client, offsets *kmsg.Of
 			p.table.partitions = append(p.table.partitions, p)
 			p.table.writer.Invalidate() // the partition's last owner may have changed the table
 			c.partitions[id] = p
+			if p.commit == commitDue {
+				signal(c.commitDue)
+			}
 			taken[id.Topic] = append(taken[id.Topic], id.Partition)
 		}
 	}
@@ -54,35 +55,6 @@ func (c *Consumer) Assigned(ctx context.Context, _ *kgo.Client, offsets *kmsg.Of
 	c.opts.OnAssigned()
 	c.opts.Log.Info("partitions assigned", zap.Any("partitions", taken))
 	return nil
-}
-
-func newPartition(id kafkaconn.TopicPartition, commit kmsg.OffsetFetchResponseGroupTopicPartition, starts kadm.ListedOffsets) (p *partition, err error) {
-	p = &partition{TopicPartition: id, next: kgo.EpochOffset{Epoch: -1, Offset: max(commit.Offset, 0)}}
-	start, startKnown := starts.Lookup(id.Topic, id.Partition)
-	if commit.Offset < 0 && startKnown && start.Err == nil {
-		p.commit = neverCommitted
-		p.next.Offset = start.Offset
-	}
-	if commit.Metadata != nil {
-		p.checkpoint, err = events.ParseCheckpoint(*commit.Metadata)
-	}
-	return p, err
-}
-
-// startsOfUncommitted lists the start offsets of the topics in which some partition has no commit.
-func (c *Consumer) startsOfUncommitted(ctx context.Context, topics []kmsg.OffsetFetchResponseGroupTopic) (kadm.ListedOffsets, error) {
-	var names []string
-	for _, topic := range topics {
-		if slices.ContainsFunc(topic.Partitions, func(p kmsg.OffsetFetchResponseGroupTopicPartition) bool { return p.Offset < 0 }) {
-			names = append(names, topic.Topic)
-		}
-	}
-	if len(names) == 0 {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, kafkaconn.AttemptTimeout)
-	defer cancel()
-	return c.admin().ListStartOffsets(ctx, names...)
 }
 
 // Revoked lets writes in progress finish, and commits them. What was only queued, the next owner reads again.

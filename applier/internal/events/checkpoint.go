@@ -24,6 +24,10 @@ type Checkpoint struct {
 	// ConsecutiveBad counts the bad events since the last good one.
 	ConsecutiveBad int           `json:"bad_run,omitempty"`
 	RecentDeletes  recentDeletes `json:"deleted,omitempty"`
+	// RecordTime is the Kafka timestamp of the last record before the offset, in Unix milliseconds.
+	RecordTime int64 `json:"record_ms,omitempty"`
+	// Generation is the topic's schemaevo.TopicStart.Generation in which the offset counts.
+	Generation int `json:"generation,omitempty"`
 }
 
 // ParseCheckpoint gives the zero Checkpoint for metadata that some other program committed.
@@ -39,6 +43,15 @@ func ParseCheckpoint(metadata string) (Checkpoint, error) {
 		return Checkpoint{}, fmt.Errorf("the metadata of the group's offsets is damaged (%w): run with a new TAILRACE_KAFKA_GROUP", err)
 	}
 	return c, nil
+}
+
+// WrittenThrough returns a time, in Unix milliseconds, before which no unread record was produced. It is 0
+// if the checkpoint cannot tell.
+func (c Checkpoint) WrittenThrough() int64 {
+	if c.RecordTime > 0 {
+		return c.RecordTime
+	}
+	return c.Highest.CommitTime / 1000 // a change is committed at the source before it is produced
 }
 
 // Metadata returns the text to commit.

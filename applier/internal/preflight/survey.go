@@ -2,13 +2,17 @@ package preflight
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"tailrace/applier/internal/events"
 	"tailrace/config"
 	"tailrace/internal/kafkaconn"
 )
@@ -22,6 +26,11 @@ type Survey struct {
 	// stableEnds stop short of open transactions.
 	stableEnds kadm.ListedOffsets
 	commits    kadm.OffsetResponses
+	// epochEnds say where the leader epoch of each commit ended.
+	epochEnds kadm.OffsetsForLeaderEpochs
+	// ids has the topics' ids as Kafka's tools print them. Old brokers have none.
+	ids      map[string]string
+	cleanups map[string]cleanup
 }
 
 // TakeSurvey asks the brokers. It joins no group.
@@ -31,7 +40,9 @@ func TakeSurvey(ctx context.Context, client *kgo.Client, cfg *config.Config) (s 
 		return s, err
 	}
 	admin := kadm.NewClient(client)
-	topics, err := admin.ListTopics(ctx, cfg.Kafka.Topics...)
+	s.ids = map[string]string{}
+	// Asking for the operations gets past the client's cache, which may have a deleted topic's id.
+	topics, err := admin.ListTopics(kadm.WithAuthorizedOps(ctx), cfg.Kafka.Topics...)
 	if err != nil {
 		return s, err
 	}
@@ -44,6 +55,9 @@ func TakeSurvey(ctx context.Context, client *kgo.Client, cfg *config.Config) (s 
 			return s, fmt.Errorf("topic %q: %w", topic.Topic, topic.Err)
 		default:
 			s.Topics = append(s.Topics, topic.Topic)
+			if topic.ID != (kadm.TopicID{}) {
+				s.ids[topic.Topic] = base64.RawURLEncoding.EncodeToString(topic.ID[:])
+			}
 		}
 	}
 	if len(s.Topics) == 0 {
@@ -59,8 +73,62 @@ func TakeSurvey(ctx context.Context, client *kgo.Client, cfg *config.Config) (s 
 	if s.ends, err = kafkaconn.AllListed(admin.ListEndOffsets(ctx, s.Topics...)); err != nil {
 		return s, err
 	}
-	s.stableEnds, err = kafkaconn.AllListed(admin.ListCommittedOffsets(ctx, s.Topics...))
+	if s.stableEnds, err = kafkaconn.AllListed(admin.ListCommittedOffsets(ctx, s.Topics...)); err != nil {
+		return s, err
+	}
+	s.epochEnds = s.listEpochEnds(ctx, admin)
+	s.cleanups, err = describeCleanup(ctx, client, s.Topics)
 	return s, err
+}
+
+// listEpochEnds leaves out what the brokers do not answer. The consumer asks the same before its first
+// fetch, and stops if records were lost; the answers here only let the operator accept that.
+func (s Survey) listEpochEnds(ctx context.Context, admin *kadm.Client) kadm.OffsetsForLeaderEpochs {
+	var request kadm.OffsetForLeaderEpochRequest
+	s.commits.Each(func(commit kadm.OffsetResponse) {
+		_, exists := s.starts.Lookup(commit.Topic, commit.Partition)
+		if exists && commit.LeaderEpoch >= 0 {
+			request.Add(commit.Topic, commit.Partition, commit.LeaderEpoch)
+		}
+	})
+	if len(request) == 0 {
+		return nil
+	}
+	ends, _ := admin.OffsetForLeaderEpoch(ctx, request)
+	return ends
+}
+
+func (s Survey) commit(id kafkaconn.TopicPartition) Commit {
+	commit, found := s.commits.Lookup(id.Topic, id.Partition)
+	if !found || commit.At < 0 {
+		return Commit{Offset: -1}
+	}
+	return Commit{Offset: commit.At, Metadata: commit.Metadata}
+}
+
+// topic returns what the survey has of one topic, with the partitions in order.
+func (s Survey) topic(name string) (*topic, error) {
+	t := &topic{name: name, id: s.ids[name]}
+	for _, number := range slices.Sorted(maps.Keys(s.starts[name])) {
+		commit := s.commit(kafkaconn.TopicPartition{Topic: name, Partition: number})
+		checkpoint, err := events.ParseCheckpoint(commit.Metadata)
+		if err != nil {
+			return nil, err
+		}
+		end, endKnown := s.ends.Lookup(name, number)
+		epoch, epochKnown := s.epochEnds[name][number]
+		beyondEnd := endKnown && commit.Offset > end.Offset
+		beyondEpoch := epochKnown && epoch.Err == nil && epoch.EndOffset >= 0 && commit.Offset > epoch.EndOffset
+		t.partitions = append(t.partitions, partition{
+			number:     number,
+			start:      s.starts[name][number].Offset,
+			end:        end.Offset,
+			commit:     commit,
+			checkpoint: checkpoint,
+			lostTail:   beyondEnd || beyondEpoch,
+		})
+	}
+	return t, nil
 }
 
 // ReadableEnds returns the offset up to which each partition could be read. It leaves out the empty ones.

@@ -25,6 +25,8 @@ type Environment struct {
 
 	// descriptions maps a table's name to its Description.
 	descriptions sync.Map
+	// starts maps a topic to its schemaevo.TopicStart, and locks a naming.TableRef to the channel of lockTable.
+	starts, locks sync.Map
 }
 
 // Description is a table as some Writer last read it.

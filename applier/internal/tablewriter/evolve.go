@@ -80,6 +80,7 @@ func (w *Writer) plan(f *flush, t *target, part []events.Event, widenings []typi
 	}
 	arrival.Fields = arrivingFields(part, t.table)
 	arrival.Widen = widenings
+	arrival.TopicStarts = w.env.topicStarts(arrival.Topics)
 	if t.appendOnly {
 		arrival.Fields = withUnchangedList(arrival.Fields, part)
 	} else {

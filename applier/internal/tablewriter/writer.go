@@ -138,5 +138,12 @@ func (w *Writer) retry(ctx context.Context, what string, attempt func() error) e
 
 // call is retry for a call to the destination about one table.
 func (w *Writer) call(ctx context.Context, verb string, t *target, attempt func() error) error {
-	return w.retry(ctx, fmt.Sprintf("%s table %q", verb, t.name), attempt)
+	return w.retry(ctx, fmt.Sprintf("%s table %q", verb, t.name), func() error {
+		unlock, err := w.env.lockTable(ctx, t.name)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		return attempt()
+	})
 }

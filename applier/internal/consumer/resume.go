@@ -1,0 +1,82 @@
+package consumer
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"tailrace/applier/internal/events"
+	"tailrace/applier/internal/preflight"
+	"tailrace/internal/kafkaconn"
+)
+
+type resumptions map[kafkaconn.TopicPartition]preflight.Resumption
+
+// resumptions asks the gate where assigned partitions go on. It stops the consumer if they must not.
+func (c *Consumer) resumptions(ctx context.Context, topics []kmsg.OffsetFetchResponseGroupTopic) (resumptions, error) {
+	if c.opts.Gate == nil {
+		return nil, nil
+	}
+	var assigned []kafkaconn.TopicPartition
+	for _, topic := range topics {
+		for _, commit := range topic.Partitions {
+			assigned = append(assigned, kafkaconn.TopicPartition{Topic: topic.Topic, Partition: commit.Partition})
+		}
+	}
+	found, err := c.opts.Gate.Resume(ctx, assigned)
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err() // the next rebalance has begun, and asks again
+	}
+	c.failUnlessDone(ctx, err)
+	return found, err
+}
+
+func newPartition(id kafkaconn.TopicPartition, commit kmsg.OffsetFetchResponseGroupTopicPartition, all resumptions) (p *partition, err error) {
+	p = &partition{TopicPartition: id, next: kgo.EpochOffset{Epoch: -1, Offset: max(commit.Offset, 0)}}
+	resumption, found := all[id]
+	if !found {
+		if commit.Metadata != nil {
+			p.checkpoint, err = events.ParseCheckpoint(*commit.Metadata)
+		}
+		return p, err
+	}
+	p.next.Offset = resumption.Offset
+	p.checkpoint = resumption.Checkpoint
+	p.seekTo = &resumption.Offset
+	if resumption.ReplacesCommit {
+		p.commit = commitDue
+	} else if commit.Offset < 0 {
+		p.commit = neverCommitted
+	}
+	return p, nil
+}
+
+// seek has the client fetch from the very offsets that the gate allowed. Left to find a partition's start
+// by itself, it would skip what has been deleted since. The client calls seek after Assigned.
+func (c *Consumer) seek(_ context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for topic, partitions := range offsets {
+		for number := range partitions {
+			p := c.partitions[kafkaconn.TopicPartition{Topic: topic, Partition: number}]
+			if p != nil && p.seekTo != nil {
+				partitions[number] = kgo.NewOffset().At(*p.seekTo).WithEpoch(-1)
+			}
+		}
+	}
+	return offsets, nil
+}
+
+// awaitsNewCommit reports whether one of the commits is from before an accepted gap. It may lie beyond
+// records that are still unread.
+func (c *Consumer) awaitsNewCommit(commits kadm.OffsetResponses) bool {
+	for id := range c.opts.CatchUpTo {
+		commit, _ := commits.Lookup(id.Topic, id.Partition)
+		if c.opts.Gate.Replaces(id, preflight.Commit{Offset: commit.At, Metadata: commit.Metadata}) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,17 @@
+//go:build cgo
+
+package duckdb
+
+import (
+	"context"
+
+	"tailrace/destinations/internal/mergesql"
+	"tailrace/internal/rowoffsets"
+	"tailrace/schemaevo"
+)
+
+// HighestOffsets implements rowoffsets.Aggregator.
+func (d *destination) HighestOffsets(ctx context.Context, table schemaevo.Table) (rowoffsets.ByPartition, error) {
+	highest, err := mergesql.HighestOffsets(ctx, d, warehouse.Tables(table.Name), table)
+	return highest, classify(err)
+}

@@ -1,0 +1,53 @@
+package mergesql
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"tailrace/destinations"
+	"tailrace/internal/rowoffsets"
+	"tailrace/schemaevo"
+	"tailrace/typing"
+)
+
+// HighestOffsets implements rowoffsets.Aggregator with a destination's Query.
+func HighestOffsets(ctx context.Context, dest destinations.Destination, names Tables, table schemaevo.Table) (rowoffsets.ByPartition, error) {
+	result := offsetRows{highest: rowoffsets.ByPartition{}}
+	err := dest.Query(ctx, selectHighestOffsets(names, table), result)
+	return result.highest, err
+}
+
+// selectHighestOffsets gives rows of a partition, an offset, and 1 for a delete or else 0.
+func selectHighestOffsets(names Tables, table schemaevo.Table) string {
+	part := func(from, condition string, isDelete int) string {
+		return fmt.Sprintf("SELECT _cdc_partition, MAX(_cdc_offset) AS highest, %d AS is_delete FROM %s\n"+
+			"WHERE _cdc_offset IS NOT NULL AND _cdc_partition IS NOT NULL%s GROUP BY _cdc_partition", isDelete, from, condition)
+	}
+	switch {
+	case table.KeepsDeletes():
+		return part(names.Mirror, "", 0) + "\nUNION ALL\n" + part(names.Deletes, "", 1)
+	case table.SoftDelete:
+		return part(names.Mirror, " AND NOT _cdc_deleted", 0) + "\nUNION ALL\n" + part(names.Mirror, " AND _cdc_deleted", 1)
+	}
+	return part(names.Mirror, "", 0)
+}
+
+// offsetRows is the destinations.RowWriter for selectHighestOffsets.
+type offsetRows struct{ highest rowoffsets.ByPartition }
+
+func (offsetRows) Columns([]string) error { return nil }
+
+func (r offsetRows) Row(cells []typing.Value) error {
+	// The warehouses give an aggregate different numeric types, which all print alike.
+	partition, err := strconv.ParseInt(cells[0].Text(), 10, 32)
+	if err != nil {
+		return fmt.Errorf("column _cdc_partition: %w", err)
+	}
+	offset, err := strconv.ParseInt(cells[1].Text(), 10, 64)
+	if err != nil {
+		return fmt.Errorf("column _cdc_offset: %w", err)
+	}
+	r.highest.Note(int32(partition), rowoffsets.Highest{Offset: offset, IsDelete: cells[2].Text() == "1"})
+	return nil
+}
