@@ -29,6 +29,9 @@ func TestGapsStopEveryStartUntilTheyAreAccepted(t *testing.T) {
 	must(t, deleted.Error())
 	acceptGap(t, mirror, "starts at offset 3")
 	wantItems(t, mirror, "1", "2", "4")
+	if report := string(mirror.output(t, "verify")); !strings.Contains(report, "was accepted") {
+		t.Errorf("verify does not mention the gap:\n%s", report)
+	}
 
 	_, err = kafka.Admin.DeleteTopic(t.Context(), topic)
 	must(t, err)

@@ -115,6 +115,7 @@ func (c *collector) addNotes(table *Table) {
 		table.addNote("%d committed tombstone(s) do not fit the table and have no dead letter, so their deletes are not expected", c.droppedTombstones)
 	}
 	table.Notes = append(table.Notes, c.partitions.notes()...)
+	table.Notes = append(table.Notes, acceptedGapNotes(c.table)...)
 	if c.hasUnreadTopic {
 		table.addNote("not all of the table's topics %q could be read, so rows without events cannot be verified", c.table.Topics)
 	}
