@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tailrace/destinations"
+	"tailrace/internal/rowoffsets"
 	"tailrace/schemaevo"
 )
 
@@ -21,6 +22,7 @@ func HalfRenamed(table string) error {
 // Reader is the part of a destination that changes nothing.
 type Reader interface {
 	destinations.Prober
+	rowoffsets.Aggregator
 	String() string
 	Rules() schemaevo.Rules
 	Describe(ctx context.Context, table string) (schemaevo.Table, error)
