@@ -198,6 +198,7 @@ func TestKeyMovesBetweenOldPartitionsBeforeTheNewOneHasARecord(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGrowingTopic(t, 2)
+			g.setBig(1) // or the moved key would be partition 1's first record, and so a barrier itself
 			g.setBig(slices.Repeat([]int{0}, 300)...)
 			g.setBig(2, 4)
 			g.setBig(slices.Repeat([]int{0}, c.recordsBetween)...)
