@@ -42,7 +42,7 @@ type shopRecord struct {
 }
 
 const (
-	shopKeys     = 4
+	shopKeys     = 3
 	historyQuery = "SELECT _cdc_op, id, n, big, _cdc_unchanged FROM orders__history ORDER BY _cdc_position, _cdc_op DESC"
 )
 
@@ -66,21 +66,21 @@ func (m *shopModel) step() {
 	other := m.random.IntN(shopKeys)
 	choice := m.random.IntN(24)
 	switch {
-	case choice == 0:
+	case choice <= 1:
 		m.partitions++
-	case choice == 1: // the connector restarts, and repeats its last statements
+	case choice == 2: // the connector restarts, and repeats its last statements
 		for _, records := range m.sent[max(len(m.sent)-1-m.random.IntN(8), 0):] {
 			m.send(records)
 		}
-	case choice <= 3:
+	case choice <= 5:
 		m.run(m.truncate())
 	case !m.isLive(id):
 		m.run(m.insert(id))
-	case choice <= 14 && !m.isLive(other):
+	case choice <= 13 && !m.isLive(other):
 		m.run(m.changeKey(id, other))
-	case choice <= 17:
+	case choice <= 18:
 		m.run(m.update(id, m.rows[id].big, unchanged))
-	case choice <= 21:
+	case choice <= 22:
 		big := fmt.Sprint("updated", m.lsn)
 		m.run(m.update(id, big, `"`+big+`"`))
 	default:
@@ -153,7 +153,7 @@ func (m *shopModel) run(records []shopRecord) {
 func (m *shopModel) send(records []shopRecord) {
 	for _, r := range records {
 		record := *r.record
-		record.Partition = int32(r.id) % m.partitions
+		record.Partition = int32(7*r.id+11) % m.partitions // most keys move when a partition is added
 		record.Offset = m.nextOffset[record.Partition]
 		m.nextOffset[record.Partition]++
 		m.stream = append(m.stream, &record)
@@ -174,14 +174,14 @@ func (m *shopModel) mirror(mode string) (query, want string) {
 }
 
 func TestTablesAreTheSameHoweverTheStreamIsCut(t *testing.T) {
-	for number := range uint64(8) {
+	for number := range uint64(6) {
 		mode := []string{"hard", "soft"}[number%2]
 		t.Run(fmt.Sprint(mode, number), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(conformance.Seed(t), number))
-			model := newShopModel(random, 30)
+			model := newShopModel(random, 50)
 			var firstBookkeeping string
-			for _, meanBatch := range []int{len(model.stream) * 10, 10, 2} {
+			for _, meanBatch := range []int{len(model.stream) * 10, 25, 12, 3} {
 				f := newSerialFeeder(t, "DELETE_MODE="+mode, "HISTORY=beside")
 				for i, record := range model.stream {
 					must(t, f.feed.Add(t.Context(), record))
