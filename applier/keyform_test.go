@@ -1,9 +1,12 @@
 package applier
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tailrace/applier/internal/events"
 )
 
 // typedRow has a schema on its value alone.
@@ -32,23 +35,95 @@ func TestTombstoneWithoutASchemaFindsItsRowAfterARestart(t *testing.T) {
 	}
 }
 
-func TestTombstoneWaitsForARowOnceKeysHaveChangedTheirForm(t *testing.T) {
-	const micros = `"type":"int64","name":"io.debezium.time.MicroTimestamp"`
-	f := newFeeder(t)
-	f.apply(typedRow(`"type":"int64","name":"io.debezium.time.Timestamp"`, "1000"), typedRow(micros, "2000000"))
-	f.restart()
-	f.apply(message(`{"id":2000000}`, ""))
-	f.expectBad("2 no-key")
-	f.apply(typedRow(micros, "3000000"), message(`{"id":2000000}`, ""))
-	f.expect("SELECT second(id) FROM orders ORDER BY id", "1 3")
+// inEveryCut gives the records to a new table in two batches, cut at every place, with and without a restart.
+func inEveryCut(t *testing.T, options string, records func() []*kgo.Record, check func(*feeder)) {
+	for cut := range len(records()) {
+		for _, restart := range []bool{false, true} {
+			t.Run(fmt.Sprintf("cut %d restart %t", cut, restart), func(t *testing.T) {
+				f := newFeeder(t, tableFile(t, options))
+				all := records()
+				f.apply(all[:cut]...)
+				if restart {
+					f.resume()
+				}
+				f.apply(all[cut:]...)
+				check(f)
+			})
+		}
+	}
 }
 
-func TestHistoryAloneDoesNotTrustAKeyThatHasChanged(t *testing.T) {
-	f := newFeeder(t, "HISTORY=only")
-	f.apply(message(`{"old":"a"}`, `{"old":"a"}`), message(`{"id":1}`, `{"id":1}`))
+// resume is a restart that keeps what a commit holds.
+func (f *feeder) resume() {
+	committed := f.feed.checkpoints
 	f.restart()
-	f.apply(message("1", ""))
-	f.expectBad("2 no-key")
+	for partition, checkpoint := range committed {
+		parsed, err := events.ParseCheckpoint(checkpoint.Metadata())
+		must(f.t, err)
+		f.feed.checkpoints[partition] = parsed
+	}
+}
+
+func TestTombstoneIsReadInThePartitionsLatestKeyFormat(t *testing.T) {
+	const millis = `"type":"int64","name":"io.debezium.time.Timestamp"`
+	const micros = `"type":"int64","name":"io.debezium.time.MicroTimestamp"`
+	const nanos = `"type":"int64","name":"io.debezium.time.NanoTimestamp"`
+	inEveryCut(t, "", func() []*kgo.Record {
+		return []*kgo.Record{
+			typedRow(millis, "1000"), typedRow(micros, "2000000"), message(`{"id":1000000}`, ""),
+			typedRow(nanos, "3000000000"), message(`{"id":2000000000}`, ""),
+			typedRow(millis, "4000"), message(`{"id":3000}`, ""),
+		}
+	}, func(f *feeder) {
+		f.expectBad()
+		f.expect("SELECT second(id) FROM orders", "4")
+	})
+}
+
+func TestTombstoneThatIsFirstWithoutASchemaDoesNotMissItsRow(t *testing.T) {
+	// "BNI=" is 1234. So is "1234" without the schema, but with it, that is -2658824, or "1234" in base64.
+	inEveryCut(t, "", func() []*kgo.Record {
+		return []*kgo.Record{
+			typedRow(wholeDecimal+"}", `"BNI="`), typedRow(wholeDecimal+"}", `"1234"`), message(`{"id":"1234"}`, ""),
+		}
+	}, func(f *feeder) {
+		f.expectBad("2 no-key")
+		f.expect("SELECT count(*) FROM orders", "2")
+	})
+}
+
+func TestTombstoneThatIsFirstWithoutAKeySchemaFindsItsRow(t *testing.T) {
+	inEveryCut(t, "types: {id: text}", func() []*kgo.Record {
+		row := typedRow(wholeDecimal+"}", `"BNI="`)
+		row.Key = row.Value
+		return []*kgo.Record{row, message(`{"id":"BNI="}`, "")}
+	}, func(f *feeder) {
+		f.expectBad()
+		f.expect("SELECT count(*) FROM orders", "0")
+	})
+}
+
+func TestTombstoneWithoutTheConfiguredKeyIsPairedOrBad(t *testing.T) {
+	inEveryCut(t, "key: [code]", func() []*kgo.Record {
+		return []*kgo.Record{
+			change("c", 1, 1, `"code":"a"`), change("c", 2, 2, `"code":"b"`), change("c", 3, 3, `"code":"c"`),
+			message(`{"id":1}`, `{"op":"d","before":{"id":1,"code":"a"},"source":{"lsn":4}}`), tombstone(1),
+			change("d", 2, 5, ""), tombstone(2), // the delete lacks the key too
+			tombstone(3),
+		}
+	}, func(f *feeder) {
+		f.expectBad("5 no-key", "7 no-key")
+		f.expect("SELECT code FROM orders ORDER BY code", "b c")
+	})
+}
+
+func TestHistoryAloneReadsATombstoneByTheLatestKey(t *testing.T) {
+	inEveryCut(t, "history: only", func() []*kgo.Record {
+		return []*kgo.Record{message(`{"old":"a"}`, `{"old":"a"}`), message(`{"id":1}`, `{"id":1}`), message("1", "")}
+	}, func(f *feeder) {
+		f.expectBad()
+		f.expect("SELECT count(*) FROM orders__history WHERE id = 1", "2")
+	})
 }
 
 func TestHistoryAloneReadsATombstoneTheSameAfterARestart(t *testing.T) {

@@ -2,6 +2,7 @@ package schemaevo
 
 import (
 	"slices"
+	"strings"
 
 	"tailrace/cdc"
 )
@@ -12,8 +13,8 @@ type Provenance struct {
 	// differed from it, and is set only if several source tables feed the table.
 	SourceTable      string `json:"source_table,omitempty"`
 	OtherSourceTable string `json:"other_source_table,omitempty"`
-	// KeyForm and OtherKeyForm are likewise the first two formats of message keys. Only the decoder
-	// understands them.
+	// KeyForm and OtherKeyForm are the first format of message keys, and the later ones, a line each. Only
+	// the decoder understands a format.
 	KeyForm      string `json:"key_form,omitempty"`
 	OtherKeyForm string `json:"other_key_form,omitempty"`
 	// Habits is what the decoder remembers of the table's topics, as bits that only it understands.
@@ -24,7 +25,24 @@ type Provenance struct {
 func (p *Provenance) Note(sourceTable, keyFormat string, topicFacts uint8) {
 	p.Habits |= topicFacts
 	keepFirstTwo(&p.SourceTable, &p.OtherSourceTable, sourceTable)
-	keepFirstTwo(&p.KeyForm, &p.OtherKeyForm, keyFormat)
+	p.noteKeyFormat(keyFormat)
+}
+
+// maxKeyFormatBytes bounds the table metadata of a topic whose keys keep changing.
+const maxKeyFormatBytes = 4096
+
+func (p *Provenance) noteKeyFormat(format string) {
+	// A format is a whole JSON list, so it cannot be a part of another.
+	isKnown := format == "" || format == p.KeyForm || strings.Contains(p.OtherKeyForm, format)
+	switch {
+	case isKnown:
+	case p.KeyForm == "":
+		p.KeyForm = format
+	case p.OtherKeyForm == "":
+		p.OtherKeyForm = format
+	case len(p.OtherKeyForm) < maxKeyFormatBytes:
+		p.OtherKeyForm += "\n" + format
+	}
 }
 
 func keepFirstTwo(first, other *string, next string) {
@@ -37,7 +55,10 @@ func keepFirstTwo(first, other *string, next string) {
 
 func (p *Provenance) merge(other Provenance) {
 	p.Note(other.SourceTable, other.KeyForm, other.Habits)
-	p.Note(other.OtherSourceTable, other.OtherKeyForm, 0)
+	p.Note(other.OtherSourceTable, "", 0)
+	for format := range strings.SplitSeq(other.OtherKeyForm, "\n") {
+		p.noteKeyFormat(format)
+	}
 }
 
 func (t Table) hasSeveralSources() bool {

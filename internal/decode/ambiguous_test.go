@@ -48,7 +48,7 @@ func TestEventTypeGoesByWhatTheTableHasHad(t *testing.T) {
 func TestDeleteShowsThatTheKeyIsAnotherColumn(t *testing.T) {
 	play(t, newDecoder(Options{Key: []string{"code"}}), []step{
 		{"1", `{"id":1,"code":7,"__deleted":"true"}`, "delete [code=integer:7]", nil},
-		{"1", "", "ignored", nil},
+		{"1", "", "!lacks the columns", nil},
 	})
 }
 

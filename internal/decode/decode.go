@@ -56,15 +56,25 @@ type Event struct {
 	Loose bool
 	// PositionsIncrease marks a streamed event of a connector whose positions rise along a partition.
 	PositionsIncrease bool
+	// MayPredateSnapshot marks a streamed event whose position can lie before a snapshot that does not
+	// hold its change, because its transaction was open at the time.
+	MayPredateSnapshot bool
+	// HasPreviousCommit marks a PostgreSQL event that says where the transaction before its own committed.
+	HasPreviousCommit bool
+	// Removal says whether the record is a delete event or a null value. It is set even if the key cannot be read.
+	Removal Removal
 	// MergesShards is set if Options.Key leaves out the column that topic routing adds to the key, so
 	// that rows of different shards can have the same key.
 	MergesShards bool
 	// TopicFacts is what is remembered of the topic, as of this event. Store it before the event's row,
 	// and give it to Decoder.RestoreTopicFacts after a restart.
 	TopicFacts TopicFacts
-	// KeyFormat is the key's format, to be stored for Decoder.RestoreKeyFormat. It is empty for a tombstone.
+	// KeyFormat is the key's format, to be stored for Decoder.DecodeTombstone. It is empty for a tombstone.
 	KeyFormat string
 	Position  cdc.Position
+	// StreamLSN is how far the PostgreSQL connector had streamed when a snapshot read the row. In the
+	// middle of a transaction, that is past Position.
+	StreamLSN uint64
 	// Serial tells apart the changes of one key at one position, and is the same when the
 	// connector sends a change again. It does not order them.
 	Serial Serial
@@ -80,6 +90,17 @@ type Event struct {
 	// Row has values only for an upsert. Otherwise it has at most a shape.
 	Row Tuple
 }
+
+// Removal is the way in which a record says that its key has no row.
+type Removal uint8
+
+// The kinds of Removal.
+const (
+	NoRemoval Removal = iota
+	DeleteEvent
+	// NullValue is a tombstone. Its Op is Delete if its headers give it a position.
+	NullValue
+)
 
 // Serial is a 128-bit number, the high half first.
 type Serial [2]uint64
@@ -129,6 +150,7 @@ type Decoder struct {
 	schemalessKeys, scalarKeys, schemalessRows shapeCache
 	sourceTables                               sourceTables
 	lastKeyFormat                              cachedKeyFormat
+	keyFormats                                 map[string]compiledKeyFormat
 
 	// spare is the unused end of the block that allocate cuts from.
 	spare []typing.Value
@@ -168,10 +190,11 @@ func (d *Decoder) Decode(ctx context.Context, record *kgo.Record) (Event, error)
 	c := change{record: record}
 	err := d.readValue(ctx, &c)
 	if err == nil && !c.Ignored && !c.Truncate {
+		c.Removal = c.removal()
 		err = d.readKey(ctx, &c)
 	}
 	if err != nil {
-		return Event{}, err
+		return Event{Removal: c.Removal}, err
 	}
 	c.MayHavePlaceholders = c.MayHavePlaceholders || slices.ContainsFunc(c.Row.Values, typing.Value.IsUnchanged)
 	c.Document = c.isDocument()
@@ -208,6 +231,16 @@ type change struct {
 	before []byte
 	// postgres is set if the source is or may be PostgreSQL.
 	postgres bool
+}
+
+func (c *change) removal() Removal {
+	switch {
+	case c.format == formatTombstone:
+		return NullValue
+	case c.Op == cdc.Delete:
+		return DeleteEvent
+	}
+	return NoRemoval
 }
 
 // recordFormat is the way in which a record's value describes a change.

@@ -101,7 +101,7 @@ func (d *Decoder) readFlattened(c *change, m message, all members, metadata *fla
 		}
 	}
 	if c.format == formatFlattened {
-		d.topic.sawFlattenedRow(c.layout, metadata.deleted != nil)
+		d.topic.sawFlattenedRow(c.layout)
 	}
 	return nil
 }

@@ -249,7 +249,7 @@ func TestNamedKeyReplacesTheMessages(t *testing.T) {
 		{one, `{"op":"d","before":{"id":1,"name":"Bob"}}`, "delete [name=text:Bob]", nil},
 		{one, `{"op":"d","before":{"id":1,"name":""}}`, "!REPLICA IDENTITY FULL", nil},
 		{"Ada", `{"event_type":"upsert","post_image":{"n":1}}`, "upsert [name=text:Ada] n=integer:1", nil},
-		{one, "", "ignored", nil},
+		{one, "", "!lacks the columns", nil},
 		{`{"name":"Bob"}`, `{"op":"d"}`, "delete [name=text:Bob]", nil},
 		{"", `{"id":1,"name":"Ada"}`, byName, nil},
 		{`{"name":"Bob"}`, `{"id":1}`, "!not a flattened row", nil},

@@ -28,9 +28,6 @@ func (d *Decoder) findKey(ctx context.Context, c *change) error {
 		c.Event = Event{Ignored: true}
 		return nil
 	}
-	if isTombstone && !key.hasSchema && d.topic.needsRowToReadKeys() {
-		return errKeyNeedsRow
-	}
 
 	if keyIsConfigured {
 		err = d.useConfiguredKey(c, key)
@@ -47,11 +44,11 @@ func (d *Decoder) findKey(ctx context.Context, c *change) error {
 	}
 
 	if c.format == formatPlain { // it has a key, so it is a row
-		d.topic.sawFlattenedRow(c.layout, false)
+		d.topic.sawFlattenedRow(c.layout)
 	}
 	if !isTombstone {
 		d.topic.sawKey(c.Key)
-		c.KeyFormat = d.keyFormat(c.Key, key)
+		c.KeyFormat = d.keyFormat(c.Key)
 	}
 	mayBeInsert := c.Op == cdc.Upsert && c.DebeziumOp != 'u' && c.DebeziumOp != 'r'
 	if mayBeInsert {
@@ -134,12 +131,10 @@ func (d *Decoder) useConfiguredKey(c *change, key messageKey) error {
 	case messageErr == nil:
 		c.Key = fromMessage
 		return nil
-	case c.format == formatTombstone && d.topic.tombstonesRepeatDeletes():
-		c.Event = Event{Ignored: true}
-		return nil
 	case c.format == formatTombstone:
 		return fmt.Errorf("%w: the tombstone's key lacks the columns %q; if the topic is flattened, set the transformation's "+
-			"delete.tombstone.handling.mode to rewrite", ErrNoKey, names)
+			"delete.tombstone.handling.mode to rewrite, and if compaction has removed the delete event, "+
+			"add the columns to the connector's message.key.columns and rebuild the table", ErrNoKey, names)
 	}
 	return d.keyFromBefore(c, messageColumns)
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"tailrace/cdc"
+	"tailrace/internal/decode/scan"
 )
 
 // origin says whether an event comes from the source's log or from a snapshot.
@@ -82,7 +83,11 @@ func (s *source) setPostgresPosition(c *change, from origin, numbers *numberPars
 	switch {
 	case from == streamed:
 		c.Position = cdc.Position{A: max(previousCommit, lsn), B: lsn}
+		c.MayPredateSnapshot = true
+		c.HasPreviousCommit = previousCommit != 0
 	case previousCommit != 0:
+		lastChange, _ := scan.Uint(second) // it does not order events, so it need not be readable
+		c.StreamLSN = max(lsn, lastChange)
 		c.Position = cdc.Position{A: previousCommit}
 		c.Loose = false
 	default:

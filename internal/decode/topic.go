@@ -38,10 +38,6 @@ type topicMemory struct {
 	schema *Shape
 	// key has the latest key's columns, with the kinds of their values.
 	key []typing.Field
-	// keyFormatInDoubt is set if what was stored does not say how keys are written at present.
-	keyFormatInDoubt bool
-	// sendsDeletes is set if deletes come as events of their own.
-	sendsDeletes bool
 	// sendsBeforeImages is set if the latest update had a before image.
 	sendsBeforeImages bool
 	facts             TopicFacts
@@ -58,20 +54,22 @@ func (t *topicMemory) expectKey(key []typing.Field) {
 	}
 }
 
-// recallKeyFormat takes the key of a table whose keys have only ever had one format.
-func (t *topicMemory) recallKeyFormat(key []typing.Field) {
-	t.keyFormatInDoubt = false
-	t.expectKey(key)
+// assumeKeyFormat has keys read in the given format. It keeps the kinds of a key that has the same columns.
+func (t *topicMemory) assumeKeyFormat(format compiledKeyFormat) {
+	t.schema = format.schema
+	isUnknown := func(column typing.Field) bool {
+		return !slices.ContainsFunc(t.key, func(known typing.Field) bool { return known.Name == column.Name })
+	}
+	if len(t.key) != len(format.columns) || slices.ContainsFunc(format.columns, isUnknown) {
+		t.key = format.columns
+	}
 }
-
-func (t *topicMemory) doubtKeyFormat() { t.keyFormatInDoubt = true }
 
 // Transitions on records.
 
 // sawEnvelope takes the schema of the envelope's images, or nil if it has none.
 func (t *topicMemory) sawEnvelope(schema *Shape) {
 	t.content = changeEvents
-	t.sendsDeletes = true
 	if schema != nil {
 		t.schema = schema
 	}
@@ -79,7 +77,6 @@ func (t *topicMemory) sawEnvelope(schema *Shape) {
 
 func (t *topicMemory) sawMongoEnvelope() {
 	t.content = mongoEnvelopes
-	t.sendsDeletes = true
 }
 
 // sawPhoenixEvent is for any record that was read as a Phoenix event, even by a guess. It therefore
@@ -88,17 +85,14 @@ func (t *topicMemory) sawPhoenixEvent() {
 	if t.content == noValueYet {
 		t.content = changeEvents
 	}
-	t.sendsDeletes = true
 }
 
 // sawProofOfPhoenix is for a record that can be nothing but a Phoenix event.
 func (t *topicMemory) sawProofOfPhoenix() { t.facts |= phoenixEvents }
 
-// sawFlattenedRow takes the row's layout, or nil. A row with __deleted shows that the transformation
-// rewrites deletes as rows.
-func (t *topicMemory) sawFlattenedRow(l *layout, hasDeletedField bool) {
+// sawFlattenedRow takes the row's layout, or nil.
+func (t *topicMemory) sawFlattenedRow(l *layout) {
 	t.content = rowsWithoutEnvelope
-	t.sendsDeletes = hasDeletedField
 	t.facts |= flattenedRows
 	if l != nil {
 		t.schema = l.root
@@ -123,8 +117,6 @@ func (t *topicMemory) typeKeysBy(rowSchema *Shape) { t.schema = rowSchema }
 
 func (t *topicMemory) factsToStore() TopicFacts { return t.facts }
 
-func (t *topicMemory) hasSeenValue() bool { return t.content != noValueYet }
-
 func (t *topicMemory) isMongoEnvelopes() bool { return t.content == mongoEnvelopes }
 
 func (t *topicMemory) isFlattened() bool { return t.content == rowsWithoutEnvelope }
@@ -135,15 +127,10 @@ func (t *topicMemory) everHadPhoenixEvents() bool { return t.facts&phoenixEvents
 
 func (t *topicMemory) scalarKeyIsOtherColumn() bool { return t.facts&keyIsOtherColumn != 0 }
 
-func (t *topicMemory) tombstonesRepeatDeletes() bool { return t.sendsDeletes }
-
 func (t *topicMemory) updatesHaveBeforeImages() bool { return t.sendsBeforeImages }
 
 // rowSchema gives types to keys that come without a schema. It may be nil.
 func (t *topicMemory) rowSchema() *Shape { return t.schema }
-
-// needsRowToReadKeys reports whether a key without a schema cannot be read until a value has come.
-func (t *topicMemory) needsRowToReadKeys() bool { return t.keyFormatInDoubt && !t.hasSeenValue() }
 
 func (t *topicMemory) knowsKey() bool { return t.key != nil }
 

@@ -22,8 +22,10 @@ type Checkpoint struct {
 	HistoryID string          `json:"history_id,omitempty"`
 	Highest   highestPosition `json:"peak,omitzero"`
 	// ConsecutiveBad counts the bad events since the last good one.
-	ConsecutiveBad int           `json:"bad_run,omitempty"`
-	RecentDeletes  recentDeletes `json:"deleted,omitempty"`
+	ConsecutiveBad int `json:"bad_run,omitempty"`
+	recentDeletes
+	// KeyFormat is a hash of the format of the latest key that came with a value.
+	KeyFormat uint32 `json:"key_format,omitempty"`
 	// RecordTime is the Kafka timestamp of the last record before the offset, in Unix milliseconds.
 	RecordTime int64 `json:"record_ms,omitempty"`
 	// Generation is the topic's schemaevo.TopicStart.Generation in which the offset counts.

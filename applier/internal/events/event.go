@@ -23,6 +23,8 @@ type Event struct {
 	Record *kgo.Record
 	// SourceShape has the row's columns before the user's options changed them. A delete with a schema has it too.
 	SourceShape *decode.Shape
+	// OtherKeys are the keys that a tombstone without a schema would have in the table's other key formats.
+	OtherKeys []decode.Tuple
 	// Replaced counts the values that were clamped or nulled.
 	Replaced int32
 	// Reason and Cause are set once the event is found to be bad.

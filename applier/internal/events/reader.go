@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"go.uber.org/zap"
 
@@ -19,11 +18,12 @@ import (
 
 // Reader turns one table's records into events. It is not safe for concurrent use.
 type Reader struct {
-	cfg       *config.Config
-	options   config.Table
-	log       *zap.Logger
-	decoder   *decode.Decoder
-	projector *projector
+	cfg        *config.Config
+	options    config.Table
+	log        *zap.Logger
+	decoder    *decode.Decoder
+	projector  *projector
+	keyFormats keyFormats
 
 	// These keep each warning to one line in the log.
 	doubtfulColumns map[string]bool
@@ -50,6 +50,7 @@ func (r *Reader) ReadBatches(ctx context.Context, batches []*Batch, table schema
 	if !isNewTable {
 		r.recall(table)
 	}
+	r.keyFormats.restore(table.Provenance)
 	total := 0
 	for _, b := range batches {
 		total += len(b.Records)
@@ -57,15 +58,15 @@ func (r *Reader) ReadBatches(ctx context.Context, batches []*Batch, table schema
 	events := make([]Event, 0, total)
 	for _, b := range batches {
 		b.After = b.Before
-		b.After.RecentDeletes = slices.Clone(b.Before.RecentDeletes)
+		b.After.recentDeletes = b.Before.recentDeletes.clone()
 		for _, record := range b.Records {
 			events = append(events, Event{Record: record})
 			e := &events[len(events)-1]
 			if err := r.Read(ctx, e); err != nil {
 				return nil, err
 			}
-			if e.IsPending() && !r.options.Append {
-				r.advance(&b.After, e)
+			if err := r.advance(ctx, &b.After, e); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -85,17 +86,31 @@ func (r *Reader) recall(table schemaevo.Table) {
 		r.decoder.ExpectKey(key)
 	}
 	r.decoder.RestoreTopicFacts(decode.TopicFacts(table.Provenance.Habits))
-	r.decoder.RestoreKeyFormat(table.Provenance.KeyForm, table.Provenance.OtherKeyForm != "")
 }
 
 // advance moves the checkpoint past the event, which it may find to be ignored or bad.
-func (r *Reader) advance(checkpoint *Checkpoint, e *Event) {
-	if !e.Truncate {
-		e.Ignored = checkpoint.RecentDeletes.observe(e)
+func (r *Reader) advance(ctx context.Context, checkpoint *Checkpoint, e *Event) error {
+	if e.Ignored || r.options.Append {
+		return nil
 	}
-	if !r.cfg.IgnoreResets {
+	if e.Removal == decode.NullValue && !checkpoint.hasRecordKeyOf(e) {
+		if err := r.readTombstone(ctx, e, checkpoint.KeyFormat); err != nil {
+			return err
+		}
+	}
+	if checkpoint.isRepeatedBy(e) {
+		*e = Event{Record: e.Record}
+		e.Ignored = true
+		return nil
+	}
+	checkpoint.recentDeletes.observe(e)
+	if e.IsPending() && !r.cfg.IgnoreResets {
 		checkpoint.Highest.observe(e)
 	}
+	if e.IsPending() && e.KeyFormat != "" {
+		checkpoint.KeyFormat = r.keyFormats.note(e.KeyFormat)
+	}
+	return nil
 }
 
 // checkSetup returns an error if nothing could be read and a setting is missing. Beside readable
@@ -122,6 +137,12 @@ func (r *Reader) Read(ctx context.Context, e *Event) error {
 	}
 	var err error
 	e.Event, err = r.decoder.Decode(ctx, record)
+	return r.complete(ctx, e, err)
+}
+
+// complete applies the settings to an event that the decoder has just returned, with the given error.
+func (r *Reader) complete(ctx context.Context, e *Event, err error) error {
+	record := e.Record
 	if err != nil {
 		return r.markUndecodable(ctx, e, err)
 	}

@@ -13,12 +13,30 @@ const truncateMargin = 60_000_000
 
 // highestPosition is how far a partition has come in the source's log. It is part of the Checkpoint.
 type highestPosition struct {
-	Position storedPosition `json:"position"`
+	// Position is the highest of the events that are not loose.
+	Position storedPosition `json:"position,omitzero"`
 	// CommitTime is the latest of all events', in Unix microseconds. Some sources give an event the time at
 	// which its statement began, so the event with the highest position need not have the latest time.
-	CommitTime int64 `json:"commit_time"`
+	CommitTime int64 `json:"commit_time,omitempty"`
 	// FirstResetOffset is that of the first event that showed a reset, unless the position has risen since.
 	FirstResetOffset *int64 `json:"fell_at,omitempty"`
+	// Snapshot is the latest initial snapshot, until Position has reached it.
+	Snapshot snapshotPosition `json:"snapshot,omitzero"`
+	// LastRead is the position of the latest snapshot read that was not loose.
+	LastRead storedPosition `json:"read,omitzero"`
+	// Repeated is the position of the latest streamed event, while the connector repeats itself.
+	Repeated storedPosition `json:"repeated,omitzero"`
+	// CoversReads is set if Position takes in the partition's snapshot reads. A commit may lack them.
+	CoversReads bool `json:"covers_reads,omitempty"`
+}
+
+// snapshotPosition is kept apart from the highest position, since a change can rightly lie behind it.
+type snapshotPosition struct {
+	Position storedPosition `json:"position"`
+	// Time is when the snapshot was taken, in Unix microseconds.
+	Time int64 `json:"time"`
+	// OpenCommitTime identifies the transaction that is taken to have been open during the snapshot.
+	OpenCommitTime int64 `json:"open_commit_time,omitempty"`
 }
 
 type storedPosition struct{ cdc.Position }
@@ -32,17 +50,90 @@ func (p *storedPosition) UnmarshalText(text []byte) (err error) {
 
 // observe takes the partition's next event, and marks it as bad if the source's log has started again.
 func (h *highestPosition) observe(e *Event) {
-	if e.showsResetFrom(h.Position.Position, h.CommitTime) {
-		if h.FirstResetOffset == nil {
-			h.FirstResetOffset = new(e.Record.Offset)
-		}
-		e.markReset(h.Position.Epoch, min(*h.FirstResetOffset, e.Record.Offset))
+	if e.Position.None() {
 		return
 	}
-	if e.PositionsIncrease && e.Position.Compare(h.Position.Position) >= 0 {
-		h.Position.Position = e.Position
-		h.CommitTime = max(h.CommitTime, e.CommitTime)
+	if h.isRepeatedRead(e) {
+		return
+	}
+	if e.showsResetFrom(h.Position.Position, h.CommitTime) {
+		h.reportReset(e, h.Position.Epoch)
+		return
+	}
+	if e.showsResetFrom(h.Snapshot.Position.Position, h.Snapshot.Time) && !h.Snapshot.admitOpenTransaction(e) {
+		h.reportReset(e, h.Snapshot.Position.Epoch)
+		return
+	}
+	if e.Loose {
+		h.noteInitialSnapshot(e)
+		return
+	}
+	if e.isRead() {
+		h.LastRead.Position = e.Position
+	}
+	switch {
+	case !e.isBehind(h.Position.Position):
+		h.raise(e.Position, e.CommitTime)
 		h.FirstResetOffset = nil
+		h.Repeated = storedPosition{}
+	case e.PositionsIncrease && e.CommitTime <= h.CommitTime:
+		h.Repeated.Position = e.Position
+	}
+}
+
+func (h *highestPosition) raise(position cdc.Position, commitTime int64) {
+	if position.Compare(h.Position.Position) > 0 {
+		h.Position.Position = position
+	}
+	h.CommitTime = max(h.CommitTime, commitTime)
+	if h.Position.Compare(h.Snapshot.Position.Position) >= 0 {
+		h.Snapshot = snapshotPosition{}
+	}
+}
+
+func (h *highestPosition) noteInitialSnapshot(e *Event) {
+	isHighest := e.Position.Compare(h.Position.Position) > 0 && e.Position.Compare(h.Snapshot.Position.Position) >= 0
+	if isHighest {
+		h.Snapshot = snapshotPosition{Position: storedPosition{e.Position}, Time: max(h.Snapshot.Time, h.CommitTime, e.CommitTime)}
+		h.FirstResetOffset = nil
+	}
+}
+
+// isRepeatedRead reports whether a connector that repeats itself explains why a read is behind. Such a
+// read has the stream's old position, but the time at which it was made again.
+func (h *highestPosition) isRepeatedRead(e *Event) bool {
+	if !e.isRead() || e.Loose || !e.isBehind(h.Position.Position) {
+		return false
+	}
+	followsRepeatedChange := !h.Repeated.None() && !e.isBehind(h.Repeated.Position)
+	return followsRepeatedChange || e.Position == h.LastRead.Position
+}
+
+// admitOpenTransaction reports whether an event that is behind the snapshot can be from a transaction that
+// was open then, and remembers that transaction. Every transaction but the first that is streamed names a previous
+// commit, which is past the snapshot. The first names one of its own changes if the connector restarts in it.
+func (s *snapshotPosition) admitOpenTransaction(e *Event) bool {
+	if !e.MayPredateSnapshot {
+		return false
+	}
+	if s.OpenCommitTime == 0 {
+		s.OpenCommitTime = e.CommitTime
+	}
+	return !e.HasPreviousCommit || e.CommitTime == s.OpenCommitTime
+}
+
+func (h *highestPosition) reportReset(e *Event, epoch uint32) {
+	if h.FirstResetOffset == nil {
+		h.FirstResetOffset = new(e.Record.Offset)
+	}
+	e.markReset(epoch, min(*h.FirstResetOffset, e.Record.Offset))
+}
+
+// IncludeRow takes in a row of the mirror that an earlier event of the partition wrote.
+func (h *highestPosition) IncludeRow(stamp cdc.Stamp, commitTime int64) {
+	// A loose row may have one event's position and another's time, and makes no later event stale.
+	if !stamp.Loose && !stamp.Position.None() {
+		h.raise(stamp.Position, commitTime)
 	}
 }
 
@@ -69,17 +160,27 @@ func (r *Reader) MarkResetsSince(truncate *cdc.Truncate, events []Event) {
 // showsResetFrom reports whether the event lies behind a position that was committed well before it. A
 // connector that repeats itself sends old positions with old times. Only a reset pairs them with new times.
 func (e *Event) showsResetFrom(position cdc.Position, commitTime int64) bool {
-	// An initial snapshot has the end of the source's log as its position, so it can show a reset too.
-	fromInitialSnapshot := e.DebeziumOp == 'r' && e.Loose && !e.Position.None()
-	if !e.PositionsIncrease && !fromInitialSnapshot {
+	if e.Position.None() {
 		return false
 	}
+	committedLater := commitTime != 0 && e.CommitTime > commitTime+cdc.ClockMargin
+	return committedLater && e.isBehind(position)
+}
+
+// isRead reports whether the event is a snapshot's read with a position, which is how far the source's log
+// or the connector had come.
+func (e *Event) isRead() bool {
+	// Old MySQL connectors send reads as inserts. A flattened row without an op may be a read too.
+	return !e.PositionsIncrease && !e.Position.None()
+}
+
+func (e *Event) isBehind(position cdc.Position) bool {
 	own := e.Position
 	if !e.PositionsIncrease {
+		own.A = max(own.A, e.StreamLSN)
 		own.B = position.B // a snapshot's read has no B
 	}
-	committedLater := commitTime != 0 && e.CommitTime > commitTime+cdc.ClockMargin
-	return committedLater && own.Compare(position) < 0
+	return own.Compare(position) < 0
 }
 
 // markReset takes the epoch that the source had, and the partition's first offset after the reset.

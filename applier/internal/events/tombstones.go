@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tailrace/cdc"
+	"tailrace/internal/decode"
 	"tailrace/typing"
 )
 
@@ -12,37 +13,95 @@ import (
 // producers write to.
 const maxRecentDeletes = 8
 
+// unknownKey stands for a hash that there is no key to make from.
+const unknownKey = 0
+
 // recentDeletes has hashes of the keys that a partition deleted last, so that their tombstones can be
 // ignored. The table cannot decide that: a stale delete leaves a live row, and so must its tombstone.
-type recentDeletes []uint64
+// It is part of the Checkpoint. Both lists have an entry for each delete, the oldest first.
+type recentDeletes struct {
+	// Keys are hashes of the decoded keys.
+	Keys []uint64 `json:"deleted,omitempty"`
+	// RecordKeys are hashes of the records' key bytes, which pair a tombstone however its key would be read.
+	// A commit may lack them.
+	RecordKeys []uint64 `json:"deleted_bytes,omitempty"`
+}
 
-// observe takes the partition's next event, and reports whether it is a tombstone that follows its delete.
-func (d *recentDeletes) observe(e *Event) (repeatsDelete bool) {
-	if e.Op != cdc.Delete && len(*d) == 0 {
+// clone also makes the lists equally long.
+func (d *recentDeletes) clone() recentDeletes {
+	recordKeys := make([]uint64, len(d.Keys))
+	copy(recordKeys, d.RecordKeys)
+	return recentDeletes{Keys: slices.Clone(d.Keys), RecordKeys: recordKeys}
+}
+
+// ForgetDeletes leaves no delete for a tombstone to be paired with.
+func (d *recentDeletes) ForgetDeletes() { *d = recentDeletes{} }
+
+// hasRecordKeyOf reports whether e is a tombstone without a position, with the key bytes of a delete that could be read.
+func (d *recentDeletes) hasRecordKeyOf(e *Event) bool {
+	if e.Op == cdc.Delete {
 		return false
 	}
-	key := hashKey(e.Key.Values)
-	switch e.Op {
-	case cdc.Tombstone:
-		return slices.Contains(*d, key)
-	case cdc.Delete:
-		d.remember(key)
-	default:
-		d.forget(key)
-	}
-	return false
+	at := d.findRecordKey(e)
+	return at >= 0 && d.Keys[at] != unknownKey
 }
 
-func (d *recentDeletes) forget(key uint64) {
-	*d = slices.DeleteFunc(*d, func(k uint64) bool { return k == key })
+func (d *recentDeletes) findRecordKey(e *Event) int {
+	if len(e.Record.Key) == 0 {
+		return -1
+	}
+	return slices.Index(d.RecordKeys, hashBytes(e.Record.Key))
 }
 
-func (d *recentDeletes) remember(key uint64) {
-	d.forget(key)
-	if len(*d) >= maxRecentDeletes {
-		*d = slices.Delete(*d, 0, 1)
+// isRepeatedBy reports whether the event is a tombstone that follows its delete.
+func (d *recentDeletes) isRepeatedBy(e *Event) bool {
+	if e.Removal != decode.NullValue || e.Op == cdc.Delete {
+		return false
 	}
-	*d = append(*d, key)
+	if e.IsBad() { // if its delete was bad too, one dead letter is enough
+		return d.findRecordKey(e) >= 0
+	}
+	return d.hasRecordKeyOf(e) || slices.Contains(d.Keys, hashKey(e.Key.Values))
+}
+
+// observe takes the partition's next event, which may be bad.
+func (d *recentDeletes) observe(e *Event) {
+	isDelete := e.Removal == decode.DeleteEvent || e.Op == cdc.Delete
+	mayEndDelete := e.Removal == decode.NoRemoval && !e.Truncate && len(d.Keys) > 0
+	if !isDelete && !mayEndDelete {
+		return
+	}
+	var key, recordKey uint64
+	if e.Key.Values != nil {
+		key = hashKey(e.Key.Values)
+	}
+	if len(e.Record.Key) > 0 {
+		recordKey = hashBytes(e.Record.Key)
+	}
+	d.forget(key, recordKey)
+	if !isDelete {
+		return
+	}
+	if len(d.Keys) >= maxRecentDeletes {
+		d.remove(0)
+	}
+	d.Keys = append(d.Keys, key)
+	d.RecordKeys = append(d.RecordKeys, recordKey)
+}
+
+func (d *recentDeletes) forget(key, recordKey uint64) {
+	for i := len(d.Keys) - 1; i >= 0; i-- {
+		sameKey := key != unknownKey && d.Keys[i] == key
+		sameBytes := recordKey != unknownKey && d.RecordKeys[i] == recordKey
+		if sameKey || sameBytes {
+			d.remove(i)
+		}
+	}
+}
+
+func (d *recentDeletes) remove(i int) {
+	d.Keys = slices.Delete(d.Keys, i, i+1)
+	d.RecordKeys = slices.Delete(d.RecordKeys, i, i+1)
 }
 
 // hashKey gives 1 and "1" one hash, since a tombstone of plain text has no row to say which it is.
@@ -57,6 +116,10 @@ func hashKey(key []typing.Value) uint64 {
 			b = v.AppendKey(b)
 		}
 	}
+	return hashBytes(b)
+}
+
+func hashBytes(b []byte) uint64 {
 	hash := fnv.New64a()
 	_, _ = hash.Write(b)
 	return hash.Sum64()

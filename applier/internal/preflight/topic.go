@@ -219,7 +219,7 @@ func (t *topic) resumption(p partition, accepted []gap, generation int) *Resumpt
 	case kind == noCommit:
 		return &Resumption{Offset: p.start, Checkpoint: checkpoint}
 	case unusable:
-		checkpoint.RecentDeletes = nil
+		checkpoint.ForgetDeletes()
 		checkpoint.RecordTime = 0
 		return &Resumption{Offset: p.start, Checkpoint: checkpoint, ReplacesCommit: true}
 	case kind == foreignCommit:

@@ -95,7 +95,7 @@ func (r *Replayer) replay(ctx context.Context, a *attempt, partition Partition) 
 // write applies the batch, and finds the events whose values a row may lack.
 func (a *attempt) write(ctx context.Context, writer *tablewriter.Writer, progress Progress) (err error) {
 	a.batch.Before = progress.Checkpoint
-	a.batch.Before.RecentDeletes = nil // those deletes came after the dead letters
+	a.batch.Before.ForgetDeletes() // those deletes came after the dead letters
 	a.result, err = writer.Apply(ctx, tablewriter.Request{Batches: []*events.Batch{a.batch}, Origin: tablewriter.FromDeadLetters})
 	if err != nil {
 		return err

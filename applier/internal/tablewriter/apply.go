@@ -67,6 +67,9 @@ func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
 		if err := w.Describe(ctx, f.Batches); err != nil {
 			return err
 		}
+		if err := w.recallPositions(ctx, f); err != nil {
+			return err
+		}
 		if err := w.decode(ctx, f); err != nil {
 			return err
 		}
@@ -81,6 +84,9 @@ func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
 				}
 				if t.table.ID == "" { // no event has given a reason to create the table yet
 					continue
+				}
+				if err := w.markAmbiguousTombstones(ctx, part, t); err != nil {
+					return err
 				}
 				if err := w.fillInKeyChanges(ctx, t, part); err != nil {
 					return err
