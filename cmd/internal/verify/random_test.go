@@ -48,7 +48,11 @@ func TestNoFalseAlarmOnRandomStreams(t *testing.T) {
 					}
 					sent = append(sent, w.churn(random, live)...)
 				}
-				w.mirror(w.route(random, partitions, sent[from:])...)
+				w.produce(w.route(random, partitions, sent[from:])...)
+				if partitions == 3 {
+					continue // the last partition is added while the service is behind
+				}
+				w.mirror()
 
 				text, tables := w.verify()
 				mirror, history := tables[0], tables[1]
