@@ -68,3 +68,22 @@ func TestCreateHalfThatIsReplayedAfterARestartNeedsASnapshot(t *testing.T) {
 		})
 	}
 }
+
+func TestUnfilledCreateKeepsOnlyItsOwnValues(t *testing.T) {
+	for _, mode := range []string{"hard", "soft"} {
+		t.Run(mode, func(t *testing.T) {
+			f := newFeeder(t, "DELETE_MODE="+mode)
+			// The truncate and the old key are in a partition that is behind.
+			f.apply(change("c", 2, 10, `"doc":"truncated"`))
+			f.apply(keyChange(1, 2, 40, 0)[2])
+			f.expect("SELECT doc FROM orders WHERE id = 2", "<null>")
+			f.expectWarning("TOAST", 1)
+
+			f.apply(change("c", 3, 50, `"doc":"moved"`))
+			f.apply(keyChange(3, 4, 60, 0)...)
+			f.restart()
+			f.apply(keyChange(3, 4, 60, 0)[2]) // the connector repeats itself
+			f.expect("SELECT doc FROM orders WHERE id = 4", "moved")
+		})
+	}
+}

@@ -27,6 +27,9 @@ type Event struct {
 	OtherKeys []decode.Tuple
 	// Replaced counts the values that were clamped or nulled.
 	Replaced int32
+	// ReplacesOlderRow marks a create whose key still has a row from an earlier position, as when the
+	// truncate that removed it is in another partition. Its unchanged values are not that row's.
+	ReplacesOlderRow bool
 	// Reason and Cause are set once the event is found to be bad.
 	Reason dlq.Reason
 	Cause  error
@@ -67,6 +70,9 @@ func (e *Event) BeginsKeyChange() bool {
 func (e *Event) NeedsOldRow() bool {
 	return e.OldKey.Values != nil && e.IsPending() && e.HasPlaceholder()
 }
+
+// IsUnfilledCreate reports whether the event creates a row, and yet has a placeholder.
+func (e *Event) IsUnfilledCreate() bool { return e.Created && e.IsPending() && e.HasPlaceholder() }
 
 // Any reports whether the condition holds for some event. It copies none, since an Event is large.
 func Any(events []Event, holds func(*Event) bool) bool {

@@ -100,7 +100,7 @@ func (a *attempt) write(ctx context.Context, writer *tablewriter.Writer, progres
 	if err != nil {
 		return err
 	}
-	hasUnfilledCreate := events.Any(a.result.Events, func(e *events.Event) bool { return e.Created && e.HasPlaceholder() })
+	hasUnfilledCreate := events.Any(a.result.Events, (*events.Event).IsUnfilledCreate)
 	if a.result.Counts.Stale == 0 && !hasUnfilledCreate {
 		return nil
 	}

@@ -97,7 +97,7 @@ func (c *caster) castAndFold(decoded []events.Event, origin Origin) (rows folded
 			rows.misfits = append(rows.misfits, misfit{event: e, reason: reason, cause: cause})
 			continue
 		}
-		if startsDeletedRow(change, e) {
+		if e.ReplacesOlderRow {
 			c.nullUnchanged()
 		}
 		add(change)
@@ -130,11 +130,4 @@ func (c *caster) changeOf(e *events.Event) (change cdc.Change, makesRow bool, er
 	}
 	makesRow, err = c.table.Floor.Screen(&change, c.table.SoftDelete)
 	return change, makesRow, err
-}
-
-// startsDeletedRow reports whether the event is a create from before the latest truncate, which is written
-// as a soft-deleted row. The write cannot tell it from an update, and would fill in its unchanged values
-// from an earlier row of its key.
-func startsDeletedRow(change cdc.Change, e *events.Event) bool {
-	return e.Created && change.Op == cdc.Delete
 }

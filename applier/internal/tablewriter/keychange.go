@@ -23,7 +23,7 @@ type oldRow struct {
 	values map[string]typing.Value
 }
 
-// fillInKeyChanges gives each create half the unchanged values of the old key's row. It follows the old
+// fillInKeyChanges gives each create half the unchanged values of the old key's row. It follows the
 // keys through the events, from their stored rows on. It takes values only from a row whose delete has
 // been seen: until then, the old key's partition may still hold a newer value. It also saves each
 // deleted row, for a create half that comes in a later batch.
@@ -48,10 +48,12 @@ func (w *Writer) fillInKeyChanges(ctx context.Context, t *target, part []events.
 			continue
 		}
 		key := events.KeyID(c.castKey(e.Key))
-		row, isOldKey := rows[key]
-		if !isOldKey {
+		row, isFollowed := rows[key]
+		if !isFollowed {
 			continue
 		}
+		// At the row's own position, the create is a repeat, and keeps what was filled in the first time.
+		e.ReplacesOlderRow = e.IsUnfilledCreate() && row.state.Stamp.Position.Compare(e.Position) < 0
 		row.apply(change, e)
 		if e.BeginsKeyChange() && row.wasDeletedFor(e) {
 			w.movedRows.keep(key, e.Position, row)
@@ -60,23 +62,24 @@ func (w *Writer) fillInKeyChanges(ctx context.Context, t *target, part []events.
 	return nil
 }
 
-func isKeyChangeHalf(e *events.Event) bool { return e.NeedsOldRow() || e.BeginsKeyChange() }
+func isKeyChangeHalf(e *events.Event) bool {
+	return e.NeedsOldRow() || e.BeginsKeyChange() || e.IsUnfilledCreate()
+}
 
-// readOldRows returns a row for the old key of each half, by events.KeyID. It is empty if none is stored.
+// readOldRows returns a row for each key of the halves, by events.KeyID. It is empty if none is stored.
 func (w *Writer) readOldRows(ctx context.Context, t *target, part []events.Event, c *caster) (map[string]*oldRow, error) {
 	rows := map[string]*oldRow{}
 	var keys [][]typing.Value
 	for i := range part {
 		e := &part[i]
-		var key []typing.Value
-		if e.NeedsOldRow() {
-			key = c.castKey(e.OldKey)
-		} else if e.BeginsKeyChange() {
-			key = c.castKey(e.Key)
+		if !isKeyChangeHalf(e) {
+			continue
 		}
-		if key != nil {
-			keys = append(keys, key)
-			rows[events.KeyID(key)] = &oldRow{values: map[string]typing.Value{}}
+		for _, key := range [][]typing.Value{c.castKey(e.Key), c.castKey(e.OldKey)} {
+			if key != nil {
+				keys = append(keys, key)
+				rows[events.KeyID(key)] = &oldRow{values: map[string]typing.Value{}}
+			}
 		}
 	}
 	stored, err := w.readRows(ctx, t, keys)
@@ -109,7 +112,7 @@ func (row *oldRow) apply(change cdc.Change, e *events.Event) {
 	}
 	row.state = next
 	row.lastEvent = change.Stamp
-	if effect == keystate.ClearsValues || startsDeletedRow(change, e) {
+	if effect == keystate.ClearsValues || e.ReplacesOlderRow {
 		clear(row.values)
 	}
 	for i, v := range e.Row.Values {

@@ -36,7 +36,7 @@ func (w *Writer) conclude(f *flush) Result {
 			counts.Ignored++
 		default:
 			replaced += int64(e.Replaced)
-			if e.Created && e.HasPlaceholder() {
+			if e.IsUnfilledCreate() {
 				createdWithPlaceholder++
 			}
 		}
