@@ -143,6 +143,14 @@ linters:
             tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
           ]
           deny: *upwards
+        # An optional interface of destinations that is not public.
+        rowoffsets:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/rowoffsets/**"
+            - "!$test"
+          allow: [tailrace/destinations$, tailrace/schemaevo$]
+          deny: *upwards
         # These may import each other, and the pure helpers below.
         plumbing:
           list-mode: lax
@@ -157,7 +165,7 @@ linters:
         pure-helpers:
           list-mode: lax
           files:
-            - "${base-path}/internal/{keystate,naming}/**"
+            - "${base-path}/internal/{keystate,lineage,naming}/**"
             - "!$test"
           allow: [
             tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
@@ -182,7 +190,7 @@ linters:
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
             - "!${base-path}/applier/internal/{consumer,barrier,replay,preflight,tablewriter,events}/**"
-            - "!${base-path}/internal/{decode,kafkaconn,metrics,retry,keystate,naming,conformance,golden}/**"
+            - "!${base-path}/internal/{decode,kafkaconn,metrics,retry,keystate,lineage,naming,rowoffsets,conformance,golden}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}
 
@@ -215,7 +223,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/{cdc,schemaevo,typing}/**"
-            - "${base-path}/internal/{keystate,naming}/**"
+            - "${base-path}/internal/{keystate,lineage,naming}/**"
             - "!$test"
           allow: [
             bytes, cmp, crypto/hmac, crypto/sha256, encoding, errors, fmt, hash, iter, maps, math, reflect, regexp,

@@ -15,7 +15,8 @@ type Rules struct {
 	Required []string
 }
 
-func (r Rules) hides(name string) bool {
+// Hides reports whether the column is masked or excluded.
+func (r Rules) Hides(name string) bool {
 	return r.Options.Masks(name) || containsName(r.Options.Exclude, name)
 }
 
@@ -61,7 +62,7 @@ func (s *source) renames(sighting Sighting, rules Rules) (leaks []Leak) {
 		_, known := s.Columns[strings.ToLower(field.Name)]
 		switch {
 		case known:
-		case rules.hides(field.Name):
+		case rules.Hides(field.Name):
 			hiddenArrivals++
 		case rules.isUnconfirmed(field.Name):
 			arrived = append(arrived, field.Name)
@@ -77,7 +78,7 @@ func (s *source) renames(sighting Sighting, rules Rules) (leaks []Leak) {
 		c := s.Columns[name]
 		leftEarlier := c.Gone && !c.GoneAt.isAfter(sighting.First)
 		switch {
-		case !rules.hides(name):
+		case !rules.Hides(name):
 		case sighting.isWhole() && !leftEarlier:
 			left = append(left, name)
 		case sighting.Coverage != Schema:

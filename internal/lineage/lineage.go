@@ -188,7 +188,7 @@ func (s *source) add(sighting Sighting, rules Rules) {
 	for _, field := range sighting.Fields {
 		name := strings.ToLower(field.Name)
 		before, known := s.Columns[name]
-		hidden := rules.hides(field.Name)
+		hidden := rules.Hides(field.Name)
 		if sighting.Coverage == Fragment && !hidden {
 			continue // the column stays new until a whole row shows whether it replaced a hidden one
 		}
@@ -214,7 +214,7 @@ func (s *source) add(sighting Sighting, rules Rules) {
 		c := s.Columns[name]
 		// Without a schema only hidden columns are followed, and stay gone, so that sparse rows do not
 		// change the metadata with every batch.
-		followed := sighting.Coverage == Schema || rules.hides(name)
+		followed := sighting.Coverage == Schema || rules.Hides(name)
 		if followed && !c.Gone {
 			c.Gone = true
 			c.GoneAt = position(sighting.First)

@@ -58,7 +58,7 @@ func (r *Reader) ReadBatches(ctx context.Context, batches []*Batch, table schema
 	events := make([]Event, 0, total)
 	for _, b := range batches {
 		b.After = b.Before
-		b.After.recentDeletes = b.Before.recentDeletes.clone()
+		b.After.recentDeletes = b.Before.cloneDeletes()
 		for _, record := range b.Records {
 			events = append(events, Event{Record: record})
 			e := &events[len(events)-1]
@@ -103,7 +103,7 @@ func (r *Reader) advance(ctx context.Context, checkpoint *Checkpoint, e *Event) 
 		e.Ignored = true
 		return nil
 	}
-	checkpoint.recentDeletes.observe(e)
+	checkpoint.observeKey(e)
 	if e.IsPending() && !r.cfg.IgnoreResets {
 		checkpoint.Highest.observe(e)
 	}

@@ -183,7 +183,7 @@ func (e *Event) isBehind(position cdc.Position) bool {
 	return own.Compare(position) < 0
 }
 
-// markReset takes the epoch that the source had, and the partition's first offset after the reset.
+// markReset takes the epoch that the source had, and the partition's first offset that showed the reset.
 func (e *Event) markReset(epoch uint32, firstOffset int64) {
 	var remedy string
 	switch {
@@ -192,7 +192,7 @@ func (e *Event) markReset(epoch uint32, firstOffset int64) {
 	case e.Position.Epoch < epoch:
 		remedy = fmt.Sprintf("give this offset epoch %d in TAILRACE_EPOCHS, as earlier events had, then replay", epoch)
 	default:
-		remedy = fmt.Sprintf("add %s:%d:%d=%d to TAILRACE_EPOCHS, with an entry for each other partition, then replay",
+		remedy = fmt.Sprintf("give each partition a new epoch in TAILRACE_EPOCHS, as docs/ordering.md explains (here %s:%d:%d=%d, or a lower offset), then replay",
 			e.Record.Topic, e.Record.Partition, firstOffset, epoch+1)
 	}
 	e.MarkBad(dlq.PositionReset,

@@ -27,8 +27,8 @@ type recentDeletes struct {
 	RecordKeys []uint64 `json:"deleted_bytes,omitempty"`
 }
 
-// clone also makes the lists equally long.
-func (d *recentDeletes) clone() recentDeletes {
+// cloneDeletes also makes the lists equally long.
+func (d *recentDeletes) cloneDeletes() recentDeletes {
 	recordKeys := make([]uint64, len(d.Keys))
 	copy(recordKeys, d.RecordKeys)
 	return recentDeletes{Keys: slices.Clone(d.Keys), RecordKeys: recordKeys}
@@ -64,8 +64,8 @@ func (d *recentDeletes) isRepeatedBy(e *Event) bool {
 	return d.hasRecordKeyOf(e) || slices.Contains(d.Keys, hashKey(e.Key.Values))
 }
 
-// observe takes the partition's next event, which may be bad.
-func (d *recentDeletes) observe(e *Event) {
+// observeKey takes the partition's next event, which may be bad.
+func (d *recentDeletes) observeKey(e *Event) {
 	isDelete := e.Removal == decode.DeleteEvent || e.Op == cdc.Delete
 	mayEndDelete := e.Removal == decode.NoRemoval && !e.Truncate && len(d.Keys) > 0
 	if !isDelete && !mayEndDelete {

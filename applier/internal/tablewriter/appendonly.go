@@ -41,16 +41,7 @@ func (c *caster) fillEventColumns(e *events.Event) {
 // unchangedColumns returns the source's names, sorted. It goes by the event rather than the table where
 // it can: a column that has only ever been unchanged may not exist yet, and one that exists may be renamed.
 func (c *caster) unchangedColumns(e *events.Event) (sources []string) {
-	for i, v := range e.Row.Values {
-		if !v.IsUnchanged() {
-			continue
-		}
-		name := e.Row.Shape.Fields[i].Name
-		inKey := e.Key.Shape != nil && slices.Contains(events.ColumnNames(e.Key.Shape), name)
-		if !inKey {
-			sources = append(sources, name)
-		}
-	}
+	sources = placeholderColumns(e)
 	if e.Partial && e.Row.Values != nil {
 		for _, column := range c.rowLayout(e.Row.Shape).absent {
 			source := c.table.Columns[column].Source

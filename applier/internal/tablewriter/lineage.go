@@ -10,7 +10,6 @@ import (
 
 	"tailrace/applier/internal/events"
 	"tailrace/cdc"
-	"tailrace/config"
 	"tailrace/destinations"
 	"tailrace/internal/decode"
 	"tailrace/internal/lineage"
@@ -31,7 +30,7 @@ type columnWatch struct {
 func (w *Writer) hidesColumns() bool { return len(w.options.Mask)+len(w.options.Exclude) > 0 }
 
 func (w *Writer) hides(column string) bool {
-	return w.options.Masks(column) || !config.Table{Exclude: w.options.Exclude}.Keeps(column)
+	return lineage.Rules{Options: w.options}.Hides(column)
 }
 
 // followColumns returns the table's lineage after the events, or an error if they may hold a hidden value

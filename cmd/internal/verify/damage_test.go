@@ -43,7 +43,7 @@ func TestSoftDeletesAndTruncates(t *testing.T) {
 	w.mirror(w.life()...)
 	w.expect("ok orders: 9 row(s), 9 matching")
 	w.mirror(w.event("t", 0, ""), w.event("c", 1, `"n":5,`+toast))
-	w.expect("WARN orders: 9 row(s), 8 matching, 1 in need of a snapshot; not fully checked", "incomplete id=1: body", "note 1 row(s) lack…")
+	w.expect("WARN orders: 9 row(s), 8 matching, 1 incomplete; not fully checked", "incomplete id=1: body", "note 1 row(s) lack…")
 	w.sql("UPDATE orders SET _cdc_deleted = NOT _cdc_deleted WHERE id <= 3", "DELETE FROM orders WHERE id = 4")
 	w.expect("FAIL orders: 8 row(s), 5 matching, 1 missing, 3 different",
 		"different id=1: _cdc_deleted", "different id=2: _cdc_deleted", "different id=3: _cdc_deleted", "missing id=4")

@@ -14,7 +14,7 @@ const maxOrigins = 16
 type sharing uint8
 
 const (
-	oneOrigin sharing = iota
+	_ sharing = iota // the key has one origin
 	// handedOver is a key that had several origins, though not provably at once. The row may have moved
 	// between source tables, or its source table may have been renamed.
 	handedOver

@@ -80,8 +80,8 @@ func (all partitions) notes() []string {
 	return slices.Concat(
 		all.transactionNotes(),
 		all.notesWhere(uncommitted, "the group has no commit, so none of the events is required"),
-		all.notesWhere(startDeleted, "the oldest records were deleted, so rows and values from them cannot be verified, nor missed"),
-		all.notesWhere((*partition).compacted, "the topic is compacted, so rows and values from the events that it lost cannot be verified, nor missed"),
+		all.notesWhere(startDeleted, "the oldest records were deleted, so rows and values from them cannot be verified, and a missing row would go unnoticed"),
+		all.notesWhere((*partition).compacted, "the topic is compacted, so rows and values from the events that it lost cannot be verified, and a missing row would go unnoticed"),
 	)
 }
 

@@ -140,7 +140,7 @@ func (t *Table) String() string {
 	count(t.Different, "different")
 	count(t.Duplicate, "duplicate")
 	count(t.Overlapping, "overlapping")
-	count(t.Incomplete, "in need of a snapshot")
+	count(t.Incomplete, "incomplete")
 	count(t.UnverifiableRows, "unverifiable")
 	count(t.UnverifiableValues, "with unverifiable values")
 	count(t.Unwritten, "that no event wrote")

@@ -101,10 +101,10 @@ func TestAnUnchangedValueWithoutAStoredRowNeedsASnapshot(t *testing.T) {
 	w := newWorld(t, "DELETE_MODE=soft")
 	const note = " row(s) lack a value that Debezium sent only as unchanged…"
 	w.mirror(w.event("u", 1, `"n":1,`+toast))
-	w.expect("WARN orders: 1 row(s), 0 matching, 1 in need of a snapshot; not fully checked", "incomplete id=1…", "note 1"+note)
+	w.expect("WARN orders: 1 row(s), 0 matching, 1 incomplete; not fully checked", "incomplete id=1…", "note 1"+note)
 	w.mirror(w.event("c", 2, `"n":1,"body":null`), w.event("c", 3, `"n":1,"body":"c"`),
 		w.event("u", 4, `"n":1,`+toast), w.event("d", 4, ""), w.event("c", 5, `"n":1,`+toast))
-	w.expect("WARN orders: 5 row(s), 3 matching, 2 in need of a snapshot; not fully checked",
+	w.expect("WARN orders: 5 row(s), 3 matching, 2 incomplete; not fully checked",
 		"incomplete id=1: body", "incomplete id=5: body", "note 2"+note)
 	w.mirror(w.event("r", 1, `"n":1,"body":"a"`), w.event("r", 5, `"n":1,"body":"e"`))
 	w.expect("ok orders: 5 row(s), 5 matching")
@@ -128,7 +128,7 @@ func TestAKeyChangeNeverGetsAnEarlierRowsValue(t *testing.T) {
 	w.sql("UPDATE orders SET body = 'gone'")
 	w.expect("FAIL orders: 1 row(s), 0 matching, 1 different", "different id=4: body")
 	w.sql("UPDATE orders SET body = NULL")
-	w.expect("WARN orders: 1 row(s), 0 matching, 1 in need of a snapshot; not fully checked", "incomplete id=4: body", "note 1 row(s) lack…")
+	w.expect("WARN orders: 1 row(s), 0 matching, 1 incomplete; not fully checked", "incomplete id=4: body", "note 1 row(s) lack…")
 }
 
 func TestAKeyChangeInHistory(t *testing.T) {
