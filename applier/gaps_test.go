@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -141,6 +142,49 @@ func TestTrimmedTopicWithoutAGapGoesOn(t *testing.T) {
 			w.expectGap(fmt.Sprintf("offsets before %d", applied), c.setting)
 		})
 	}
+}
+
+// stopWhileReadingAgain leaves the group without its offsets, and then with a commit after the topic's first record.
+func (w *world) stopWhileReadingAgain(pairs ...string) {
+	w.t.Helper()
+	w.expireOffsets()
+	var writes atomic.Int32
+	w.onWrite(func(context.Context, destinations.Batch) error {
+		if writes.Add(1) > 1 {
+			return errors.New("crash")
+		}
+		return nil
+	})
+	wantError(w.t, w.catchUp(append(pairs, "BATCH_ROWS=1")...), "crash")
+	w.onWrite(nil)
+}
+
+func TestRecordsTrimmedWhileAGroupReadsThemAgain(t *testing.T) {
+	begin := func(t *testing.T) *world {
+		w := newWorld(t, 1)
+		w.produce(inserts(1, 2)...)
+		w.trim(0, 1)
+		w.produce(inserts(3, 5)...)
+		must(t, w.catchUp("HISTORY=beside"))
+		w.produce(inserts(6, 7)...)
+		w.trim(0, 2)
+		return w
+	}
+	t.Run("the table has them", func(t *testing.T) {
+		w := begin(t)
+		w.stopWhileReadingAgain()
+		w.trim(0, 5)
+		must(t, w.checkResume())
+		w.trim(0, 6)
+		w.expectGap("starts at 6")
+	})
+	t.Run("only the history table has them", func(t *testing.T) {
+		w := begin(t)
+		w.query("DROP TABLE orders")
+		w.stopWhileReadingAgain("HISTORY=beside")
+		w.trim(0, 5)
+		w.expectGap("starts at", "HISTORY=beside")
+	})
 }
 
 func TestNewTableOnATrimmedTopicSurvivesACrashBeforeItsFirstCommit(t *testing.T) {
@@ -336,6 +380,17 @@ func TestCompactionPastDeleteRetentionIsAGap(t *testing.T) {
 			w.expect("SELECT count(*) FROM orders WHERE id = 2", "0")
 		})
 	}
+	t.Run("a group that reads old holes again", func(t *testing.T) {
+		w := begin(t, long)
+		produceAt(w, long, change("c", 3, 3, ""), change("u", 3, 4, ""), change("d", 3, 5, ""), tombstone(3))
+		must(t, w.catchUp())
+		produceAt(w, time.Now(), inserts(6, 6)...)
+		w.cluster.Compact()
+		w.stopWhileReadingAgain()
+		must(t, w.checkResume())
+		must(t, w.catchUp())
+		w.expect(orderIDs, "1 2 6")
+	})
 	t.Run("a new table that is restarted among old holes", func(t *testing.T) {
 		w := begin(t, long)
 		produceAt(w, long, change("d", 2, 4, ""), tombstone(2), change("c", 5, 5, ""))

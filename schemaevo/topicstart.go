@@ -10,7 +10,8 @@ import (
 type TopicStart struct {
 	// TopicID is Kafka's id of the topic. It is empty if the brokers have none.
 	TopicID string `json:"topic_id,omitempty"`
-	// Offsets is keyed by partition. One that is missing starts at 0.
+	// Offsets is keyed by partition. One that is missing starts at 0. When a group reads the topic again,
+	// they move up to the offsets that the table already has.
 	Offsets map[int32]int64 `json:"offsets,omitempty"`
 	// Since is the time of that start, in Unix milliseconds. It is 0 if that is not known.
 	Since int64 `json:"since_ms,omitempty"`

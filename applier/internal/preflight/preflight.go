@@ -115,6 +115,8 @@ func (g *Gate) judgeTable(ctx context.Context, s Survey, table naming.TableTopic
 	}
 	for _, v := range verdicts {
 		v.table = writer.ExistingTable()
+		v.lacksTable = writer.LacksTable()
+		v.compacted = s.cleanups[v.name].compacted
 		if err := g.findGaps(ctx, v, s.cleanups[v.name]); err != nil {
 			return nil, err
 		}
@@ -123,7 +125,7 @@ func (g *Gate) judgeTable(ctx context.Context, s Survey, table naming.TableTopic
 }
 
 func (g *Gate) findGaps(ctx context.Context, v *verdict, c cleanup) (err error) {
-	if v.needsRows(c.compacted) {
+	if v.needsRows() {
 		if err := g.readRows(ctx, v); err != nil {
 			return err
 		}

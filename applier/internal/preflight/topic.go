@@ -20,6 +20,9 @@ type topic struct {
 	table schemaevo.Table
 	// rows is nil unless the table's highest offsets were needed.
 	rows rowoffsets.ByPartition
+	// lacksTable says that the main table or its history table is still to be created.
+	lacksTable bool
+	compacted  bool
 }
 
 // partition is what Kafka says of one partition.
@@ -81,13 +84,13 @@ func (t *topic) rowsCanTell() bool {
 func (t *topic) canCompareIDs() bool { return t.id != "" && t.stored().TopicID != "" }
 
 // needsRows reports whether the verdict depends on the table's highest offsets, which cost a query.
-func (t *topic) needsRows(compacted bool) bool {
+func (t *topic) needsRows() bool {
 	if !t.rowsCanTell() {
 		return false
 	}
 	return slices.ContainsFunc(t.partitions, func(p partition) bool {
 		trimmed := p.start > t.stored().Offsets[p.number]
-		mayHaveHoles := compacted && p.end > p.start
+		mayHaveHoles := t.compacted && p.end > p.start
 		return t.commitKind(p) != ownCommit && (trimmed || mayHaveHoles || !t.canCompareIDs())
 	})
 }
@@ -167,6 +170,7 @@ func (t *topic) startAfter(accepted []gap, now time.Time) schemaevo.TopicStart {
 	start, isStored := t.table.TopicStarts[t.name]
 	start.TopicID = t.id
 	if isStored && len(accepted) == 0 {
+		start.Offsets = t.raisedToRows(start.Offsets)
 		return start
 	}
 	start.Offsets = nil
@@ -182,6 +186,8 @@ func (t *topic) startAfter(accepted []gap, now time.Time) schemaevo.TopicStart {
 	if len(accepted) > 0 {
 		start.Since = now.UnixMilli()
 		start.GapAccepted = true
+	} else {
+		start.Offsets = t.raisedToRows(start.Offsets)
 	}
 	start.Reused = maps.Clone(start.Reused)
 	for _, p := range t.partitions {
@@ -191,6 +197,28 @@ func (t *topic) startAfter(accepted []gap, now time.Time) schemaevo.TopicStart {
 		}
 	}
 	return start
+}
+
+// raisedToRows returns the offsets, moved up to what the rows show as applied. A group that reads those
+// records again commits lower offsets for a while, and Kafka may remove the records meanwhile without a gap.
+func (t *topic) raisedToRows(offsets map[int32]int64) map[int32]int64 {
+	// The start goes to the table that is created too, which does need the records.
+	if t.lacksTable {
+		return offsets
+	}
+	raised := maps.Clone(offsets)
+	for _, p := range t.partitions {
+		highest, found := t.rows[p.number]
+		if !found || t.commitKind(p) == ownCommit {
+			continue
+		}
+		applied := highest.Offset + 1
+		if highest.IsDelete && t.compacted {
+			applied = min(applied+1, p.end) // its tombstone will leave a hole
+		}
+		raised = withEntry(raised, p.number, max(applied, raised[p.number]))
+	}
+	return raised
 }
 
 func withEntry[V any](entries map[int32]V, partition int32, value V) map[int32]V {

@@ -42,6 +42,11 @@ func (env *Environment) lockTable(ctx context.Context, name string) (unlock func
 // if neither does. Call Describe first.
 func (w *Writer) ExistingTable() schemaevo.Table { return w.existingTarget().table }
 
+// LacksTable reports whether the main table or the history table is still to be created. Call Describe first.
+func (w *Writer) LacksTable() bool {
+	return slices.ContainsFunc(w.targets, func(t *target) bool { return t.table.ID == "" })
+}
+
 func (w *Writer) existingTarget() *target {
 	if w.main.table.ID == "" && w.history != nil {
 		return w.history
