@@ -286,3 +286,17 @@ func TestBarrierIsReachedOverAbortedAndTrimmedRecords(t *testing.T) {
 	must(t, g.catchUp("BATCH_ROWS=100"))
 	g.expectMirror()
 }
+
+func TestNewGroupNeedsFewWritesForManyPartitions(t *testing.T) {
+	const partitions = 40
+	g := newGrowingTopic(t, partitions)
+	for _, id := range ids(2 * partitions) {
+		g.clock = g.clock.Add(time.Millisecond)
+		g.setBig(id)
+	}
+	must(t, g.catchUp())
+	g.expectMirror()
+	if writes, _ := g.calls(); writes > partitions/4 {
+		t.Errorf("%d partitions took %d writes", partitions, writes)
+	}
+}

@@ -22,6 +22,22 @@ func (o Offsets) firstShortOf(barrier Offsets) (partition int32, found bool) {
 	return 0, false
 }
 
+// isWithin reports whether no partition is more than distance short of the barrier.
+func (o Offsets) isWithin(distance int64, barrier Offsets) bool {
+	for partition, offset := range barrier {
+		if offset-o[partition] > distance {
+			return false
+		}
+	}
+	return true
+}
+
+func (o Offsets) raiseTo(barrier Offsets) {
+	for partition, offset := range barrier {
+		o[partition] = max(o[partition], offset)
+	}
+}
+
 // Gate says how far each partition of one topic may be written. The zero Gate holds nothing back.
 type Gate struct {
 	// barriers are those not yet passed, the earliest first.
@@ -70,6 +86,19 @@ func (g *Gate) Awaited() (partition int32, found bool) {
 		return 0, false
 	}
 	return g.written.firstShortOf(g.barriers[0])
+}
+
+// FirstBeyond returns the earliest barrier that cannot be passed while the partition stays at offset.
+func (g *Gate) FirstBeyond(partition int32, offset int64) (barrier Offsets, found bool) {
+	if !g.restricts(partition) {
+		return nil, false
+	}
+	for _, barrier := range g.barriers {
+		if barrier[partition] > max(offset, g.written[partition]) {
+			return barrier, true
+		}
+	}
+	return nil, false
 }
 
 func (g *Gate) restricts(partition int32) bool {

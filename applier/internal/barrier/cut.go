@@ -33,6 +33,19 @@ type sighting struct {
 	milli     int64
 }
 
+// hasMovedKey reports whether some key is in two partitions.
+func hasMovedKey(sightings []sighting) bool {
+	partitions := map[uint64]int32{}
+	for _, s := range sightings {
+		partition, seen := partitions[s.keyHash]
+		if seen && partition != s.partition {
+			return true
+		}
+		partitions[s.keyHash] = s.partition
+	}
+	return false
+}
+
 // cutsBetweenMoves returns the fewest cuts that divide each key's records in one partition from its
 // later ones in another. Records of one millisecond have no known order, and are not divided.
 func cutsBetweenMoves(sightings []sighting) (cuts []cut) {

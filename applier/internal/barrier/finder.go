@@ -111,20 +111,45 @@ func (f *kafkaFinder) addCuts(ctx context.Context, growths []cut, written Offset
 	if err != nil {
 		return err
 	}
-	f.cuts = append(f.cuts, growths...)
 	// ordered is how far the records are written, or behind an earlier barrier.
 	ordered := slices.Clone(written)
+	needless, err := f.countNeedless(ctx, written, barriers)
+	if err != nil {
+		return err
+	}
+	f.cuts = append(f.cuts, growths[needless:]...)
+	if needless > 0 {
+		ordered.raiseTo(barriers[needless])
+		barriers = barriers[needless+1:]
+	}
 	for _, barrier := range barriers {
 		cuts, err := f.cutsInWindow(ctx, ordered, barrier)
 		if err != nil {
 			return err
 		}
 		f.cuts = append(f.cuts, cuts...)
-		for partition, offset := range barrier {
-			ordered[partition] = max(ordered[partition], offset)
-		}
+		ordered.raiseTo(barrier)
 	}
 	return nil
+}
+
+// countNeedless returns how many of the first barriers the next one can replace, because no unwritten key
+// before it is in two partitions. A topic that always had many partitions would otherwise cost a read
+// and a write for each.
+func (f *kafkaFinder) countNeedless(ctx context.Context, written Offsets, barriers []Offsets) (int, error) {
+	inWindow := 0
+	for inWindow < len(barriers) && written.isWithin(windowRecords, barriers[inWindow]) {
+		inWindow++
+	}
+	if inWindow < 2 {
+		return 0, nil
+	}
+	last := inWindow - 1
+	sightings, err := f.kafka.readKeys(ctx, f.topic, written, barriers[last])
+	if err != nil || hasMovedKey(sightings) {
+		return 0, err
+	}
+	return last, nil
 }
 
 // cutsInWindow is for keys that moved between older partitions before the new one got its first record.
