@@ -59,7 +59,7 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 	}
 
 	parts := memberParts{admin: clients.admin, deadLetter: clients.deadLetters.Write, store: clients.store, connect: consumer.Connect(clients.connection)}
-	parts.topics = barrier.Kafka{Admin: clients.admin, Connection: clients.connection, Group: a.env.Config.Kafka.Group, Retrier: a.kafkaRetrier()}
+	parts.topics = a.barriers(clients)
 	parts.gate = clients.gate
 	if options.UntilCaughtUp {
 		parts.catchUpTo = clients.gate.CatchUpTo(survey)
@@ -123,6 +123,10 @@ func (a *Applier) join(ctx context.Context, parts memberParts) (*consumer.Consum
 		return nil, nil, err
 	}
 	return member, &replay.Replayer{Env: a.env, Writers: writers, Store: parts.store, Kafka: a.kafkaRetrier(), Owned: member.Owned}, nil
+}
+
+func (a *Applier) barriers(clients *kafkaClients) barrier.Kafka {
+	return barrier.Kafka{Admin: clients.admin, Connection: clients.connection, Group: a.env.Config.Kafka.Group, Retrier: a.kafkaRetrier()}
 }
 
 func (a *Applier) kafkaRetrier() kafkaconn.Retrier {

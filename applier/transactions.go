@@ -5,15 +5,44 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/applier/internal/barrier"
 	"tailrace/applier/internal/preflight"
 	"tailrace/internal/kafkaconn"
 )
 
 // awaitTransactions lets a run that is to catch up include the records behind a short Kafka transaction.
 func (a *Applier) awaitTransactions(ctx context.Context, clients *kafkaClients, survey *preflight.Survey) error {
-	return a.kafkaRetrier().Do(ctx, kafkaconn.ReachingBrokers(a.env.Config.Kafka), func(ctx context.Context) error {
+	err := a.kafkaRetrier().Do(ctx, kafkaconn.ReachingBrokers(a.env.Config.Kafka), func(ctx context.Context) error {
 		return survey.AwaitTransactions(ctx, clients.admin)
 	})
+	if err != nil {
+		return err
+	}
+	return a.stopAtBarriers(ctx, clients, survey)
+}
+
+// stopAtBarriers keeps the run from waiting at a barrier that an open transaction keeps a partition from reaching.
+func (a *Applier) stopAtBarriers(ctx context.Context, clients *kafkaClients, survey *preflight.Survey) error {
+	gates := map[string]barrier.Gate{}
+	for _, open := range survey.OpenTransactions() {
+		if a.env.Config.TableFor(open.Topic).Append {
+			continue
+		}
+		gate, known := gates[open.Topic]
+		if !known {
+			var err error
+			gate, _, err = a.barriers(clients).NewFinder(open.Topic).Look(ctx, survey.Partitions(open.Topic), false)
+			if err != nil {
+				return err
+			}
+			gates[open.Topic] = gate
+		}
+		unreachable, _ := gate.FirstBeyond(open.Partition, open.Offset)
+		for partition, offset := range unreachable {
+			survey.StopAt(kafkaconn.TopicPartition{Topic: open.Topic, Partition: int32(partition)}, offset)
+		}
+	}
+	return nil
 }
 
 // warnOfHeldBackRecords says what a run that has caught up did not wait for.

@@ -1,7 +1,9 @@
 package applier
 
 import (
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -12,7 +14,7 @@ import (
 // holdBack writes one readable record, one in a transaction, and eight behind that.
 func (w *world) holdBack() (commit func()) {
 	w.produce(inserts(1, 1)...)
-	producer := w.connect(kgo.TransactionalID("source"))
+	producer := w.connect(kgo.TransactionalID("source"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	must(w.t, producer.BeginTransaction())
 	must(w.t, producer.ProduceSync(w.t.Context(), inserts(2, 2)...).FirstErr())
 	w.produce(inserts(3, 10)...)
@@ -59,4 +61,21 @@ func TestCatchingUpWaitsForAShortTransaction(t *testing.T) {
 	if in.logs.FilterMessageSnippet("transaction").Len() > 0 {
 		t.Errorf("the log is %v", in.logs.All())
 	}
+}
+
+func TestCatchingUpStopsAtABarrierBehindAnOpenTransaction(t *testing.T) {
+	w := newWorld(t, 3)
+	early := withoutBarrier(to(orders, 1, inserts(11, 11)))
+	w.produce(early...)
+	commit := w.holdBack()
+	late := slices.Concat(to(orders, 2, inserts(12, 12)), to(orders, 1, inserts(13, 13)))
+	for i, record := range late {
+		record.Timestamp = time.Now().Add(time.Duration(i+1) * time.Second)
+	}
+	w.produce(late...)
+	must(t, w.catchUp())
+	w.expect(orderIDs, "1 11")
+	commit()
+	must(t, w.catchUp())
+	w.expect("SELECT count(*) FROM orders", "13")
 }

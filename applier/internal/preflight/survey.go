@@ -25,7 +25,9 @@ type Survey struct {
 	starts, ends kadm.ListedOffsets
 	// stableEnds stop short of open transactions.
 	stableEnds kadm.ListedOffsets
-	commits    kadm.OffsetResponses
+	// stops has the barriers that open transactions keep partitions from passing.
+	stops   map[kafkaconn.TopicPartition]int64
+	commits kadm.OffsetResponses
 	// epochEnds say where the leader epoch of each commit ended.
 	epochEnds kadm.OffsetsForLeaderEpochs
 	// ids has the topics' ids as Kafka's tools print them. Old brokers have none.
@@ -135,9 +137,13 @@ func (s Survey) topic(name string) (*topic, error) {
 func (s Survey) ReadableEnds() map[kafkaconn.TopicPartition]int64 {
 	ends := map[kafkaconn.TopicPartition]int64{}
 	s.stableEnds.Each(func(end kadm.ListedOffset) {
+		id := kafkaconn.TopicPartition{Topic: end.Topic, Partition: end.Partition}
+		if stop, found := s.stops[id]; found {
+			end.Offset = min(end.Offset, stop)
+		}
 		start, _ := s.starts.Lookup(end.Topic, end.Partition)
 		if end.Offset > start.Offset {
-			ends[kafkaconn.TopicPartition{Topic: end.Topic, Partition: end.Partition}] = end.Offset
+			ends[id] = end.Offset
 		}
 	})
 	return ends

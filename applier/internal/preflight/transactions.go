@@ -26,3 +26,17 @@ func (s *Survey) AwaitTransactions(ctx context.Context, client *kgo.Client) erro
 	s.stableEnds = stableEnds
 	return nil
 }
+
+// Partitions returns the topic's number of partitions.
+func (s Survey) Partitions(topic string) int32 { return int32(len(s.starts[topic])) }
+
+// StopAt lowers the partition's entry in ReadableEnds to offset.
+func (s *Survey) StopAt(id kafkaconn.TopicPartition, offset int64) {
+	if s.stops == nil {
+		s.stops = map[kafkaconn.TopicPartition]int64{}
+	}
+	if earlier, found := s.stops[id]; found {
+		offset = min(offset, earlier)
+	}
+	s.stops[id] = offset
+}
