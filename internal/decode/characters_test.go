@@ -54,3 +54,16 @@ func TestHalfACharacterIsABadEvent(t *testing.T) {
 		t.Errorf("an Avro schema: got %v", err)
 	}
 }
+
+func TestHalfACharacterInTheOldRowDoesNotRefuseItsCorrection(t *testing.T) {
+	const schema = `{"type":"struct","fields":[{"field":"after","type":"struct","fields":[{"field":"id","type":"int32"},{"field":"v","type":"string"}]}]}`
+	const old = `{"before":{"id":1,"v":"a\ud83d"},"source":{"connector":"sqlserver"},`
+	for _, payload := range []string{old + `"op":"u","after":{"id":1,"v":"a"}}`, old + `"op":"d","after":null}`} {
+		for _, value := range []string{payload, `{"schema":` + schema + `,"payload":` + payload + `}`} {
+			decoder := NewFactory(config.Decoding{Placeholder: defaultPlaceholder, FlattenedPrefix: "__"}).NewDecoder(Options{})
+			if _, err := decoder.Decode(t.Context(), &kgo.Record{Key: []byte(`{"id":1}`), Value: []byte(value)}); err != nil {
+				t.Errorf("%s: %v", value, err)
+			}
+		}
+	}
+}

@@ -109,7 +109,8 @@ func (d *Decoder) readParts(m message, p *envelopeParts, known bool) error {
 		case "op":
 			p.op, err = dec.Raw()
 		case "before":
-			p.before, err = dec.Raw()
+			// The update that corrects half a character, or the delete of its row, still has it here.
+			p.before, err = dec.RawWithHalves()
 		case "updateDescription":
 			p.updateDescription, err = dec.Raw()
 		case "after":

@@ -98,7 +98,7 @@ func cutWrapper(message []byte) (schema, payload []byte, wrapped bool) {
 		case string(name) == "schema" && schema == nil && (dec.Next() == scan.Object || dec.Next() == scan.Null):
 			schema, err = dec.Raw()
 		case string(name) == "payload" && payload == nil:
-			payload, err = dec.Raw()
+			payload, err = dec.RawWithHalves()
 		default:
 			err = errNotWrapper
 		}

@@ -36,6 +36,8 @@ type Scanner struct {
 	Arena
 	in        []byte
 	at, depth int
+	// allowsHalves is set only during RawWithHalves.
+	allowsHalves bool
 }
 
 // New returns a Scanner at the start of text.
@@ -154,6 +156,14 @@ func (s *Scanner) Raw() ([]byte, error) {
 		return nil, err
 	}
 	return s.in[start:s.at], nil
+}
+
+// RawWithHalves is Raw for a value that may never be read. Half a character in it fails only that reading.
+func (s *Scanner) RawWithHalves() ([]byte, error) {
+	s.allowsHalves = true
+	raw, err := s.Raw()
+	s.allowsHalves = false
+	return raw, err
 }
 
 var errTooDeep = fmt.Errorf("the JSON is nested more than %d levels deep", maxDepth)

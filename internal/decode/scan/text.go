@@ -81,10 +81,10 @@ func (s *Scanner) skipString() (escaped bool, err error) {
 			at += 2
 		case codeUnit(in[at:]) >= 0:
 			_, length := escapedRune(in[at:])
-			if length == 0 {
+			if length == 0 && !s.allowsHalves {
 				return false, ErrHalfCharacter
 			}
-			at += length
+			at += max(length, unicodeEscapeLength)
 		default:
 			s.at = at
 			return false, s.expected("a character, an escape or a closing quote")
