@@ -102,6 +102,43 @@ func TestRenameIsSeenInATableWithoutALineage(t *testing.T) {
 	wantError(t, f.try(change("c", 2, 20, `"contact":null`)), "may have been renamed")
 }
 
+func TestRenameOfAnExcludedColumnIsSeenInATableWithoutALineage(t *testing.T) {
+	f := newFeeder(t)
+	f.apply(withText(false, 1, 10, "city=Rome")) // all that the first release kept of a row with an excluded column
+	f.restart("EXCLUDE_COLUMNS=orders=email")
+	wantError(t, f.try(withText(false, 2, 20, "city=Rome", "contact=secret")), "may have been renamed")
+	f.expectNoSecret()
+}
+
+func TestRenameToTheNameOfADroppedColumnStops(t *testing.T) {
+	f := newFeeder(t, lineageKey, "MASK_COLUMNS=orders=email")
+	f.apply(withText(true, 1, 10, "email=secret", "contact=none"))
+	f.apply(withText(true, 2, 20, "email=secret"))
+	wantError(t, f.try(withText(true, 3, 30, "contact=secret")), "may have been renamed")
+	f.expectNoSecret()
+}
+
+func TestOlderEventWithADroppedColumnIsNoRename(t *testing.T) {
+	f := newFeeder(t, lineageKey, "MASK_COLUMNS=orders=email")
+	f.apply(withText(true, 1, 10, "contact=none"))
+	f.apply(withText(true, 2, 20, "email=secret"))
+	f.apply(on(1, withText(true, 3, 15, "contact=none")))
+	f.expectNoSecret()
+}
+
+func TestRenameIsSeenIfTheNewNameIsReadFirst(t *testing.T) {
+	forEachHiding(t, func(t *testing.T, variable, kind string, schema bool) {
+		f := newFeeder(t, lineageKey, kind, variable+"=orders=email")
+		f.apply(withText(schema, 1, 20, "contact=secret"))
+		for range 2 {
+			f.restart()
+			wantError(t, f.try(on(1, withText(schema, 2, 10, "email=secret"))), "may have been renamed", "rebuild the table")
+		}
+		f.restart("VISIBLE_COLUMNS=orders=contact")
+		f.apply(on(1, withText(schema, 2, 10, "email=secret")))
+	})
+}
+
 func TestOrdinaryChangesOfColumnsDoNotStop(t *testing.T) {
 	f := newFeeder(t, lineageKey, "MASK_COLUMNS=orders=email;*=citi")
 	f.apply(change("c", 1, 10, `"email":"secret","email_verified":true,"city":"Rome","never":null`), change("d", 1, 11, ""), tombstone(1))

@@ -35,6 +35,8 @@ type Leak struct {
 	Hidden, Column string
 	// Renamed says that the source had Hidden before. Otherwise that name may be misspelt.
 	Renamed bool
+	// Written says that the events with Column were read first, so the table already has its values.
+	Written bool
 }
 
 // Explain gives the cause, and the settings for both answers.
@@ -46,6 +48,9 @@ func (l Leak) Explain(options config.Table) string {
 	cause := fmt.Sprintf("%s names column %q, which the events lack, and they have the similar %q in clear", option, l.Hidden, l.Column)
 	if l.Renamed {
 		cause = fmt.Sprintf("column %q, which %s hides, is missing from events that have the new column %q in clear, so it may have been renamed", l.Hidden, option, l.Column)
+	}
+	if l.Written {
+		cause += ". Those events were read first, so rebuild the table once the column is hidden"
 	}
 	setting := func(option string) string {
 		return fmt.Sprintf("add %q to TAILRACE_%s_COLUMNS (or %q to the table's %s option)", options.Name+"="+l.Column, strings.ToUpper(option), l.Column, option)
@@ -59,9 +64,10 @@ func (s *source) renames(sighting Sighting, rules Rules) (leaks []Leak) {
 	var arrived []string
 	hiddenArrivals := 0
 	for _, field := range sighting.Fields {
-		_, known := s.Columns[strings.ToLower(field.Name)]
+		c, known := s.Columns[strings.ToLower(field.Name)]
+		returns := c.Gone && !c.Hidden && sighting.Coverage == Schema && !s.isOutdated(sighting)
 		switch {
-		case known:
+		case known && !returns:
 		case rules.Hides(field.Name):
 			hiddenArrivals++
 		case rules.isUnconfirmed(field.Name):
@@ -86,16 +92,56 @@ func (s *source) renames(sighting Sighting, rules Rules) (leaks []Leak) {
 		}
 	}
 	absent := slices.Concat(left, missing)
-	allHaveSuccessors := hiddenArrivals >= len(left)
 	for _, name := range arrived {
-		similar := slices.IndexFunc(absent, func(hidden string) bool { return related(hidden, name) })
-		if similar >= 0 {
-			leaks = append(leaks, Leak{Hidden: absent[similar], Column: name, Renamed: true})
-		} else if !allHaveSuccessors {
-			leaks = append(leaks, Leak{Hidden: left[0], Column: name, Renamed: true})
+		if hidden, found := predecessorOf(name, absent, left, hiddenArrivals); found {
+			leaks = append(leaks, Leak{Hidden: hidden, Column: name, Renamed: true})
 		}
 	}
 	return leaks
+}
+
+// earlierRenames is renames for a sighting that comes after newer ones, as from a partition that lags. It
+// returns the columns in clear that the newer ones had in place of a hidden one.
+func (s *source) earlierRenames(sighting Sighting, rules Rules) (leaks []Leak) {
+	if !sighting.isWhole() || !s.isOutdated(sighting) {
+		return nil
+	}
+	var left []string
+	for _, field := range sighting.Fields {
+		_, known := s.Columns[strings.ToLower(field.Name)]
+		if !known && rules.Hides(field.Name) {
+			left = append(left, field.Name)
+		}
+	}
+	later := s.lacking(sighting)
+	hiddenArrivals := 0
+	for _, name := range later {
+		if rules.Hides(name) {
+			hiddenArrivals++
+		}
+	}
+	for _, name := range later {
+		if !rules.isUnconfirmed(name) || s.Columns[name].Inherited {
+			continue
+		}
+		if hidden, found := predecessorOf(name, left, left, hiddenArrivals); found {
+			leaks = append(leaks, Leak{Hidden: hidden, Column: name, Renamed: true, Written: true})
+		}
+	}
+	return leaks
+}
+
+// predecessorOf returns the hidden column that a new one in clear may have been renamed from: an absent one
+// of a similar name, or else one that has left without a hidden successor.
+func predecessorOf(name string, absent, left []string, hiddenArrivals int) (hidden string, found bool) {
+	similar := slices.IndexFunc(absent, func(hidden string) bool { return related(hidden, name) })
+	if similar >= 0 {
+		return absent[similar], true
+	}
+	if len(left) > hiddenArrivals {
+		return left[0], true
+	}
+	return "", false
 }
 
 // misspellings returns the columns in clear that are named like a required one which no event has had.

@@ -82,8 +82,9 @@ func (p position) isAfter(other cdc.Position) bool {
 }
 
 // Of returns a copy of the table's lineage. A table that has none yet starts from the columns that it has,
-// and from those of the excluded ones that it remembers.
-func Of(table schemaevo.Table, excluded []string) (Lineage, error) {
+// and from those of the excluded ones that it remembers. Events without a schema left no trace of an excluded
+// column, so a table that has been written is taken to have had the required ones.
+func Of(table schemaevo.Table, rules Rules) (Lineage, error) {
 	l := Lineage{}
 	if table.Lineage != "" {
 		err := json.Unmarshal([]byte(table.Lineage), &l)
@@ -93,7 +94,13 @@ func Of(table schemaevo.Table, excluded []string) (Lineage, error) {
 		}
 		return l, nil
 	}
-	inherited := slices.DeleteFunc(slices.Clone(excluded), func(name string) bool { return !table.Withheld(name) })
+	var inherited []string
+	for _, name := range rules.Options.Exclude {
+		isPresumed := table.ID != "" && containsName(rules.Required, name)
+		if table.Withheld(name) || isPresumed {
+			inherited = append(inherited, name)
+		}
+	}
 	for _, c := range table.Columns {
 		if !schemaevo.IsOwn(c.Source) {
 			inherited = append(inherited, c.Source)
@@ -149,7 +156,7 @@ type Findings struct {
 func (l Lineage) Observe(sightings []Sighting, rules Rules) (found Findings) {
 	for _, sighting := range sightings {
 		s := l.source(sighting.Source)
-		leaks := slices.Concat(s.renames(sighting, rules), s.misspellings(sighting, sightings, rules))
+		leaks := slices.Concat(s.renames(sighting, rules), s.earlierRenames(sighting, rules), s.misspellings(sighting, sightings, rules))
 		for _, leak := range leaks {
 			reported := slices.ContainsFunc(found.Leaks, func(other Leak) bool { return other.Column == leak.Column })
 			if !reported {

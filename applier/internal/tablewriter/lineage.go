@@ -44,11 +44,12 @@ func (w *Writer) followColumns(f *flush, t *target) (string, error) {
 	if len(sightings) == 0 {
 		return "", nil
 	}
-	known, err := lineage.Of(t.table, w.options.Exclude)
+	rules := w.lineageRules(f.events)
+	known, err := lineage.Of(t.table, rules)
 	if err != nil {
 		return "", err
 	}
-	found := known.Observe(sightings, w.lineageRules(f.events))
+	found := known.Observe(sightings, rules)
 	if len(found.Leaks) > 0 && t.freshness == cached {
 		// Another instance may have seen the events that explain these columns.
 		return "", fmt.Errorf("table %q: %w", t.name, destinations.ErrTableChanged)
@@ -75,11 +76,12 @@ func (w *Writer) checkStoredInClear(decoded []events.Event) error {
 	if w.columns.translated == nil {
 		w.columns.translated = lineage.Lineage{}
 	}
-	leaks := w.columns.translated.Observe(w.sightings(decoded), w.lineageRules(decoded)).Leaks
+	rules := w.lineageRules(decoded)
+	leaks := w.columns.translated.Observe(w.sightings(decoded), rules).Leaks
 	if len(leaks) == 0 {
 		return nil
 	}
-	stored, err := lineage.Of(w.main.table, w.options.Exclude)
+	stored, err := lineage.Of(w.main.table, rules)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (k *kafka) checkHiddenColumns(subject string, table naming.TableTopics, dry
 func (d *dryRun) hasHidden(column string) bool {
 	for _, draft := range d.tables {
 		// A damaged lineage has already failed the sample.
-		known, err := lineage.Of(draft.after, nil)
+		known, err := lineage.Of(draft.after, lineage.Rules{})
 		if err == nil && known.HasHidden(column) {
 			return true
 		}
