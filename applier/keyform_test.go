@@ -117,6 +117,38 @@ func TestTombstoneWithoutTheConfiguredKeyIsPairedOrBad(t *testing.T) {
 	})
 }
 
+func TestTombstonesWithoutTheConfiguredKeyAreIgnoredAtAPartitionsStart(t *testing.T) {
+	for _, options := range []string{"key: [code]", "key: [code], history: only"} {
+		inEveryCut(t, options, func() []*kgo.Record {
+			return []*kgo.Record{
+				tombstone(8), tombstone(9), change("c", 1, 1, `"code":"a"`),
+				on(1, tombstone(7)), on(1, change("c", 2, 2, `"code":"b"`)),
+				tombstone(1),
+			}
+		}, func(f *feeder) { f.expectBad("5 no-key") })
+	}
+}
+
+func TestTombstoneWithoutTheConfiguredKeyGoesByTheTableIfTheCommitIsLost(t *testing.T) {
+	f := newFeeder(t, tableFile(t, "key: [code]"))
+	for range 2 {
+		f.next = 0
+		f.apply(tombstone(9), change("c", 1, 1, `"code":"a"`))
+		f.restart()
+	}
+	f.expectBad()
+	f.apply(tombstone(1))
+	f.expectBad("2 no-key")
+}
+
+func TestTombstoneWithoutTheConfiguredKeyMayBeForAnAdoptedRow(t *testing.T) {
+	f := newFeeder(t, tableFile(t, "key: [code]"))
+	f.query("CREATE TABLE orders AS SELECT 9 AS id, 'z' AS code")
+	f.apply(tombstone(9), change("c", 1, 1, `"code":"a"`))
+	f.apply(on(1, tombstone(9)))
+	f.expectBad("0 no-key", "2 no-key")
+}
+
 func TestHistoryAloneReadsATombstoneByTheLatestKey(t *testing.T) {
 	inEveryCut(t, "history: only", func() []*kgo.Record {
 		return []*kgo.Record{message(`{"old":"a"}`, `{"old":"a"}`), message(`{"id":1}`, `{"id":1}`), message("1", "")}

@@ -104,6 +104,9 @@ func needsSchema(kind typing.Kind) bool {
 	return kind != typing.Int && kind != typing.String && kind != typing.Bool
 }
 
+// ErrTombstoneLacksKey is the ErrNoKey of a tombstone whose message key lacks columns of Options.Key.
+var ErrTombstoneLacksKey = fmt.Errorf("%w: the tombstone's key lacks the columns", ErrNoKey)
+
 // useConfiguredKey takes the columns of Options.Key from the row. A delete or a tombstone takes them
 // from the message's key if it has them.
 func (d *Decoder) useConfiguredKey(c *change, key messageKey) error {
@@ -132,9 +135,9 @@ func (d *Decoder) useConfiguredKey(c *change, key messageKey) error {
 		c.Key = fromMessage
 		return nil
 	case c.format == formatTombstone:
-		return fmt.Errorf("%w: the tombstone's key lacks the columns %q; if the topic is flattened, set the transformation's "+
+		return fmt.Errorf("%w %q; if the topic is flattened, set the transformation's "+
 			"delete.tombstone.handling.mode to rewrite, and if compaction has removed the delete event, "+
-			"add the columns to the connector's message.key.columns and rebuild the table", ErrNoKey, names)
+			"add the columns to the connector's message.key.columns and rebuild the table", ErrTombstoneLacksKey, names)
 	}
 	return d.keyFromBefore(c, messageColumns)
 }

@@ -4,6 +4,7 @@
 package events
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -40,6 +41,9 @@ func (e *Event) IsPending() bool { return !e.Ignored && e.Cause == nil }
 
 // IsBad reports whether the event is to be dead-lettered.
 func (e *Event) IsBad() bool { return e.Cause != nil }
+
+// IsKeylessTombstone reports whether the event is a tombstone that is bad because it lacks the key option's columns.
+func (e *Event) IsKeylessTombstone() bool { return errors.Is(e.Cause, decode.ErrTombstoneLacksKey) }
 
 // MarkBad keeps the event from being written.
 func (e *Event) MarkBad(reason dlq.Reason, cause error) {

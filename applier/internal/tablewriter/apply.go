@@ -73,6 +73,9 @@ func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
 		if err := w.decode(ctx, f); err != nil {
 			return err
 		}
+		if err := w.ignoreLeadingTombstones(ctx, f); err != nil {
+			return err
+		}
 		for _, part := range splitAtTruncates(f.events) {
 			if w.WritesMirror() {
 				w.reader.MarkResetsSince(w.main.table.Floor, part)

@@ -101,6 +101,9 @@ func (c *caster) translate(e *events.Event, t *target) Translation {
 		SourceTable:  e.SourceTable,
 		Placeholders: placeholderColumns(e),
 	}
+	if e.IsKeylessTombstone() {
+		translation.Op = cdc.Tombstone
+	}
 	if translation.Truncate || c.table.ID == "" {
 		return translation
 	}

@@ -118,8 +118,10 @@ func (c *collector) addEvent(partitionIndex int, event applier.Translation) {
 		c.reached[partitionIndex] = event.Stamp.Position
 	}
 
+	// A tombstone without a key is ignored only before its partition's first row. Later, it may be for any row.
+	mayBeForAnyRow := event.Reason == dlq.NoKey && c.pastTombstones[partitionIndex]
 	switch {
-	case isDropped && isTombstone:
+	case isDropped && isTombstone && !mayBeForAnyRow:
 		c.droppedTombstones++
 	case isDropped && event.Key == nil:
 		c.droppedWithoutKey++

@@ -170,3 +170,11 @@ func TestKeysOfTwoTopics(t *testing.T) {
 	w.mirror(slices.Concat(first, second)...)
 	w.expect("FAIL orders: 3 row(s), 2 matching, 1 overlapping", "overlapping id=2", "fault 1 key(s) have a row in two…")
 }
+
+func TestATombstoneWithoutTheConfiguredKeyFailsOnlyAfterARow(t *testing.T) {
+	w := newWorld(t, "KEY_COLUMNS=orders=code", "ON_BAD_EVENT=halt")
+	w.mirror(tombstone(7), tombstone(8), w.event("c", 1, `"code":"a"`), w.event("c", 2, `"code":"b"`))
+	w.expect("WARN orders: 2 row(s), 2 matching; not fully checked", "note 2 committed tombstone(s)…")
+	w.skip(tombstone(1))
+	w.expect("FAIL orders: 2 row(s), 2 matching", "fault 1 committed event(s)…", "note 2 committed tombstone(s)…")
+}
