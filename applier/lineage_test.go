@@ -110,6 +110,15 @@ func TestRenameOfAnExcludedColumnIsSeenInATableWithoutALineage(t *testing.T) {
 	f.expectNoSecret()
 }
 
+func TestRenameIsSeenInAnyTopicOfASharedTableWithoutALineage(t *testing.T) {
+	f := newFeeder(t, "SHARED_TABLES=orders")
+	f.apply(withText(false, 1, 10, "email=a"))
+	f.apply(to("shop.west.orders", 0, []*kgo.Record{withText(false, 2, 20, "email=b")})...)
+	f.restart(lineageKey, "MASK_COLUMNS=orders=email")
+	wantError(t, f.try(to("shop.west.orders", 0, []*kgo.Record{withText(false, 3, 30, "contact=secret")})...), "may have been renamed")
+	f.expectNoSecret()
+}
+
 func TestRenameToTheNameOfADroppedColumnStops(t *testing.T) {
 	f := newFeeder(t, lineageKey, "MASK_COLUMNS=orders=email")
 	f.apply(withText(true, 1, 10, "email=secret", "contact=none"))

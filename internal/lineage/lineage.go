@@ -106,8 +106,14 @@ func Of(table schemaevo.Table, rules Rules) (Lineage, error) {
 			inherited = append(inherited, c.Source)
 		}
 	}
-	for _, name := range inherited {
-		l.source("").Columns[strings.ToLower(name)] = column{Inherited: true}
+	sources := []string{""}
+	if len(table.Topics) > 1 && slices.ContainsFunc(inherited, rules.Hides) {
+		sources = append(sources, table.Topics[1:]...) // any topic of a shared table may have had the column
+	}
+	for _, source := range sources {
+		for _, name := range inherited {
+			l.source(source).Columns[strings.ToLower(name)] = column{Inherited: true}
+		}
 	}
 	return l, nil
 }
