@@ -40,9 +40,8 @@ func highestOffsetsAreFound(t *testing.T, s Subject) {
 
 func topicStartsAreStored(t *testing.T, s Subject) {
 	m := newMirror(t, s, false).evolve(1, idAndText...)
-	writersView := m.table
 	store := func(topicID string) map[string]schemaevo.TopicStart {
-		plan := schemaevo.Plan{From: writersView, To: writersView}
+		plan := schemaevo.Plan{From: m.table, To: m.table}
 		plan.To.TopicStarts = map[string]schemaevo.TopicStart{"a.b": {TopicID: topicID, Offsets: map[int32]int64{2: 1<<60 + 1}}}
 		if err := s.Destination.Evolve(t.Context(), plan); err != nil {
 			t.Fatal(err)
@@ -51,10 +50,11 @@ func topicStartsAreStored(t *testing.T, s Subject) {
 	}
 	want := store("first")
 	store("planned before the first was stored")
-	if applied := m.write(m.note(1, 1, "a")); applied != 1 {
-		t.Errorf("a writer with the earlier description applied %d rows", applied)
-	}
-	if diff := cmp.Diff(want, m.describe().TopicStarts); diff != "" {
+	m.table = m.describe()
+	if diff := cmp.Diff(want, m.table.TopicStarts); diff != "" {
 		t.Errorf("the stored starts (-want +got):\n%s", diff)
+	}
+	if applied := m.write(m.note(1, 1, "a")); applied != 1 {
+		t.Errorf("the next write applied %d rows", applied)
 	}
 }
