@@ -10,7 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"tailrace/cdc"
 	"tailrace/destinations"
 )
 
@@ -299,4 +301,37 @@ func TestNewGroupNeedsFewWritesForManyPartitions(t *testing.T) {
 	if writes, _ := g.calls(); writes > partitions/4 {
 		t.Errorf("%d partitions took %d writes", partitions, writes)
 	}
+}
+
+func TestCommitFromADeletedTopicPassesNoBarrier(t *testing.T) {
+	g := newGrowingTopic(t, 1)
+	g.setBig(ids(400)...)
+	must(t, g.catchUp())
+	commits, err := g.admin.FetchOffsets(t.Context(), "tailrace")
+	must(t, err)
+
+	g.recreate(nil)
+	g.admin = kadm.NewClient(g.client)
+	g.produced = 0
+	g.setBig(ids(300)...)
+	g.grow()
+	g.leaveBig(299)
+	// An instance that is stopping may commit once more.
+	must(t, g.admin.CommitAllOffsets(t.Context(), "tailrace", commits.Offsets()))
+	accept := g.expectGap("deleted and recreated")
+
+	// The old commit stays in place until the new partition is written.
+	written, markWritten := context.WithCancel(t.Context())
+	g.onWrite(func(_ context.Context, batch destinations.Batch) error {
+		if slices.ContainsFunc(batch.Rows, func(row cdc.Row) bool { return row.Stamp.Partition == 1 }) {
+			markWritten()
+		}
+		return nil
+	})
+	g.cluster.ControlKey(int16(kmsg.OffsetCommit), func(kmsg.Request) (kmsg.Response, error, bool) {
+		g.cluster.SleepControl(func() { <-written.Done() })
+		return nil, nil, false
+	})
+	must(t, g.catchUp(accept, "BATCH_ROWS=100"))
+	g.expectMirror()
 }

@@ -126,7 +126,7 @@ func (a *Applier) join(ctx context.Context, parts memberParts) (*consumer.Consum
 }
 
 func (a *Applier) barriers(clients *kafkaClients) barrier.Kafka {
-	return barrier.Kafka{Admin: clients.admin, Connection: clients.connection, Group: a.env.Config.Kafka.Group, Retrier: a.kafkaRetrier()}
+	return barrier.Kafka{Admin: clients.admin, Connection: clients.connection, FetchCommits: clients.gate.FetchCommits, Retrier: a.kafkaRetrier()}
 }
 
 func (a *Applier) kafkaRetrier() kafkaconn.Retrier {

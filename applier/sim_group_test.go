@@ -271,8 +271,8 @@ func (neverGrown) CountPartitions(context.Context, []string) (map[string]barrier
 
 func (n neverGrown) NewFinder(string) barrier.Finder { return n }
 
-func (neverGrown) Look(context.Context, int32, bool) (barrier.Gate, bool, error) {
-	return barrier.Gate{}, false, nil
+func (neverGrown) Look(context.Context, int32, bool) (barrier.Limits, bool, error) {
+	return barrier.Limits{}, false, nil
 }
 
 func (m *modelMember) setPaused(ids map[string][]int32, paused bool) {

@@ -23,21 +23,21 @@ func (a *Applier) awaitTransactions(ctx context.Context, clients *kafkaClients, 
 
 // stopAtBarriers keeps the run from waiting at a barrier that an open transaction keeps a partition from reaching.
 func (a *Applier) stopAtBarriers(ctx context.Context, clients *kafkaClients, survey *preflight.Survey) error {
-	gates := map[string]barrier.Gate{}
+	limitsOf := map[string]barrier.Limits{}
 	for _, open := range survey.OpenTransactions() {
 		if a.env.Config.TableFor(open.Topic).Append {
 			continue
 		}
-		gate, known := gates[open.Topic]
+		limits, known := limitsOf[open.Topic]
 		if !known {
 			var err error
-			gate, _, err = a.barriers(clients).NewFinder(open.Topic).Look(ctx, survey.Partitions(open.Topic), false)
+			limits, _, err = a.barriers(clients).NewFinder(open.Topic).Look(ctx, survey.Partitions(open.Topic), false)
 			if err != nil {
 				return err
 			}
-			gates[open.Topic] = gate
+			limitsOf[open.Topic] = limits
 		}
-		unreachable, _ := gate.FirstBeyond(open.Partition, open.Offset)
+		unreachable, _ := limits.FirstBeyond(open.Partition, open.Offset)
 		for partition, offset := range unreachable {
 			survey.StopAt(kafkaconn.TopicPartition{Topic: open.Topic, Partition: int32(partition)}, offset)
 		}

@@ -38,78 +38,78 @@ func (o Offsets) raiseTo(barrier Offsets) {
 	}
 }
 
-// Gate says how far each partition of one topic may be written. The zero Gate holds nothing back.
-type Gate struct {
+// Limits says how far each partition of one topic may be written. The zero Limits holds nothing back.
+type Limits struct {
 	// barriers are those not yet passed, the earliest first.
 	barriers []Offsets
 	written  Offsets
 }
 
-// NewGate takes the barriers, earliest first, and how far each partition is known to be written.
-func NewGate(barriers []Offsets, written Offsets) Gate {
-	g := Gate{written: slices.Clone(written)}
+// NewLimits takes the barriers, earliest first, and how far each partition is known to be written.
+func NewLimits(barriers []Offsets, written Offsets) Limits {
+	l := Limits{written: slices.Clone(written)}
 	for _, barrier := range barriers {
-		g.barriers = append(g.barriers, slices.Clone(barrier))
+		l.barriers = append(l.barriers, slices.Clone(barrier))
 	}
 	// Barriers are listed one by one while records arrive. Two that crossed would wait for each other.
-	for i := len(g.barriers) - 2; i >= 0; i-- {
-		for partition, later := range g.barriers[i+1] {
-			g.barriers[i][partition] = min(g.barriers[i][partition], later)
+	for i := len(l.barriers) - 2; i >= 0; i-- {
+		for partition, later := range l.barriers[i+1] {
+			l.barriers[i][partition] = min(l.barriers[i][partition], later)
 		}
 	}
-	g.dropPassed()
-	return g
+	l.dropPassed()
+	return l
 }
 
 // Advance notes that a partition is written up to offset, and reports whether that passed a barrier.
-func (g *Gate) Advance(partition int32, offset int64) (passed bool) {
-	if !g.restricts(partition) {
+func (l *Limits) Advance(partition int32, offset int64) (passed bool) {
+	if !l.restricts(partition) {
 		return false
 	}
-	g.written[partition] = max(g.written[partition], offset)
-	before := len(g.barriers)
-	g.dropPassed()
-	return len(g.barriers) < before
+	l.written[partition] = max(l.written[partition], offset)
+	before := len(l.barriers)
+	l.dropPassed()
+	return len(l.barriers) < before
 }
 
 // Limit returns the partition's first offset that may not be written yet.
-func (g *Gate) Limit(partition int32) int64 {
-	if !g.restricts(partition) {
+func (l *Limits) Limit(partition int32) int64 {
+	if !l.restricts(partition) {
 		return math.MaxInt64
 	}
-	return g.barriers[0][partition]
+	return l.barriers[0][partition]
 }
 
 // Awaited returns a partition that has yet to reach the next barrier, if there is a barrier.
-func (g *Gate) Awaited() (partition int32, found bool) {
-	if len(g.barriers) == 0 {
+func (l *Limits) Awaited() (partition int32, found bool) {
+	if len(l.barriers) == 0 {
 		return 0, false
 	}
-	return g.written.firstShortOf(g.barriers[0])
+	return l.written.firstShortOf(l.barriers[0])
 }
 
 // FirstBeyond returns the earliest barrier that cannot be passed while the partition stays at offset.
-func (g *Gate) FirstBeyond(partition int32, offset int64) (barrier Offsets, found bool) {
-	if !g.restricts(partition) {
+func (l *Limits) FirstBeyond(partition int32, offset int64) (barrier Offsets, found bool) {
+	if !l.restricts(partition) {
 		return nil, false
 	}
-	for _, barrier := range g.barriers {
-		if barrier[partition] > max(offset, g.written[partition]) {
+	for _, barrier := range l.barriers {
+		if barrier[partition] > max(offset, l.written[partition]) {
 			return barrier, true
 		}
 	}
 	return nil, false
 }
 
-func (g *Gate) restricts(partition int32) bool {
-	return len(g.barriers) > 0 && int(partition) < len(g.written)
+func (l *Limits) restricts(partition int32) bool {
+	return len(l.barriers) > 0 && int(partition) < len(l.written)
 }
 
-func (g *Gate) dropPassed() {
-	for len(g.barriers) > 0 {
-		if _, waits := g.Awaited(); waits {
+func (l *Limits) dropPassed() {
+	for len(l.barriers) > 0 {
+		if _, waits := l.Awaited(); waits {
 			return
 		}
-		g.barriers = g.barriers[1:]
+		l.barriers = l.barriers[1:]
 	}
 }

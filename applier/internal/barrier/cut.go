@@ -26,17 +26,17 @@ func (c cut) firstMilliAfter(partition int32) int64 {
 	return c.milli
 }
 
-// sighting is a record's key, with where and when it was produced.
-type sighting struct {
+// keyedRecord is a record's key, with where and when it was produced.
+type keyedRecord struct {
 	keyHash   uint64
 	partition int32
 	milli     int64
 }
 
 // hasMovedKey reports whether some key is in two partitions.
-func hasMovedKey(sightings []sighting) bool {
+func hasMovedKey(keyedRecords []keyedRecord) bool {
 	partitions := map[uint64]int32{}
-	for _, s := range sightings {
+	for _, s := range keyedRecords {
 		partition, seen := partitions[s.keyHash]
 		if seen && partition != s.partition {
 			return true
@@ -48,22 +48,22 @@ func hasMovedKey(sightings []sighting) bool {
 
 // cutsBetweenMoves returns the fewest cuts that divide each key's records in one partition from its
 // later ones in another. Records of one millisecond have no known order, and are not divided.
-func cutsBetweenMoves(sightings []sighting) (cuts []cut) {
-	slices.SortFunc(sightings, func(a, b sighting) int { return cmp.Compare(a.milli, b.milli) })
+func cutsBetweenMoves(keyedRecords []keyedRecord) (cuts []cut) {
+	slices.SortFunc(keyedRecords, func(a, b keyedRecord) int { return cmp.Compare(a.milli, b.milli) })
 	const several = -1
 	partitionSinceCut := map[uint64]int32{}
-	isElsewhere := func(s sighting) bool {
+	isElsewhere := func(s keyedRecord) bool {
 		partition, seen := partitionSinceCut[s.keyHash]
 		return seen && partition != s.partition
 	}
-	for len(sightings) > 0 {
-		milli := sightings[0].milli
+	for len(keyedRecords) > 0 {
+		milli := keyedRecords[0].milli
 		count := 1
-		for count < len(sightings) && sightings[count].milli == milli {
+		for count < len(keyedRecords) && keyedRecords[count].milli == milli {
 			count++
 		}
-		simultaneous := sightings[:count]
-		sightings = sightings[count:]
+		simultaneous := keyedRecords[:count]
+		keyedRecords = keyedRecords[count:]
 
 		if slices.ContainsFunc(simultaneous, isElsewhere) {
 			cuts = append(cuts, cut{milli: milli})

@@ -18,10 +18,10 @@ const (
 
 // Finder finds the barriers of one topic. It is not safe for concurrent use.
 type Finder interface {
-	// Look takes the topic's number of partitions, and returns a new Gate if the barriers have changed.
+	// Look takes the topic's number of partitions, and returns new Limits if the barriers have changed.
 	// It asks Kafka nothing while that number stays the same and no partition is empty. With relist it
 	// lists the offsets of known barriers anew, which late records and retention can change.
-	Look(ctx context.Context, partitions int32, relist bool) (gate Gate, changed bool, err error)
+	Look(ctx context.Context, partitions int32, relist bool) (limits Limits, changed bool, err error)
 }
 
 // kafkaFinder takes the first record of every partition but 0 for the time when it was added, which Kafka does not tell.
@@ -41,33 +41,33 @@ func (k Kafka) NewFinder(topic string) Finder {
 	return &kafkaFinder{kafka: k, topic: topic, partitions: 1}
 }
 
-func (f *kafkaFinder) Look(ctx context.Context, partitions int32, relist bool) (gate Gate, changed bool, err error) {
+func (f *kafkaFinder) Look(ctx context.Context, partitions int32, relist bool) (limits Limits, changed bool, err error) {
 	grew := partitions > f.partitions
 	for ; f.partitions < partitions; f.partitions++ {
 		f.empty = append(f.empty, f.partitions)
 	}
 	growths, err := f.newFirstRecords(ctx)
 	if err != nil {
-		return Gate{}, false, err
+		return Limits{}, false, err
 	}
 	// Keys may have moved between the older partitions although no record has reached the new one.
 	if grew && len(f.empty) > 0 && slices.Max(f.empty) >= firstWithSeveralOlder {
 		growths = append(growths, cut{milli: time.Now().UnixMilli() + 1})
 	}
 	if len(growths) == 0 && !grew && !relist {
-		return Gate{}, false, nil
+		return Limits{}, false, nil
 	}
 
 	written, err := f.kafka.written(ctx, f.topic, f.partitions)
 	if err != nil {
-		return Gate{}, false, err
+		return Limits{}, false, err
 	}
 	if err := f.addCuts(ctx, growths, written); err != nil {
-		return Gate{}, false, err
+		return Limits{}, false, err
 	}
 	var barriers []Offsets
 	f.cuts, barriers, err = f.notPassed(ctx, f.cuts, written)
-	return NewGate(barriers, written), true, err
+	return NewLimits(barriers, written), true, err
 }
 
 // newFirstRecords returns a cut for each partition that is no longer empty.
@@ -145,8 +145,8 @@ func (f *kafkaFinder) countNeedless(ctx context.Context, written Offsets, barrie
 		return 0, nil
 	}
 	last := inWindow - 1
-	sightings, err := f.kafka.readKeys(ctx, f.topic, written, barriers[last])
-	if err != nil || hasMovedKey(sightings) {
+	keyedRecords, err := f.kafka.readKeys(ctx, f.topic, written, barriers[last])
+	if err != nil || hasMovedKey(keyedRecords) {
 		return 0, err
 	}
 	return last, nil
@@ -167,21 +167,21 @@ func (f *kafkaFinder) cutsInWindow(ctx context.Context, ordered, barrier Offsets
 	if withRecords < 2 {
 		return nil, nil
 	}
-	sightings, err := f.kafka.readKeys(ctx, f.topic, from, barrier)
+	keyedRecords, err := f.kafka.readKeys(ctx, f.topic, from, barrier)
 	if err != nil {
 		return nil, err
 	}
 
 	// The window starts where it is complete for every partition.
 	starts := map[int32]int64{}
-	for _, s := range sightings {
+	for _, s := range keyedRecords {
 		_, seen := starts[s.partition]
 		hasEarlierRecords := from[s.partition] > ordered[s.partition]
 		if !seen && hasEarlierRecords {
 			starts[s.partition] = s.milli + 1
 		}
 	}
-	cuts := cutsBetweenMoves(sightings)
+	cuts := cutsBetweenMoves(keyedRecords)
 	cuts = cuts[:min(len(cuts), maxMoveCuts)]
 	if len(starts) > 0 {
 		cuts = append(cuts, cut{milli: slices.Max(slices.Collect(maps.Values(starts)))})

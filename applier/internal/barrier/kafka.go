@@ -28,8 +28,9 @@ type Kafka struct {
 	Admin *kgo.Client
 	// Connection has the options for a client that reads records.
 	Connection []kgo.Opt
-	Group      string
-	Retrier    kafkaconn.Retrier
+	// FetchCommits makes one attempt to read how far the group has written.
+	FetchCommits func(context.Context) (kadm.OffsetResponses, error)
+	Retrier      kafkaconn.Retrier
 }
 
 // Count is a topic's number of partitions, or the reason why the broker did not tell it.
@@ -95,8 +96,8 @@ func (k Kafka) written(ctx context.Context, topic string, count int32) (Offsets,
 		return nil, err
 	}
 	var commits kadm.OffsetResponses
-	err = k.Retrier.Do(ctx, fmt.Sprintf("read the offsets of group %q", k.Group), func(ctx context.Context) (err error) {
-		commits, err = kafkaconn.FetchCommits(ctx, kadm.NewClient(k.Admin), k.Group)
+	err = k.Retrier.Do(ctx, "read the group's offsets", func(ctx context.Context) (err error) {
+		commits, err = k.FetchCommits(ctx)
 		return err
 	})
 	for partition := range count {
@@ -153,7 +154,7 @@ func (k Kafka) list(ctx context.Context, topic string, partitions []int32, times
 }
 
 // readKeys returns the keyed records between two sets of offsets, each partition's in order.
-func (k Kafka) readKeys(ctx context.Context, topic string, from, to Offsets) (sightings []sighting, err error) {
+func (k Kafka) readKeys(ctx context.Context, topic string, from, to Offsets) (keyedRecords []keyedRecord, err error) {
 	reader := kafkaconn.RangeReader{
 		Timeout: kafkaconn.AttemptTimeout,
 		Options: slices.Concat(k.Connection, []kgo.Opt{
@@ -180,11 +181,11 @@ func (k Kafka) readKeys(ctx context.Context, topic string, from, to Offsets) (si
 			for _, r := range records {
 				next[r.Partition] = r.Offset + 1
 				if r.Key != nil && !r.Attrs.IsControl() {
-					sightings = append(sightings, sighting{keyHash: maphash.Bytes(seed, r.Key), partition: r.Partition, milli: r.Timestamp.UnixMilli()})
+					keyedRecords = append(keyedRecords, keyedRecord{keyHash: maphash.Bytes(seed, r.Key), partition: r.Partition, milli: r.Timestamp.UnixMilli()})
 				}
 			}
 			return nil
 		})
 	})
-	return sightings, err
+	return keyedRecords, err
 }

@@ -23,9 +23,9 @@ const relistInterval = 10 * time.Second
 type topicOrder struct {
 	topic  string
 	finder barrier.Finder
-	gate   barrier.Gate
+	limits barrier.Limits
 
-	// partitions was counted after countedPoll. The gate has all barriers for what came up to confirmedPoll.
+	// partitions was counted after countedPoll. limits has all barriers for what came up to confirmedPoll.
 	partitions                 int32
 	countedPoll, confirmedPoll uint64
 
@@ -44,7 +44,7 @@ func (o *topicOrder) isRelistDue() bool { return o.isWaiting() && !time.Now().Be
 
 // advance reports whether the partition's progress has passed a barrier.
 func (o *topicOrder) advance(partition int32, offset int64) (passed bool) {
-	passed = o.gate.Advance(partition, offset)
+	passed = o.limits.Advance(partition, offset)
 	if passed {
 		o.wait = barrierWait{}
 	}
@@ -71,7 +71,7 @@ func (p *partition) limit() int64 {
 	if p.order() == nil {
 		return math.MaxInt64
 	}
-	return p.order().gate.Limit(p.Partition)
+	return p.order().limits.Limit(p.Partition)
 }
 
 // isAtBarrier reports whether the partition's next record is known, and may not be written yet.
@@ -238,7 +238,7 @@ func (c *Consumer) noteCommits(commits kadm.OffsetResponses) (waits bool) {
 
 // noteLongWait is called when a barrier has been listed anew. It logs once for each barrier, and needs c.mu.
 func (c *Consumer) noteLongWait(order *topicOrder) {
-	awaited, waits := order.gate.Awaited()
+	awaited, waits := order.limits.Awaited()
 	if !waits || !order.isWaiting() {
 		return
 	}
@@ -247,7 +247,7 @@ func (c *Consumer) noteLongWait(order *topicOrder) {
 	if order.wait.relisted == 1 {
 		c.opts.Log.Warn("newer events wait for a partition that is behind, since keys may have moved when partitions were added; "+
 			"if it does not advance, check the instance that owns it, and look for an open Kafka transaction",
-			zap.String("topic", order.topic), zap.Int32("partition", awaited), zap.Int64("until_offset", order.gate.Limit(awaited)))
+			zap.String("topic", order.topic), zap.Int32("partition", awaited), zap.Int64("until_offset", order.limits.Limit(awaited)))
 	}
 }
 

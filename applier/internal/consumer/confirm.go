@@ -26,10 +26,10 @@ func (p *partition) isConfirmed() bool {
 }
 
 // startConfirming returns the look for new barriers in the table's topics. It needs c.mu.
-func (c *Consumer) startConfirming(t *table, waiting []*partition) (confirm func()) {
+func (c *Consumer) startConfirming(t *table, writable []*partition) (confirm func()) {
 	// neededPolls has the poll that each topic's count must be newer than.
 	neededPolls := map[*topicOrder]uint64{}
-	for _, p := range waiting {
+	for _, p := range writable {
 		b := p.queue[0]
 		b.sealed = true // or a busy partition would never be confirmed
 		if !p.isConfirmed() {
@@ -63,7 +63,7 @@ func (c *Consumer) confirm(order *topicOrder, neededPoll uint64) error {
 	relist := order.isRelistDue()
 	c.mu.Unlock()
 
-	gate, changed, err := order.finder.Look(c.alive, partitions, relist)
+	limits, changed, err := order.finder.Look(c.alive, partitions, relist)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (c *Consumer) confirm(order *topicOrder, neededPoll uint64) error {
 	defer c.mu.Unlock()
 	order.confirmedPoll = countedPoll
 	if changed {
-		order.gate = gate
+		order.limits = limits
 	}
 	if relist {
 		c.noteLongWait(order)

@@ -31,7 +31,7 @@ func (c *Consumer) WatchGroup(ctx context.Context) (caughtUp bool, err error) {
 	for {
 		var commits kadm.OffsetResponses
 		err := c.opts.Kafka.Do(ctx, kafkaconn.ReachingBrokers(cfg.Kafka), func(ctx context.Context) (err error) {
-			commits, err = kafkaconn.FetchCommits(ctx, c.admin(), cfg.Kafka.Group)
+			commits, err = c.opts.Gate.FetchCommits(ctx)
 			return err
 		})
 		if err != nil {
@@ -40,7 +40,7 @@ func (c *Consumer) WatchGroup(ctx context.Context) (caughtUp bool, err error) {
 		if err := checkMembersAgree(cfg, commits); err != nil {
 			return false, err
 		}
-		if catchingUp && hasReached(commits, c.opts.CatchUpTo) && !c.awaitsNewCommit(commits) {
+		if catchingUp && hasReached(commits, c.opts.CatchUpTo) {
 			return true, nil
 		}
 		atBarrier := c.noteCommits(commits)

@@ -3,7 +3,6 @@ package consumer
 import (
 	"context"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -67,16 +66,4 @@ func (c *Consumer) seek(_ context.Context, offsets map[string]map[int32]kgo.Offs
 		}
 	}
 	return offsets, nil
-}
-
-// awaitsNewCommit reports whether one of the commits is from before an accepted gap. It may lie beyond
-// records that are still unread.
-func (c *Consumer) awaitsNewCommit(commits kadm.OffsetResponses) bool {
-	for id := range c.opts.CatchUpTo {
-		commit, _ := commits.Lookup(id.Topic, id.Partition)
-		if c.opts.Gate.Replaces(id, preflight.Commit{Offset: commit.At, Metadata: commit.Metadata}) {
-			return true
-		}
-	}
-	return false
 }

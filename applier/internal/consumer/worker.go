@@ -75,15 +75,15 @@ func (c *Consumer) transition(t *table) (step func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.applyBarriers(t)
-	waiting := t.waitingPartitions()
-	confirmed := slices.DeleteFunc(slices.Clone(waiting), func(p *partition) bool { return !p.isConfirmed() })
+	writable := t.writablePartitions()
+	confirmed := slices.DeleteFunc(slices.Clone(writable), func(p *partition) bool { return !p.isConfirmed() })
 	atBarrier, untilRelist := t.barrierFacts()
 	var timer time.Duration
 	t.state, timer = t.state.next(tableFacts{
-		hasBatches:  len(waiting) > 0,
-		untilDue:    c.untilDue(t, waiting),
+		hasBatches:  len(writable) > 0,
+		untilDue:    c.untilDue(t, writable),
 		confirmed:   len(confirmed) > 0,
-		unconfirmed: len(confirmed) < len(waiting),
+		unconfirmed: len(confirmed) < len(writable),
 		atBarrier:   atBarrier,
 		untilRelist: untilRelist,
 		hasReplay:   t.waitingReplay != nil,
@@ -93,7 +93,7 @@ func (c *Consumer) transition(t *table) (step func()) {
 	})
 	switch t.state {
 	case tableConfirming:
-		return c.startConfirming(t, waiting)
+		return c.startConfirming(t, writable)
 	case tableWriting:
 		return c.startWrite(t, confirmed)
 	case tableReplaying:
@@ -118,24 +118,24 @@ func (c *Consumer) sleep(t *table, timer time.Duration) {
 	}
 }
 
-// waitingPartitions returns those that have a batch to write, the longest waiting first.
-func (t *table) waitingPartitions() (waiting []*partition) {
+// writablePartitions returns those that have a batch to write, the longest waiting first.
+func (t *table) writablePartitions() (writable []*partition) {
 	for _, p := range t.partitions {
 		if len(p.queue) > 0 && p.state != partitionLeaving && !p.isAtBarrier() {
-			waiting = append(waiting, p)
+			writable = append(writable, p)
 		}
 	}
-	slices.SortFunc(waiting, func(p, q *partition) int { return p.queue[0].opened.Compare(q.queue[0].opened) })
-	return waiting
+	slices.SortFunc(writable, func(p, q *partition) int { return p.queue[0].opened.Compare(q.queue[0].opened) })
+	return writable
 }
 
 // untilDue is how much longer the waiting partitions' batches may fill. It needs c.mu.
-func (c *Consumer) untilDue(t *table, waiting []*partition) time.Duration {
-	hasSealedBatch := slices.ContainsFunc(waiting, func(p *partition) bool { return p.queue[0].sealed })
-	if len(waiting) == 0 || hasSealedBatch || c.isFull(t) {
+func (c *Consumer) untilDue(t *table, writable []*partition) time.Duration {
+	hasSealedBatch := slices.ContainsFunc(writable, func(p *partition) bool { return p.queue[0].sealed })
+	if len(writable) == 0 || hasSealedBatch || c.isFull(t) {
 		return 0
 	}
-	return time.Until(waiting[0].queue[0].opened.Add(c.flushAge(t)))
+	return time.Until(writable[0].queue[0].opened.Add(c.flushAge(t)))
 }
 
 // flushAge is the age at which a table's batch is written. While writes are cheap it is short, though

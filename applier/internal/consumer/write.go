@@ -16,11 +16,11 @@ import (
 
 // startWrite takes the oldest batch of the waiting partitions, as many as one write has room for, and
 // returns that write. The next batches fill while it runs. It needs c.mu.
-func (c *Consumer) startWrite(t *table, waiting []*partition) (write func()) {
+func (c *Consumer) startWrite(t *table, writable []*partition) (write func()) {
 	var partitions []*partition
 	var batches []*events.Batch
 	room := c.buffer.bytesPerWrite()
-	for _, p := range waiting {
+	for _, p := range writable {
 		c.splitAtBarrier(p)
 		b := p.queue[0]
 		b.sealed = true

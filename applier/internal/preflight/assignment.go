@@ -105,8 +105,23 @@ func (g *Gate) stillAdmitted(s Survey, id kafkaconn.TopicPartition) bool {
 	return err == nil && checkpoint.Format != 0 && checkpoint.Generation >= before.reusedIn
 }
 
-// Replaces reports whether the commit is one that the partition's owner has yet to replace.
-func (g *Gate) Replaces(id kafkaconn.TopicPartition, commit Commit) bool {
+// FetchCommits returns the group's commits. One from before an accepted gap may lie beyond records that
+// are still unread, so it counts as none until the partition's owner has replaced it.
+func (g *Gate) FetchCommits(ctx context.Context) (kadm.OffsetResponses, error) {
+	commits, err := kafkaconn.FetchCommits(ctx, kadm.NewClient(g.admin), g.env.Config.Kafka.Group)
+	for topic, partitions := range commits {
+		for number, commit := range partitions {
+			if g.replaces(kafkaconn.TopicPartition{Topic: topic, Partition: number}, Commit{Offset: commit.At, Metadata: commit.Metadata}) {
+				commit.At = -1
+				partitions[number] = commit
+			}
+		}
+	}
+	return commits, err
+}
+
+// replaces reports whether the commit is one that the partition's owner has yet to replace.
+func (g *Gate) replaces(id kafkaconn.TopicPartition, commit Commit) bool {
 	a, _ := g.admission(id.Topic)
 	p := a.partitions[id.Partition]
 	return p.resumption != nil && p.resumption.ReplacesCommit && p.commit == commit
@@ -117,7 +132,7 @@ func (g *Gate) CatchUpTo(s Survey) map[kafkaconn.TopicPartition]int64 {
 	ends := s.ReadableEnds()
 	s.starts.Each(func(start kadm.ListedOffset) {
 		id := kafkaconn.TopicPartition{Topic: start.Topic, Partition: start.Partition}
-		if g.Replaces(id, s.commit(id)) {
+		if g.replaces(id, s.commit(id)) {
 			ends[id] = max(ends[id], start.Offset)
 		}
 	})

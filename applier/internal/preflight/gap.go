@@ -66,7 +66,7 @@ func (t *topic) describe(g gap) string {
 		text := fmt.Sprintf("%s starts at offset %d, Tailrace has no commit there, and table %q shows only the offsets before %d as applied",
 			where, g.to, t.table.Name, g.from)
 		if !t.rowsCanTell() {
-			text += " (its rows cannot tell more, since they came from several topics)"
+			text += " (its rows cannot tell more, since the table is shared or the topic's offsets were once reused)"
 		}
 		return text
 	}

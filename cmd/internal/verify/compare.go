@@ -134,7 +134,9 @@ func (k *keyChecker) compareColumn(column int, want version) matchQuality {
 	if quality == wrongValues || !want.live() || k.writtenBeforeDrop(column) {
 		return quality
 	}
-	if wanted.placeholder && isNull {
+	// Some connectors send a placeholder for an unchanged NULL too.
+	sentAsNull := wanted.kind == exact && !k.lacksEvents
+	if wanted.placeholder && isNull && !sentAsNull {
 		return lacksValues
 	}
 	neverSent := wanted.kind == beforeFirstEvent || wanted.kind == cleared

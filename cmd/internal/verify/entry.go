@@ -60,7 +60,7 @@ func (e *entry) has(flag entryFlags) bool { return e.flags&flag != 0 }
 // cell is what is known of one value.
 type cell struct {
 	kind cellKind
-	// placeholder says that an event had Debezium's placeholder for the value, so the source's is not NULL.
+	// placeholder says that an event had Debezium's placeholder for the value, so the source's is as a rule not NULL.
 	placeholder bool
 	digest      uint64
 }

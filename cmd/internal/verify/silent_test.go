@@ -108,6 +108,8 @@ func TestAnUnchangedValueWithoutAStoredRowNeedsASnapshot(t *testing.T) {
 		"incomplete id=1: body", "incomplete id=5: body", "note 2"+note)
 	w.mirror(w.event("r", 1, `"n":1,"body":"a"`), w.event("r", 5, `"n":1,"body":"e"`))
 	w.expect("ok orders: 5 row(s), 5 matching")
+	w.mirror(w.event("u", 2, `"n":2,`+toast)) // its value was sent as NULL
+	w.expect("ok orders: 5 row(s), 5 matching")
 }
 
 func TestNoValueCrossesAnEarlierTruncate(t *testing.T) {
