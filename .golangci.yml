@@ -227,7 +227,7 @@ linters:
             - "!$test"
           allow: [
             bytes, cmp, crypto/hmac, crypto/sha256, encoding, errors, fmt, hash, iter, maps, math, reflect, regexp,
-            slices, sort, strconv, strings, time, unicode, github.com/go-faster/jx$, tailrace/,
+            slices, sort, strconv, strings, time, unicode, github.com/agnivade/levenshtein$, github.com/go-faster/jx$, tailrace/,
           ]
 
         # config reads the environment and files. It uses net only to parse addresses.
