@@ -77,7 +77,11 @@ func (d merging) Write(ctx context.Context, batch destinations.Batch) (result de
 	return result, err
 }
 
-func TestConformanceOfTheSharedMerge(t *testing.T) { conformance.Run(t, subject(merging{open(t)})) }
+func TestConformanceOfTheSharedMerge(t *testing.T) {
+	shared := subject(merging{open(t)})
+	shared.CountsIncomplete = false // as on the cloud warehouses, where counting would be billed
+	conformance.Run(t, shared)
+}
 
 func TestStatements(t *testing.T) {
 	fields := []typing.Field{
