@@ -196,9 +196,14 @@ func slowTable(t *testing.T) {
 		CREATE TRIGGER dawdle AFTER INSERT ON %[1]s.t0 EXECUTE FUNCTION %[1]s.dawdle()`, b.name))
 	must(t, err)
 	b.flood(1, 0)
-	during := b.lagOfOthers()
+	// One round of measuring can be over before the slow table's first write is.
+	var during []time.Duration
 	var written int
-	must(t, postgres.Pool.QueryRow(t.Context(), "SELECT count(*) FROM "+b.name+".t0").Scan(&written))
+	for deadline := time.Now().Add(time.Minute); written < 2 && time.Now().Before(deadline); {
+		during = append(during, b.lagOfOthers()...)
+		must(t, postgres.Pool.QueryRow(t.Context(), "SELECT count(*) FROM "+b.name+".t0").Scan(&written))
+	}
+	slices.Sort(during)
 	t.Logf("lag of the other tables: median %s and at most %s before; median %s and at most %s while the slow one wrote %d of %d rows",
 		before[len(before)/2], slices.Max(before), during[len(during)/2], slices.Max(during), written, b.sent)
 	if written < 2 || written > b.sent*9/10 {
