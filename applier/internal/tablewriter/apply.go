@@ -76,6 +76,7 @@ func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
 		if err := w.ignoreLeadingTombstones(ctx, f); err != nil {
 			return err
 		}
+		// As a rule, all events are one part. A truncate among unchanged values starts another.
 		for _, part := range splitAtTruncates(f.events) {
 			if w.WritesMirror() {
 				w.reader.MarkResetsSince(w.main.table.Floor, part)

@@ -14,8 +14,8 @@ import (
 // Debezium sends a change of a row's key as two halves: a delete of the old key, and a create of the new
 // one. The create sends the row's TOAST values as unchanged, although the new key has no row to keep them.
 
-// oldRow is what a key holds, as far as its events have been followed.
-type oldRow struct {
+// followedRow is what a key holds, as far as its events have been followed.
+type followedRow struct {
 	state keystate.State
 	// lastEvent is the stamp of the event that was applied last. The state may have kept a higher position.
 	lastEvent cdc.Stamp
@@ -32,7 +32,7 @@ func (w *Writer) fillInKeyChanges(ctx context.Context, t *target, part []events.
 		return nil
 	}
 	c := w.newCaster(t)
-	rows, err := w.readOldRows(ctx, t, part, c)
+	rows, err := w.readFollowedRows(ctx, t, part, c)
 	if err != nil {
 		return err
 	}
@@ -66,9 +66,10 @@ func isKeyChangeHalf(e *events.Event) bool {
 	return e.NeedsOldRow() || e.BeginsKeyChange() || e.IsUnfilledCreate()
 }
 
-// readOldRows returns a row for each key of the halves, by events.KeyID. It is empty if none is stored.
-func (w *Writer) readOldRows(ctx context.Context, t *target, part []events.Event, c *caster) (map[string]*oldRow, error) {
-	rows := map[string]*oldRow{}
+// readFollowedRows returns a row for the old and the new key of each half, by events.KeyID. A key that
+// has no stored row gets an empty one.
+func (w *Writer) readFollowedRows(ctx context.Context, t *target, part []events.Event, c *caster) (map[string]*followedRow, error) {
+	rows := map[string]*followedRow{}
 	var keys [][]typing.Value
 	for i := range part {
 		e := &part[i]
@@ -78,19 +79,19 @@ func (w *Writer) readOldRows(ctx context.Context, t *target, part []events.Event
 		for _, key := range [][]typing.Value{c.castKey(e.Key), c.castKey(e.OldKey)} {
 			if key != nil {
 				keys = append(keys, key)
-				rows[events.KeyID(key)] = &oldRow{values: map[string]typing.Value{}}
+				rows[events.KeyID(key)] = &followedRow{values: map[string]typing.Value{}}
 			}
 		}
 	}
 	stored, err := w.readRows(ctx, t, keys)
 	for id, row := range stored {
-		rows[id] = oldRowFrom(row, t.table)
+		rows[id] = followedRowFrom(row, t.table)
 	}
 	return rows, err
 }
 
-func oldRowFrom(stored destinations.StoredRow, table schemaevo.Table) *oldRow {
-	row := &oldRow{state: keystate.State{Presence: keystate.Live, Stamp: stored.Stamp}, values: map[string]typing.Value{}}
+func followedRowFrom(stored destinations.StoredRow, table schemaevo.Table) *followedRow {
+	row := &followedRow{state: keystate.State{Presence: keystate.Live, Stamp: stored.Stamp}, values: map[string]typing.Value{}}
 	if stored.Deleted {
 		row.state.Presence = keystate.Deleted
 	}
@@ -105,7 +106,7 @@ func oldRowFrom(stored destinations.StoredRow, table schemaevo.Table) *oldRow {
 }
 
 // apply does to the row what the write of the event's change will do.
-func (row *oldRow) apply(change cdc.Change, e *events.Event) {
+func (row *followedRow) apply(change cdc.Change, e *events.Event) {
 	next, effect := row.state.After(keystate.Event{Op: change.Op, Stamp: change.Stamp})
 	if effect == keystate.Stale {
 		return
@@ -123,7 +124,7 @@ func (row *oldRow) apply(change cdc.Change, e *events.Event) {
 }
 
 // wasDeletedFor reports whether the row has values, and was deleted by the key change that the event is half of.
-func (row *oldRow) wasDeletedFor(half *events.Event) bool {
+func (row *followedRow) wasDeletedFor(half *events.Event) bool {
 	if row == nil || row.state.Presence != keystate.Deleted || len(row.values) == 0 {
 		return false
 	}
@@ -137,7 +138,7 @@ func (row *oldRow) wasDeletedFor(half *events.Event) bool {
 
 // fillIn gives the create half the row's values in place of its placeholders, if the row is the one
 // that its delete half removed. The row may be nil.
-func (row *oldRow) fillIn(create *events.Event) {
+func (row *followedRow) fillIn(create *events.Event) {
 	if !row.wasDeletedFor(create) {
 		return
 	}

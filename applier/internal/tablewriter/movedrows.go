@@ -16,7 +16,7 @@ const (
 
 // movedRows has the rows that the delete half of a key change has removed.
 type movedRows struct {
-	rows  map[keyChange]*oldRow
+	rows  map[keyChange]*followedRow
 	bytes int
 }
 
@@ -27,25 +27,25 @@ type keyChange struct {
 }
 
 // find returns nil if the row was not kept.
-func (m *movedRows) find(oldKey string, position cdc.Position) *oldRow {
+func (m *movedRows) find(oldKey string, position cdc.Position) *followedRow {
 	return m.rows[keyChange{oldKey, position}]
 }
 
 // keep saves a copy of the row.
-func (m *movedRows) keep(oldKey string, position cdc.Position, row *oldRow) {
+func (m *movedRows) keep(oldKey string, position cdc.Position, row *followedRow) {
 	// When the delete is read again the stored row is gone, so less is known of it than the first time.
 	isRepeat := !position.None() && m.find(oldKey, position) != nil
 	if isRepeat {
 		return
 	}
-	kept := &oldRow{state: row.state, lastEvent: row.lastEvent, values: make(map[string]typing.Value, len(row.values))}
+	kept := &followedRow{state: row.state, lastEvent: row.lastEvent, values: make(map[string]typing.Value, len(row.values))}
 	size := len(oldKey)
 	for column, v := range row.values {
 		size += len(column) + len(v.Raw()) + movedValueOverhead
 		kept.values[column] = detach(v)
 	}
 	if m.rows == nil || m.bytes+size > maxMovedBytes {
-		*m = movedRows{rows: map[keyChange]*oldRow{}}
+		*m = movedRows{rows: map[keyChange]*followedRow{}}
 	}
 	m.rows[keyChange{oldKey, position}] = kept
 	m.bytes += size
