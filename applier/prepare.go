@@ -28,7 +28,7 @@ func (a *Applier) prepare(ctx context.Context, clients *kafkaClients, options Ru
 		return survey, err
 	}
 	if len(survey.Topics) == 0 && options.UntilCaughtUp {
-		return survey, errors.New("none of the chosen topics exists: check TAILRACE_KAFKA_TOPICS, or TAILRACE_KAFKA_TOPICS_REGEX, which must match a whole name")
+		return survey, errors.New("none of the chosen topics exists: check TAILRACE_KAFKA_TOPICS_EXCLUDE, and TAILRACE_KAFKA_TOPICS or TAILRACE_KAFKA_TOPICS_REGEX, which must match a whole name")
 	}
 	if len(survey.Topics) == 0 || len(survey.Missing) > 0 {
 		log.Warn("waiting for topics that do not exist yet", zap.Strings("listed", survey.Missing), zap.Strings("found", survey.Topics))

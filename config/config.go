@@ -56,7 +56,9 @@ type Kafka struct {
 	Brokers []string
 	Topics  []string
 	// TopicsRegex is anchored at both ends, or nil.
-	TopicsRegex    *regexp.Regexp
+	TopicsRegex *regexp.Regexp
+	// TopicsExclude matches the topics to leave out of either choice. It is anchored at both ends, or nil.
+	TopicsExclude  *regexp.Regexp
 	Group          string
 	InstanceID     string
 	SessionTimeout time.Duration
@@ -91,7 +93,8 @@ func (env *environment) config() (cfg Config) {
 		Kafka: Kafka{
 			Brokers:        env.brokers("KAFKA_BROKERS"),
 			Topics:         env.topics("KAFKA_TOPICS"),
-			TopicsRegex:    env.wholeRegex("KAFKA_TOPICS_REGEX"),
+			TopicsRegex:    env.topicRegex("KAFKA_TOPICS_REGEX"),
+			TopicsExclude:  env.topicRegex("KAFKA_TOPICS_EXCLUDE"),
 			Group:          env.text("KAFKA_GROUP", "tailrace"),
 			InstanceID:     env.text("KAFKA_INSTANCE_ID", ""),
 			SessionTimeout: env.duration("KAFKA_SESSION_TIMEOUT", "45s", time.Second),
@@ -155,10 +158,17 @@ func (c Config) DLQStateTopic() string { return c.DLQTopic + ".state" }
 
 // Subscribes reports whether the topic is one to mirror.
 func (c Config) Subscribes(topic string) bool {
+	if c.Kafka.excludes(topic) {
+		return false
+	}
 	if pattern := c.Kafka.TopicsRegex; pattern != nil {
 		return pattern.MatchString(topic) && topic != c.DLQTopic && topic != c.DLQStateTopic()
 	}
 	return slices.Contains(c.Kafka.Topics, topic)
+}
+
+func (k Kafka) excludes(topic string) bool {
+	return k.TopicsExclude != nil && k.TopicsExclude.MatchString(topic)
 }
 
 // Check returns an error unless brokers are set, and topics are chosen in exactly one way.
@@ -169,11 +179,14 @@ func (k Kafka) Check() error {
 	}
 	hasList := len(k.Topics) > 0
 	hasRegex := k.TopicsRegex != nil
+	hasIncludedTopic := slices.ContainsFunc(k.Topics, func(topic string) bool { return !k.excludes(topic) })
 	switch {
 	case hasList && hasRegex:
 		problems = append(problems, errors.New("TAILRACE_KAFKA_TOPICS and TAILRACE_KAFKA_TOPICS_REGEX are both set: keep one"))
 	case !hasList && !hasRegex:
 		problems = append(problems, errors.New("no topics are chosen: set TAILRACE_KAFKA_TOPICS or TAILRACE_KAFKA_TOPICS_REGEX"))
+	case hasList && !hasIncludedTopic:
+		problems = append(problems, errors.New("TAILRACE_KAFKA_TOPICS_EXCLUDE leaves out every topic of TAILRACE_KAFKA_TOPICS: change one of them"))
 	}
 	return errors.Join(problems...)
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -133,8 +134,8 @@ func (env *environment) topics(name string) []string {
 	return topics
 }
 
-// wholeRegex reads a regular expression that must match the whole of a name.
-func (env *environment) wholeRegex(name string) *regexp.Regexp {
+// topicRegex reads a regular expression that must match the whole of a topic's name.
+func (env *environment) topicRegex(name string) *regexp.Regexp {
 	value := env.text(name, "")
 	if value == "" {
 		return nil
@@ -146,8 +147,25 @@ func (env *environment) wholeRegex(name string) *regexp.Regexp {
 	}
 	if err != nil {
 		env.reject(name, value, "use a regular expression in RE2 syntax ("+err.Error()+")")
+		return nil
+	}
+	if needsComma(value) {
+		env.reject(name, value, "this is one regular expression, and no topic's name has a comma: separate alternatives with |")
 	}
 	return pattern
+}
+
+// needsComma reports whether a regular expression has a literal comma, as a list that was given in its place has.
+func needsComma(expression string) bool {
+	parsed, err := syntax.Parse(expression, syntax.Perl)
+	return err == nil && hasLiteralComma(parsed)
+}
+
+func hasLiteralComma(expression *syntax.Regexp) bool {
+	if expression.Op == syntax.OpLiteral {
+		return slices.Contains(expression.Rune, ',')
+	}
+	return slices.ContainsFunc(expression.Sub, hasLiteralComma)
 }
 
 // secureURL reads an address that credentials are sent to. Its error does not quote it, in case it holds some.

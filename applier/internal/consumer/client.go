@@ -79,10 +79,14 @@ func (c *Consumer) groupOptions() []kgo.Opt {
 		options = append(options, kgo.InstanceID(cfg.Kafka.InstanceID))
 	}
 	if cfg.Kafka.TopicsRegex == nil {
-		return append(options, kgo.ConsumeTopics(cfg.Kafka.Topics...))
+		topics := slices.DeleteFunc(slices.Clone(cfg.Kafka.Topics), func(topic string) bool { return !cfg.Subscribes(topic) })
+		return append(options, kgo.ConsumeTopics(topics...))
 	}
-	return append(options, kgo.ConsumeRegex(), kgo.ConsumeTopics(cfg.Kafka.TopicsRegex.String()),
-		kgo.ConsumeExcludeTopics("^"+regexp.QuoteMeta(cfg.DLQTopic)+"$", "^"+regexp.QuoteMeta(cfg.DLQStateTopic())+"$"))
+	excluded := []string{"^" + regexp.QuoteMeta(cfg.DLQTopic) + "$", "^" + regexp.QuoteMeta(cfg.DLQStateTopic()) + "$"}
+	if cfg.Kafka.TopicsExclude != nil {
+		excluded = append(excluded, cfg.Kafka.TopicsExclude.String())
+	}
+	return append(options, kgo.ConsumeRegex(), kgo.ConsumeTopics(cfg.Kafka.TopicsRegex.String()), kgo.ConsumeExcludeTopics(excluded...))
 }
 
 type groupClient struct {

@@ -185,7 +185,7 @@ func (k *kafka) checkSourceTopics(ctx context.Context) (readable []string) {
 		}
 	}
 	if ok && len(existing) == 0 {
-		k.fail("topics", errors.New("none of the chosen topics exists: check TAILRACE_KAFKA_TOPICS, or TAILRACE_KAFKA_TOPICS_REGEX, "+
+		k.fail("topics", errors.New("none of the chosen topics exists: check TAILRACE_KAFKA_TOPICS_EXCLUDE, and TAILRACE_KAFKA_TOPICS or TAILRACE_KAFKA_TOPICS_REGEX, "+
 			"which must match a whole name and finds only topics that Tailrace may describe"))
 	} else if ok {
 		k.warnAll("table options", k.cfg.UnusedTableOptions(existing))

@@ -40,7 +40,7 @@ func (v *verifier) chooseTargets(ctx context.Context) ([]target, error) {
 		return nil, err
 	}
 	if !slices.ContainsFunc(existing.Names(), v.cfg.Subscribes) {
-		return nil, errors.New("none of the chosen topics exists: check TAILRACE_KAFKA_TOPICS, or TAILRACE_KAFKA_TOPICS_REGEX, which must match a whole name")
+		return nil, errors.New("none of the chosen topics exists: check TAILRACE_KAFKA_TOPICS_EXCLUDE, and TAILRACE_KAFKA_TOPICS or TAILRACE_KAFKA_TOPICS_REGEX, which must match a whole name")
 	}
 
 	targets := allTargets(v.cfg, existing)
