@@ -33,6 +33,8 @@ type Config struct {
 	BatchBytes   int64
 	BufferBytes  int64
 
+	// StopFailedTable stops only the table that has a permanent error, and not the process.
+	StopFailedTable   bool
 	HaltOnBadEvent    bool
 	DLQTopic          string
 	DLQMaxConsecutive int
@@ -119,6 +121,7 @@ func (env *environment) config() (cfg Config) {
 		BatchBytes:    env.size("BATCH_BYTES", batchBytes, 1),
 		BufferBytes:   env.size("BUFFER_BYTES", bufferBytes, 64<<10),
 
+		StopFailedTable:   env.choice("ON_TABLE_FAILURE", "exit", "stop-table") == "stop-table",
 		HaltOnBadEvent:    env.choice("ON_BAD_EVENT", "dead-letter", "halt") == "halt",
 		DLQMaxConsecutive: env.integer("DLQ_MAX_CONSECUTIVE", "100", 0),
 		IgnoreResets:      env.choice("ON_POSITION_RESET", "dead-letter", "ignore") == "ignore",

@@ -68,6 +68,8 @@ func (out series) addTable(t Table, deadLettersKnown bool) {
 	if t.Stream != nil || t.Merges > 0 {
 		add("merges_total", "Merges by this instance that applied changes, in stream mode.", float64(t.Merges))
 	}
+	add("table_failed", "1 while a permanent error has stopped the table, on any instance.", oneIf(t.Failure != ""))
+	add("table_paused", "1 while the operator has paused the table.", oneIf(t.Paused))
 	if deadLettersKnown {
 		add("dead_letters_pending", "The group's dead letters that await a replay or a discard.", float64(t.Pending))
 		add("dead_letters_needing_snapshot", "The group's replayed dead letters whose row only a snapshot can fix.", float64(t.NeedSnapshot))

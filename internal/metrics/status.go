@@ -32,6 +32,9 @@ const (
 	Retrying State = "retrying"
 	// Throttled tables wait between writes, to stay within the warehouse's quota or budget.
 	Throttled State = "throttled"
+	// Paused tables were stopped by the operator, and Failed ones by a permanent error.
+	Paused State = "paused"
+	Failed State = "failed"
 	// Elsewhere is the state of a table of which this instance owns no partition.
 	Elsewhere State = "elsewhere"
 )
@@ -60,6 +63,10 @@ type Table struct {
 	LastWrite     time.Time        `json:"last_write,omitzero"`
 	LastError     string           `json:"last_error,omitempty"`
 	LastErrorAt   time.Time        `json:"last_error_at,omitzero"`
+	// Paused, Rebuilding and Failure hold for the whole group. Failure has the cause and the remedy.
+	Paused     bool   `json:"paused"`
+	Rebuilding bool   `json:"rebuilding"`
+	Failure    string `json:"failure,omitempty"`
 	// BudgetTooLow says that the backlog in Kafka keeps growing, because of the pauses between writes.
 	BudgetTooLow bool `json:"budget_too_low"`
 	// Stream is nil in merge mode.
