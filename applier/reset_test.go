@@ -53,7 +53,7 @@ func TestResetShowsAfterEveryKindOfSnapshot(t *testing.T) {
 				f.resume()
 				f.apply(sourced("r", 60, source(snapshot, 100)), sourced("u", 61, source("false", 110)))
 				f.expectBad("1 position-reset", "2 position-reset")
-				wantError(t, f.causes[1], orders+":0:1=1")
+				wantError(t, f.causes[1], "TAILRACE_EPOCHS=shop@2023-11-14T22:13:20Z/2023-11-14T22:14:20Z/")
 			})
 		}
 	}

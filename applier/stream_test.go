@@ -78,7 +78,7 @@ func TestResetIsToldFromARepeat(t *testing.T) {
 		at(109, change("r", 2, 700, `"n":6`)), // and one of the same source
 	)
 	f.expectBad("5 position-reset", "6 position-reset", "7 position-reset")
-	wantError(t, f.causes[2], "TAILRACE_EPOCHS", orders+":0:5=1")
+	wantError(t, f.causes[2], "TAILRACE_EPOCHS", "=shop@2023-11-14T22:15:00Z/2023-11-14T22:15:06Z/16d=1 ")
 	f.expect("SELECT n FROM orders ORDER BY id", "2 1")
 }
 
@@ -106,7 +106,7 @@ func TestResetHaltsAcrossRestartsAndAnEpochGoesOnWithoutLoss(t *testing.T) {
 	in.expectReplay(dlq.Outcomes{Failed: 2})
 	must(t, in.stop())
 	w.produce(at(61, change("u", 2, 30, `"n":3`)), at(61, change("d", 3, 40, "")))
-	wantError(t, w.catchUp("DLQ_MAX_CONSECUTIVE=2"), "position-reset", orders+":0:3=1")
+	wantError(t, w.catchUp("DLQ_MAX_CONSECUTIVE=2"), "position-reset", "TAILRACE_EPOCHS=shop@2023-11-14T22:13:20Z/2023-11-14T22:14:20Z/163=1 ")
 
 	in = w.serve("EPOCHS=" + orders + ":0:3=1")
 	w.awaitCommitted(orders, 7)

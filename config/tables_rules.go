@@ -17,7 +17,7 @@ type Tables struct {
 	rules   []rule
 	history History
 	maskKey Secret
-	epochs  []epochStart
+	epochs  []epochEntry
 }
 
 // rule changes the options of the tables that its pattern matches.

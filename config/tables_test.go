@@ -187,6 +187,8 @@ func TestWrongTableSettings(t *testing.T) {
 		"KEY_COLUMNS=id", "KEY_COLUMNS=a=id,b=id", "KEY_COLUMNS=a=", "APPEND_TOPICS=(a|b)", "TABLE_TIERS=a=x", "TRUNCATE=off",
 		"DROP_COLUMNS_AFTER=7", "MASK_COLUMNS=a=b", "TABLES_FILE=/nowhere/tables.yaml",
 		"EPOCHS=a:0=1", "EPOCHS=a*:0:5=1", "EPOCHS=a=0", "EPOCHS=a:0:5=2,a:0:9=1", "EPOCHS=*=1,a:0:9=1",
+		"EPOCHS=a@2026-03-01T09:30:00=1", "EPOCHS=a@2026-03-01=1", "EPOCHS=a@2026-03-02T00:00:00Z/2026-03-01T00:00:00Z/ff=1",
+		"EPOCHS=a@2026-03-01T00:00:00Z=1,a@2026-03-02T00:00:00Z=1",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
 		if _, _, err := Load([]string{prefix + setting}); err == nil || !strings.HasPrefix(err.Error(), prefix+name) {
@@ -226,5 +228,33 @@ func TestEpochs(t *testing.T) {
 	}
 	if testing.AllocsPerRun(10, func() { tables.Epoch("new.x", 0, 5) }) != 0 {
 		t.Error("Epoch allocates")
+	}
+}
+
+func TestEpochsByTime(t *testing.T) {
+	const second = 1_000_000
+	tables := mustLoadTables(t, "tables:",
+		"EPOCHS=shop@1970-01-01T00:00:10Z/1970-01-01T00:00:20Z/10000000000000064=1, crm.db1@1970-01-01T01:00:30+01:00=2, *_all@1970-01-01T00:00:40Z=3").Tables
+	for name, c := range map[string]struct {
+		event EpochFacts
+		want  uint32
+	}{
+		"last old":             {EpochFacts{Topic: "shop.s.t", Time: 10 * second, A: 1}, 0},
+		"low in the window":    {EpochFacts{Topic: "shop.s.t", Time: 11 * second, AHigh: 1, A: 100}, 1},
+		"high in the window":   {EpochFacts{Topic: "shop.s.t", Time: 11 * second, AHigh: 1, A: 101}, 0},
+		"no position":          {EpochFacts{Topic: "shop.s.t", Time: 19 * second}, 0},
+		"first new":            {EpochFacts{Topic: "shop.s.t", Time: 20 * second, AHigh: 9}, 1},
+		"no time":              {EpochFacts{Topic: "shop.s.t", A: 1}, 0},
+		"routed":               {EpochFacts{Topic: "t", Connector: "shop", Time: 20 * second}, 1},
+		"longer prefix":        {EpochFacts{Topic: "shopping.s.t", Time: 20 * second}, 0},
+		"connector with a dot": {EpochFacts{Topic: "shop.eu.s.t", Connector: "shop.eu", Time: 20 * second}, 0},
+		"one database":         {EpochFacts{Topic: "crm.db1.s.t", Connector: "crm", Time: 30 * second}, 2},
+		"before a single time": {EpochFacts{Topic: "crm.db1.s.t", Connector: "crm", Time: 30*second - 1, A: 1}, 0},
+		"another database":     {EpochFacts{Topic: "crm.db2.s.t", Connector: "crm", Time: 30 * second}, 0},
+		"a pattern of topics":  {EpochFacts{Topic: "t_all", Connector: "crm", Time: 40 * second}, 3},
+	} {
+		if got := tables.EpochOf(c.event); got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
 	}
 }

@@ -84,7 +84,9 @@ type Event struct {
 	ID string
 	// SourceTable is the qualified name that an envelope gives, or empty.
 	SourceTable string
-	Key         Tuple
+	// Connector is the topic prefix that an envelope gives as its source's name, or empty.
+	Connector string
+	Key       Tuple
 	// OldKey has values only for the create half of a key change.
 	OldKey Tuple
 	// Row has values only for an upsert. Otherwise it has at most a shape.

@@ -147,6 +147,7 @@ func (d *Decoder) readEnvelope(c *change, p *envelopeParts) error {
 		return fmt.Errorf(`"source": %w`, err)
 	}
 	c.SourceTable = d.sourceTables.of(&p.source)
+	c.Connector = d.sourceTables.connectorOf(&p.source)
 	if c.Truncate {
 		c.Row = Tuple{}
 		return nil

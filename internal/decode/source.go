@@ -12,7 +12,7 @@ import (
 // connector is known, since connectors give the same names to different things.
 type source struct {
 	connector, version, snapshot []byte
-	db, schema, table            []byte
+	name, db, schema, table      []byte
 	millis, micros               []byte
 	lsn, sequence                []byte // PostgreSQL
 	file, pos, row               []byte // MySQL and MariaDB
@@ -29,6 +29,8 @@ func (s *source) member(name string) *[]byte {
 		return &s.connector
 	case "version":
 		return &s.version
+	case "name":
+		return &s.name
 	case "db":
 		return &s.db
 	case "schema":

@@ -15,6 +15,16 @@ type sourceTables struct {
 	known map[string]string
 	last  string
 	name  []byte
+	// lastConnector saves an allocation for each event, since a topic has one connector as a rule.
+	lastConnector string
+}
+
+// connectorOf returns "" for a source that does not name its connector.
+func (t *sourceTables) connectorOf(s *source) string {
+	if t.lastConnector != string(s.name) {
+		t.lastConnector = string(s.name)
+	}
+	return t.lastConnector
 }
 
 // of returns "" for a source that does not name its table.

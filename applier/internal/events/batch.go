@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tailrace/config"
+	"tailrace/dlq"
 	"tailrace/internal/kafkaconn"
 )
 
@@ -29,6 +30,22 @@ type Batch struct {
 	Bytes int64
 	// Before is the partition's checkpoint ahead of the first record. The table's writer sets After.
 	Before, After Checkpoint
+	// Resets has, by offset, the replayed records that were dead-lettered for a reset.
+	Resets map[int64]EarlierReset
+}
+
+// EarlierReset is the epoch in which an event showed a reset, and the error that it got.
+type EarlierReset struct {
+	Epoch uint32
+	Cause error
+}
+
+// refuseUnresolvedReset marks a replayed event that has got no higher epoch since. It would be skipped as stale.
+func (b *Batch) refuseUnresolvedReset(e *Event) {
+	earlier, wasReset := b.Resets[e.Record.Offset]
+	if wasReset && e.IsPending() && e.Position.Epoch <= earlier.Epoch {
+		e.MarkBad(dlq.PositionReset, earlier.Cause)
+	}
 }
 
 // Add appends a record and returns the bytes that it counts for. columns is the number of the table's

@@ -65,10 +65,12 @@ func (r *Reader) ReadBatches(ctx context.Context, batches []*Batch, table schema
 			if err := r.Read(ctx, e); err != nil {
 				return nil, err
 			}
+			b.refuseUnresolvedReset(e)
 			if err := r.advance(ctx, &b.After, e); err != nil {
 				return nil, err
 			}
 		}
+		shareSeveralServers(events[len(events)-len(b.Records):])
 	}
 	if isNewTable {
 		return events, checkSetup(events)
@@ -105,7 +107,9 @@ func (r *Reader) advance(ctx context.Context, checkpoint *Checkpoint, e *Event) 
 	}
 	checkpoint.observeKey(e)
 	if e.IsPending() && !r.cfg.IgnoreResets {
-		checkpoint.Highest.observe(e)
+		if reset, isReset := checkpoint.Highest.observe(e); isReset {
+			r.markReset(e, reset)
+		}
 	}
 	if e.IsPending() && e.KeyFormat != "" {
 		checkpoint.KeyFormat = r.keyFormats.note(e.KeyFormat)
@@ -142,14 +146,13 @@ func (r *Reader) Read(ctx context.Context, e *Event) error {
 
 // complete applies the settings to an event that the decoder has just returned, with the given error.
 func (r *Reader) complete(ctx context.Context, e *Event, err error) error {
-	record := e.Record
 	if err != nil {
 		return r.markUndecodable(ctx, e, err)
 	}
 	if e.Truncate && r.options.Truncate == config.TruncateIgnore {
 		e.Ignored = true
 	}
-	e.Position.Epoch = r.cfg.Tables.Epoch(record.Topic, record.Partition, record.Offset)
+	e.Position.Epoch = r.epochOf(e)
 	e.SourceShape = e.Row.Shape
 	if e.MergesShards && !r.warnedOfShards {
 		r.warnedOfShards = true

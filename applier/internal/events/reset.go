@@ -1,12 +1,6 @@
 package events
 
-import (
-	"fmt"
-
-	"tailrace/cdc"
-	"tailrace/dlq"
-	"tailrace/internal/kafkaconn"
-)
+import "tailrace/cdc"
 
 // truncateMargin, in microseconds, allows for a truncate whose time is when it began to wait for its lock.
 const truncateMargin = 60_000_000
@@ -18,8 +12,8 @@ type highestPosition struct {
 	// CommitTime is the latest of all events', in Unix microseconds. Some sources give an event the time at
 	// which its statement began, so the event with the highest position need not have the latest time.
 	CommitTime int64 `json:"commit_time,omitempty"`
-	// FirstResetOffset is that of the first event that showed a reset, unless the position has risen since.
-	FirstResetOffset *int64 `json:"fell_at,omitempty"`
+	// Fall is the latest run of events that showed a reset, until a new epoch begins.
+	Fall fall `json:"fall,omitzero"`
 	// Snapshot is the latest initial snapshot, until Position has reached it.
 	Snapshot snapshotPosition `json:"snapshot,omitzero"`
 	// LastRead is the position of the latest snapshot read that was not loose.
@@ -28,6 +22,56 @@ type highestPosition struct {
 	Repeated storedPosition `json:"repeated,omitzero"`
 	// CoversReads is set if Position takes in the partition's snapshot reads. A commit may lack them.
 	CoversReads bool `json:"covers_reads,omitempty"`
+}
+
+// fall is a run of events that are behind the highest position, although they were committed later.
+type fall struct {
+	First logPoint       `json:"first"`
+	Last  storedPosition `json:"last"`
+	// Stage says what has followed the first run.
+	Stage fallStage `json:"stage,omitempty"`
+}
+
+// fallStage is stored, so its values must not change.
+type fallStage uint8
+
+const (
+	// stillBehind is what a reset looks like.
+	stillBehind fallStage = iota
+	// risenAgain follows an event past the highest position: the new source has caught up, or the old one goes on.
+	risenAgain
+	// alternating follows a return to the low positions, so there are two servers.
+	alternating
+)
+
+// add takes the next event that is behind the given position.
+func (f *fall) add(next logPoint, highest cdc.Position) {
+	switch {
+	case f.Last.None():
+		*f = fall{First: next}
+	case f.Stage == stillBehind:
+	case f.isContinuedBy(next.Position.Position, highest):
+		f.Stage = alternating
+	default: // a reset of its own
+		*f = fall{First: next}
+	}
+	f.Last = next.Position
+}
+
+// isContinuedBy reports whether a position follows on from the low ones, and is nearer to them than to the highest.
+func (f *fall) isContinuedBy(next, highest cdc.Position) bool {
+	return next.Compare(f.Last.Position) >= 0 && wholeA(next).Cmp(halfWay(f.Last.Position, highest)) <= 0
+}
+
+// noteRise takes the position of an event that is not behind.
+func (f *fall) noteRise(position cdc.Position) {
+	switch {
+	case f.Last.None():
+	case position.Epoch > f.Last.Epoch:
+		*f = fall{}
+	case f.Stage == stillBehind:
+		f.Stage = risenAgain
+	}
 }
 
 // snapshotPosition is kept apart from the highest position, since a change can rightly lie behind it.
@@ -48,22 +92,22 @@ func (p *storedPosition) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// observe takes the partition's next event, and marks it as bad if the source's log has started again.
-func (h *highestPosition) observe(e *Event) {
-	if e.Position.None() {
-		return
-	}
-	if h.isRepeatedRead(e) {
-		return
+// observe takes the partition's next event, and reports whether it shows that the source's log has started again.
+func (h *highestPosition) observe(e *Event) (reset resetError, isReset bool) {
+	if e.Position.None() || h.isRepeatedRead(e) {
+		return reset, false
 	}
 	if e.showsResetFrom(h.Position.Position, h.CommitTime) {
-		h.reportReset(e, h.Position.Epoch)
-		return
+		return h.noteReset(e, logPoint{h.Position, h.CommitTime}), true
 	}
 	if e.showsResetFrom(h.Snapshot.Position.Position, h.Snapshot.Time) && !h.Snapshot.admitOpenTransaction(e) {
-		h.reportReset(e, h.Snapshot.Position.Epoch)
-		return
+		return h.noteReset(e, logPoint{h.Snapshot.Position, h.Snapshot.Time}), true
 	}
+	h.noteProgress(e)
+	return reset, false
+}
+
+func (h *highestPosition) noteProgress(e *Event) {
 	if e.Loose {
 		h.noteInitialSnapshot(e)
 		return
@@ -74,7 +118,7 @@ func (h *highestPosition) observe(e *Event) {
 	switch {
 	case !e.isBehind(h.Position.Position):
 		h.raise(e.Position, e.CommitTime)
-		h.FirstResetOffset = nil
+		h.Fall.noteRise(e.Position)
 		h.Repeated = storedPosition{}
 	case e.PositionsIncrease && e.CommitTime <= h.CommitTime:
 		h.Repeated.Position = e.Position
@@ -95,7 +139,7 @@ func (h *highestPosition) noteInitialSnapshot(e *Event) {
 	isHighest := e.Position.Compare(h.Position.Position) > 0 && e.Position.Compare(h.Snapshot.Position.Position) >= 0
 	if isHighest {
 		h.Snapshot = snapshotPosition{Position: storedPosition{e.Position}, Time: max(h.Snapshot.Time, h.CommitTime, e.CommitTime)}
-		h.FirstResetOffset = nil
+		h.Fall.noteRise(e.Position)
 	}
 }
 
@@ -122,11 +166,9 @@ func (s *snapshotPosition) admitOpenTransaction(e *Event) bool {
 	return !e.HasPreviousCommit || e.CommitTime == s.OpenCommitTime
 }
 
-func (h *highestPosition) reportReset(e *Event, epoch uint32) {
-	if h.FirstResetOffset == nil {
-		h.FirstResetOffset = new(e.Record.Offset)
-	}
-	e.markReset(epoch, min(*h.FirstResetOffset, e.Record.Offset))
+func (h *highestPosition) noteReset(e *Event, lastOld logPoint) resetError {
+	h.Fall.add(e.logPoint(), lastOld.Position.Position)
+	return resetError{lastOld: lastOld, firstNew: h.Fall.First, severalServers: h.Fall.Stage == alternating}
 }
 
 // IncludeRow takes in a row of the mirror that an earlier event of the partition wrote.
@@ -143,17 +185,17 @@ func (r *Reader) MarkResetsSince(truncate *cdc.Truncate, events []Event) {
 	if truncate == nil || truncate.Stamp.Position.None() || r.cfg.IgnoreResets {
 		return
 	}
-	firstOffsets := map[kafkaconn.TopicPartition]int64{}
+	lastOld := logPoint{storedPosition{truncate.Stamp.Position}, truncate.CommitTime + truncateMargin}
+	var firstNew logPoint
 	for i := range events {
 		e := &events[i]
-		if !e.IsPending() || !e.showsResetFrom(truncate.Stamp.Position, truncate.CommitTime+truncateMargin) {
+		if !e.IsPending() || !e.showsResetFrom(lastOld.Position.Position, lastOld.Time) {
 			continue
 		}
-		partition := kafkaconn.PartitionOf(e.Record)
-		if _, seen := firstOffsets[partition]; !seen {
-			firstOffsets[partition] = e.Record.Offset
+		if firstNew.Time == 0 {
+			firstNew = e.logPoint()
 		}
-		e.markReset(truncate.Stamp.Position.Epoch, firstOffsets[partition])
+		r.markReset(e, resetError{lastOld: lastOld, firstNew: firstNew})
 	}
 }
 
@@ -175,26 +217,20 @@ func (e *Event) isRead() bool {
 }
 
 func (e *Event) isBehind(position cdc.Position) bool {
-	own := e.Position
+	own := e.reached()
 	if !e.PositionsIncrease {
-		own.A = max(own.A, e.StreamLSN)
 		own.B = position.B // a snapshot's read has no B
 	}
 	return own.Compare(position) < 0
 }
 
-// markReset takes the epoch that the source had, and the partition's first offset that showed the reset.
-func (e *Event) markReset(epoch uint32, firstOffset int64) {
-	var remedy string
-	switch {
-	case e.Record.Topic == "":
-		remedy = "apply the new source's events to a new table"
-	case e.Position.Epoch < epoch:
-		remedy = fmt.Sprintf("give this offset epoch %d in TAILRACE_EPOCHS, as earlier events had, then replay", epoch)
-	default:
-		remedy = fmt.Sprintf("give each partition a new epoch in TAILRACE_EPOCHS, as docs/ordering.md explains (here %s:%d:%d=%d, or a lower offset), then replay",
-			e.Record.Topic, e.Record.Partition, firstOffset, epoch+1)
+// reached is how far the source's log had come at the event. For a read, that can be past its position.
+func (e *Event) reached() cdc.Position {
+	position := e.Position
+	if !e.PositionsIncrease {
+		position.A = max(position.A, e.StreamLSN)
 	}
-	e.MarkBad(dlq.PositionReset,
-		fmt.Errorf("the event's position is behind one that was committed before it, so the source's log has started again: %s", remedy))
+	return position
 }
+
+func (e *Event) logPoint() logPoint { return logPoint{storedPosition{e.reached()}, e.CommitTime} }

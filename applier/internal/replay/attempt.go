@@ -61,6 +61,9 @@ func (r *Replayer) replay(ctx context.Context, a *attempt, partition Partition) 
 	if len(a.batch.Records) == 0 {
 		return nil
 	}
+	if !r.Env.Config.IgnoreResets {
+		a.batch.Resets = earlierResets(a.claim.Entries)
+	}
 
 	var writeErr error
 	err = partition.BetweenWrites(ctx, func(ctx context.Context, progress Progress) {
@@ -92,6 +95,16 @@ func (r *Replayer) replay(ctx context.Context, a *attempt, partition Partition) 
 	return nil
 }
 
+func earlierResets(entries []dlq.Entry) map[int64]events.EarlierReset {
+	resets := map[int64]events.EarlierReset{}
+	for _, entry := range entries {
+		if entry.Reason == dlq.PositionReset {
+			resets[entry.Offset] = events.EarlierReset{Epoch: entry.Epoch, Cause: errors.New(entry.Error)}
+		}
+	}
+	return resets
+}
+
 // write applies the batch, and finds the events whose values a row may lack.
 func (a *attempt) write(ctx context.Context, writer *tablewriter.Writer, progress Progress) (err error) {
 	a.batch.Before = progress.Checkpoint
@@ -114,19 +127,15 @@ func (r *Replayer) checkSafe(entry dlq.Entry, original *kgo.Record, writer *tabl
 	if original == nil {
 		return dlq.ErrGone
 	}
-	cfg := r.Env.Config
 	description, _ := r.Env.LastDescription(writer.Options().Name)
 	tableID := description.Table.ID
 	rebuilt := entry.TableID != "" && tableID != "" && entry.TableID != tableID
-	sameEpoch := cfg.Tables.Epoch(entry.Topic, entry.Partition, entry.Offset) <= entry.Epoch
 	deletesExpire := writer.WritesMirror() && !writer.Options().SoftDelete
 	switch {
 	case entry.Offset >= nextOffset:
 		return errors.New("the stream has not come to this event again, and a replay would overtake earlier ones: try again once it has")
 	case rebuilt:
 		return errors.New("the table has been rebuilt since, and no longer knows whether the row was deleted: discard the entry")
-	case entry.Reason == dlq.PositionReset && !cfg.IgnoreResets && sameEpoch:
-		return errors.New(entry.Error) // it would be skipped as stale
 	case deletesExpire && time.Since(original.Timestamp) > tablewriter.DeleteRetention:
 		return errExpired
 	}

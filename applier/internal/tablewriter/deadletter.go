@@ -48,7 +48,7 @@ func (w *Writer) deadLetter(e *events.Event) dlq.Letter {
 		TableID:  w.main.table.ID,
 		Reason:   e.Reason,
 		Cause:    e.Cause,
-		Epoch:    w.env.Config.Tables.Epoch(e.Record.Topic, e.Record.Partition, e.Record.Offset),
+		Epoch:    e.Position.Epoch,
 	}
 }
 
