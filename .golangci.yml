@@ -165,7 +165,7 @@ linters:
         pure-helpers:
           list-mode: lax
           files:
-            - "${base-path}/internal/{cases,keystate,lineage,naming}/**"
+            - "${base-path}/internal/{cases,keystate,lineage,naming,reload}/**"
             - "!$test"
           allow: [
             tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
@@ -184,7 +184,7 @@ linters:
             - "${base-path}/{cdc,config,schemaevo,typing}/**"
             - "!$test"
           allow: [
-            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$, tailrace/internal/reload$,
           ]
           deny: *upwards
 
@@ -197,7 +197,7 @@ linters:
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
             - "!${base-path}/applier/internal/{consumer,barrier,replay,preflight,tablewriter,events}/**"
-            - "!${base-path}/internal/{decode,kafkaconn,metrics,retry,keystate,lineage,naming,rowoffsets,stream,tablesize,compute,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
+            - "!${base-path}/internal/{decode,kafkaconn,metrics,reload,retry,keystate,lineage,naming,rowoffsets,stream,tablesize,compute,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}
 

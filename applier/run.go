@@ -134,7 +134,11 @@ func (a *Applier) barriers(clients *kafkaClients) barrier.Kafka {
 }
 
 func (a *Applier) kafkaRetrier() kafkaconn.Retrier {
-	return kafkaconn.Retrier{Retries: retry.Retrier{Budget: a.env.Config.RetryBudget, Log: a.env.Log}, OnRetry: a.env.Monitor.CountKafkaRetry}
+	return kafkaconn.Retrier{
+		Retries:  retry.Retrier{Budget: a.env.Config.RetryBudget, Log: a.env.Log},
+		Security: a.env.Config.Kafka.Security,
+		OnRetry:  a.env.Monitor.CountKafkaRetry,
+	}
 }
 
 // kafkaClients are those of one Run, apart from the group's member.

@@ -14,7 +14,7 @@ func (env *environment) admin() Admin {
 	if strings.ContainsFunc(admin.Token.Reveal(), func(r rune) bool { return r < ' ' || r > '~' }) {
 		env.problemf("ADMIN_TOKEN has characters that an HTTP header cannot carry: use printable ASCII")
 	}
-	if strings.EqualFold(admin.Addr, "off") {
+	if means(admin.Addr, "off") {
 		admin.Addr = ""
 		return admin
 	}

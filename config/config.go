@@ -73,11 +73,11 @@ type DuckDB struct {
 }
 
 // Load reads "NAME=value" pairs. The error names every setting that is wrong. The warnings are
-// about TAILRACE_ variables that are not settings, and are returned even with an error.
+// about TAILRACE_ variables that are not settings and about secrets in quotes, and are returned even with an error.
 func Load(environ []string) (cfg Config, warnings []string, err error) {
 	env := newEnvironment(environ)
 	cfg = env.config()
-	return cfg, env.unknown(), errors.Join(env.problems...)
+	return cfg, append(env.warnings, env.unknown()...), errors.Join(env.problems...)
 }
 
 func (env *environment) config() (cfg Config) {
@@ -91,16 +91,17 @@ func (env *environment) config() (cfg Config) {
 		batchBytes = "160MiB"
 		bufferBytes = "512MiB"
 	}
+	brokers, protocol := env.brokers("KAFKA_BROKERS")
 	cfg = Config{
 		Kafka: Kafka{
-			Brokers:        env.brokers("KAFKA_BROKERS"),
+			Brokers:        brokers,
 			Topics:         env.topics("KAFKA_TOPICS"),
 			TopicsRegex:    env.topicRegex("KAFKA_TOPICS_REGEX"),
 			TopicsExclude:  env.topicRegex("KAFKA_TOPICS_EXCLUDE"),
 			Group:          env.text("KAFKA_GROUP", "tailrace"),
 			InstanceID:     env.text("KAFKA_INSTANCE_ID", ""),
 			SessionTimeout: env.duration("KAFKA_SESSION_TIMEOUT", "45s", time.Second),
-			Security:       env.security(),
+			Security:       env.security(protocol),
 		},
 		Destination: destination,
 		DuckDB:      DuckDB{Path: env.text("DUCKDB_PATH", "tailrace.duckdb")},

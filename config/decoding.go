@@ -26,6 +26,13 @@ type Registry struct {
 	Roots *x509.CertPool
 	// IDs is the kind of Apicurio id that precedes a payload: "auto", "content" or "global".
 	IDs string
+
+	user Secret
+}
+
+// Login returns the user and the password, as their files have them now.
+func (r Registry) Login() (user, password string) {
+	return r.user.followOr(r.User), r.Password.Reveal()
 }
 
 func (env *environment) decoding() Decoding {
@@ -37,9 +44,11 @@ func (env *environment) decoding() Decoding {
 }
 
 func (env *environment) registry() Registry {
+	user := env.filledSecret("SCHEMA_REGISTRY_USER")
 	r := Registry{
 		URLs:     env.list("SCHEMA_REGISTRY_URL"),
-		User:     env.text("SCHEMA_REGISTRY_USER", ""),
+		User:     user.Reveal(),
+		user:     user,
 		Password: env.secret("SCHEMA_REGISTRY_PASSWORD"),
 		IDs:      env.choice("SCHEMA_REGISTRY_IDS", "auto", "content", "global"),
 	}

@@ -1,8 +1,8 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"net"
 	"net/url"
@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/agnivade/levenshtein"
 )
 
 const (
@@ -21,20 +19,14 @@ const (
 	topicAdvice = "a topic's name has up to 249 letters, digits, dots, underscores and hyphens"
 )
 
-var (
-	topicPattern = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
-	sizePattern  = regexp.MustCompile(`^(\d+) ?([A-Za-z]*)$`)
-	sizeUnits    = map[string]int64{
-		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
-		"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40,
-	}
-)
+var topicPattern = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 
 // environment reads variables by their names after the prefix, and gathers what is wrong with them.
 type environment struct {
 	values   map[string]string
 	known    []string
 	problems []error
+	warnings []string
 }
 
 func newEnvironment(environ []string) *environment {
@@ -58,37 +50,36 @@ func (env *environment) problemf(format string, args ...any) {
 	env.problems = append(env.problems, fmt.Errorf(prefix+format, args...))
 }
 
-// unknown returns a warning for each variable that is not a setting. These are not errors,
-// because Kubernetes injects TAILRACE_PORT and the like.
-func (env *environment) unknown() (warnings []string) {
-	for _, name := range slices.Sorted(maps.Keys(env.values)) {
-		if slices.Contains(env.known, name) {
-			continue
-		}
-		nearest := slices.MinFunc(env.known, func(a, b string) int {
-			return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
-		})
-		warnings = append(warnings, fmt.Sprintf("%q is not a setting and is ignored; the nearest is %s", prefix+name, prefix+nearest))
-	}
-	return warnings
+// warnf is problemf for what may be meant.
+func (env *environment) warnf(format string, args ...any) {
+	env.warnings = append(env.warnings, fmt.Sprintf(prefix+format, args...))
 }
 
-// text treats an empty variable as unset, as templated manifests produce them.
-func (env *environment) text(name, fallback string) string {
+// verbatim reads a value in which quotes have a meaning. It treats an empty variable as unset, as templated manifests produce them.
+func (env *environment) verbatim(name, fallback string) string {
 	env.known = append(env.known, name)
-	if value := env.values[name]; value != "" {
+	return cmp.Or(env.values[name], fallback)
+}
+
+// text refuses a value in quotes, which would otherwise become a part of a name, or keep a pattern from matching.
+func (env *environment) text(name, fallback string) string {
+	value := env.verbatim(name, fallback)
+	if !isQuoted(value) {
 		return value
 	}
-	return fallback
+	env.problemf("%s is in quotes: remove them; %s", name, quotesCause)
+	// Going on without the quotes avoids a second error about the same value.
+	return cmp.Or(strings.Trim(value, quotes), fallback)
 }
 
-// choice reads one of the options, in any case. The first is the default.
+// choice reads one of the options, and returns it as it is spelled here. The first is the default.
 func (env *environment) choice(name string, options ...string) string {
 	value := env.text(name, options[0])
-	if !slices.Contains(options, strings.ToLower(value)) {
-		env.reject(name, value, "use "+strings.Join(options, " or "))
+	option, err := oneOf(options...)(value)
+	if err != nil {
+		env.reject(name, value, err.Error())
 	}
-	return strings.ToLower(value)
+	return option
 }
 
 func (env *environment) list(name string) (items []string) {
@@ -99,20 +90,6 @@ func (env *environment) list(name string) (items []string) {
 		}
 	}
 	return items
-}
-
-func (env *environment) brokers(name string) []string {
-	brokers := env.list(name)
-	for i, broker := range brokers {
-		if !strings.Contains(broker, ":") {
-			broker += ":9092"
-		}
-		if !isHostPort(broker) {
-			// Not quoted, since what was mistaken for an address may be a URL with a password.
-			env.problemf("%s: entry %d is not host:port; leave out any scheme or credentials", name, i+1)
-		}
-	}
-	return brokers
 }
 
 func isHostPort(address string) bool {
@@ -197,8 +174,8 @@ func isSecure(address *url.URL) bool {
 
 func (env *environment) duration(name, fallback string, least time.Duration) time.Duration {
 	value := env.text(name, fallback)
-	d, err := time.ParseDuration(value)
-	if err != nil || d < least {
+	d, valid := parseDuration(value)
+	if !valid || d < least {
 		env.reject(name, value, fmt.Sprintf("use a duration with its unit, such as %s, of at least %s", fallback, least))
 	}
 	return d
@@ -206,11 +183,11 @@ func (env *environment) duration(name, fallback string, least time.Duration) tim
 
 func (env *environment) integer(name, fallback string, least int) int {
 	value := env.text(name, fallback)
-	n, err := strconv.Atoi(value)
-	if err != nil || n < least {
-		env.reject(name, value, fmt.Sprintf("use a whole number of at least %d", least))
+	n, valid := parseWhole(value)
+	if !valid || n < int64(least) || n > math.MaxInt {
+		env.reject(name, value, fmt.Sprintf("use a whole number of at least %d, without separators", least))
 	}
-	return n
+	return int(n)
 }
 
 func (env *environment) size(name, fallback string, least int64) int64 {
@@ -221,18 +198,4 @@ func (env *environment) size(name, fallback string, least int64) int64 {
 		return 0
 	}
 	return size
-}
-
-// parseSize reads a number of bytes with an optional unit, such as 40MiB.
-func parseSize(text string) (size int64, valid bool) {
-	parts := sizePattern.FindStringSubmatch(text)
-	if parts == nil {
-		return 0, false
-	}
-	n, err := strconv.ParseInt(parts[1], 10, 64)
-	unit, known := sizeUnits[strings.ToLower(parts[2])]
-	if err != nil || !known || n > math.MaxInt64/unit {
-		return 0, false
-	}
-	return n * unit, true
 }

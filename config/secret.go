@@ -4,33 +4,91 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync/atomic"
 )
 
-// Secret is a setting that is never printed, by any verb or encoder.
+// Secret is a setting that is never printed, by any verb or encoder. One that came from a file
+// follows that file, so call Reveal at each use and do not keep the result.
 type Secret struct {
-	// A pointer, because fmt prints the fields of a Secret that it finds in an unexported field.
+	// These are pointers, because fmt prints the fields of a Secret that it finds in an unexported field.
+	// A secret has either a value, which never changes, or a file.
 	value *string
+	file  *secretFile
+}
+
+// secretFile is shared by all copies of a Secret.
+type secretFile struct {
+	path     string
+	last     atomic.Pointer[string]
+	accepted atomic.Bool
 }
 
 // NewSecret wraps a value.
-func NewSecret(value string) Secret { return Secret{&value} }
+func NewSecret(value string) Secret { return Secret{value: &value} }
 
-// Reveal returns the value, which is empty if the setting is not set.
+// Reveal returns the value, which is empty if the setting is not set. It reads the secret's file again, if it has one.
+// While that file is missing or empty, it returns the last value read.
 func (s Secret) Reveal() string {
-	if s.value == nil {
-		return ""
+	switch {
+	case s.file != nil:
+		return s.file.read()
+	case s.value != nil:
+		return *s.value
 	}
-	return *s.value
+	return ""
 }
+
+// NoteAccepted records that a login with the secret has succeeded.
+func (s Secret) NoteAccepted() {
+	if s.file != nil {
+		s.file.accepted.Store(true)
+	}
+}
+
+// MayBeRotating reports whether a refused login is worth repeating: the secret comes from a file, and has been
+// accepted before. A server and a file never get a new secret at the same moment.
+func (s Secret) MayBeRotating() bool { return s.file != nil && s.file.accepted.Load() }
 
 func (Secret) String() string { return "(secret)" }
 
 // MarshalText hides the value from encoders.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
+// frozen returns a secret that keeps the present value. Frozen secrets with equal values are deeply equal.
+func (s Secret) frozen() Secret { return NewSecret(s.Reveal()) }
+
+// followOr returns what the secret's file holds now, or fixed if it has no file. It serves the names that are
+// replaced together with a secret, such as an API key, and that Config has as plain strings.
+func (s Secret) followOr(fixed string) string {
+	if s.file == nil {
+		return fixed
+	}
+	return s.file.read()
+}
+
+// read opens the file by its path each time, since Kubernetes replaces a secret by swapping a link in that path.
+func (f *secretFile) read() string {
+	contents, err := os.ReadFile(f.path)
+	value := secretFromFile(contents)
+	if err != nil || value == "" {
+		return *f.last.Load()
+	}
+	f.last.Store(&value)
+	return value
+}
+
+// RotatingSecret is a Secret.
+type RotatingSecret struct{ Secret }
+
+// Current is Reveal.
+func (s RotatingSecret) Current() string { return s.Reveal() }
+
 // secret reads a variable, or the file that the variable's _FILE variant names.
 func (env *environment) secret(name string) Secret {
-	value := env.text(name, "")
+	value := env.verbatim(name, "")
+	if isQuoted(value) {
+		env.warnf("%s begins with a quote, which is taken as a part of its value: %s", name, quotesCause)
+	}
 	path := env.text(name+"_FILE", "")
 	if path == "" {
 		return NewSecret(value)
@@ -44,7 +102,31 @@ func (env *environment) secret(name string) Secret {
 		// The path is left out, in case it is the secret itself in the wrong variable.
 		env.problemf("%s_FILE does not name a file that can be read: %w", name, errors.Unwrap(err))
 	}
-	return NewSecret(secretFromFile(contents))
+	value = secretFromFile(contents)
+	if !isRegularFile(path) { // a pipe can be read only once
+		return NewSecret(value)
+	}
+	file := &secretFile{path: path}
+	file.last.Store(&value)
+	return Secret{file: file}
+}
+
+// filledSecret is secret for a setting whose file must not be empty at the start.
+func (env *environment) filledSecret(name string) Secret {
+	before := len(env.problems)
+	secret := env.secret(name)
+	if !env.given(name) || len(env.problems) > before {
+		return Secret{}
+	}
+	if secret.Reveal() == "" {
+		env.problemf("%s_FILE names an empty file", name)
+	}
+	return secret
+}
+
+func isRegularFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // secretFromFile strips the byte order mark and the white space that editors add.

@@ -2,11 +2,9 @@ package config
 
 import (
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 )
 
 // Security says how connections to Kafka are encrypted and authenticated. docs/kafka.md explains
@@ -20,6 +18,8 @@ type Security struct {
 	Password  RotatingSecret
 	OAuth     OAuth
 	AWS       AWS
+
+	username Secret
 }
 
 // OAuth has either a Token or the means to fetch one.
@@ -39,43 +39,37 @@ type AWS struct {
 	DefaultChain                  bool
 	AccessKeyID                   string
 	SecretAccessKey, SessionToken Secret
+
+	accessKeyID Secret
 }
 
-// RotatingSecret is a secret whose file, if it came from one, may be replaced while Tailrace runs.
-type RotatingSecret struct {
-	path string
-	last *atomic.Pointer[string]
+// Login returns the user and the password, as their files have them now.
+func (s Security) Login() (user, password string) {
+	return s.username.followOr(s.Username), s.Password.Reveal()
 }
 
-// Current reads the file again. While it is missing or empty, it returns the last value read.
-func (s RotatingSecret) Current() string {
-	if s.last == nil {
-		return ""
-	}
-	if s.path != "" {
-		contents, err := os.ReadFile(s.path)
-		value := secretFromFile(contents)
-		if err == nil && value != "" {
-			s.last.Store(&value)
-		}
-	}
-	return *s.last.Load()
+// Key returns the access key, as its files have it now.
+func (a AWS) Key() (id, secret, sessionToken string) {
+	return a.accessKeyID.followOr(a.AccessKeyID), a.SecretAccessKey.Reveal(), a.SessionToken.Reveal()
 }
 
-func (RotatingSecret) String() string { return Secret{}.String() }
+// NoteAccepted records that a broker has let Tailrace in.
+func (s Security) NoteAccepted() {
+	for _, secret := range s.secrets() {
+		secret.NoteAccepted()
+	}
+}
 
-func (env *environment) rotatingSecret(name string) RotatingSecret {
-	before := len(env.problems)
-	value := env.secret(name).Reveal()
-	if !env.given(name) || len(env.problems) > before {
-		return RotatingSecret{}
+// MayBeRotating reports whether that is so of any secret or certificate of a handshake.
+func (s Security) MayBeRotating() bool { return slices.ContainsFunc(s.secrets(), Secret.MayBeRotating) }
+
+func (s Security) secrets() []Secret {
+	secrets := []Secret{s.Password.Secret, s.OAuth.Token.Secret, s.OAuth.ClientSecret.Secret, s.AWS.SecretAccessKey, s.AWS.SessionToken}
+	secrets = append(secrets, s.OAuth.TLS.sources...)
+	if s.TLS != nil {
+		secrets = append(secrets, s.TLS.sources...)
 	}
-	if value == "" {
-		env.problemf("%s_FILE names an empty file", name)
-	}
-	s := RotatingSecret{path: env.values[name+"_FILE"], last: new(atomic.Pointer[string])}
-	s.last.Store(&value)
-	return s
+	return secrets
 }
 
 // given reports whether a setting or its _FILE variant is set, even to something invalid.
@@ -113,25 +107,30 @@ var (
 	extensionPattern = regexp.MustCompile(`^([A-Za-z]+) *= *([ -~]+)$`)
 )
 
-func (env *environment) security() Security {
+func (env *environment) security(named protocol) Security {
 	before := len(env.problems)
 	mechanism := env.choice("KAFKA_SASL_MECHANISM", "none", "plain", "scram-sha-256", "scram-sha-512", "oauthbearer", "aws_msk_iam")
 	mechanismValid := len(env.problems) == before
+	username := env.filledSecret("KAFKA_SASL_USERNAME")
+	accessKeyID := env.filledSecret("KAFKA_AWS_ACCESS_KEY_ID")
+	oauthCA := env.filledSecret("KAFKA_OAUTH_CA")
 	s := Security{
-		Username: env.text("KAFKA_SASL_USERNAME", ""),
-		Password: env.rotatingSecret("KAFKA_SASL_PASSWORD"),
+		Username: username.Reveal(),
+		username: username,
+		Password: RotatingSecret{env.filledSecret("KAFKA_SASL_PASSWORD")},
 		OAuth: OAuth{
-			Token:        env.rotatingSecret("KAFKA_OAUTH_TOKEN"),
+			Token:        RotatingSecret{env.filledSecret("KAFKA_OAUTH_TOKEN")},
 			TokenURL:     env.secureURL("KAFKA_OAUTH_TOKEN_URL"),
 			ClientID:     env.text("KAFKA_OAUTH_CLIENT_ID", ""),
-			ClientSecret: env.rotatingSecret("KAFKA_OAUTH_CLIENT_SECRET"),
+			ClientSecret: RotatingSecret{env.filledSecret("KAFKA_OAUTH_CLIENT_SECRET")},
 			Scopes:       strings.Fields(env.text("KAFKA_OAUTH_SCOPE", "")),
-			TLS:          TLS{roots: env.authorities("KAFKA_OAUTH_CA")},
+			TLS:          TLS{roots: env.authorities("KAFKA_OAUTH_CA", oauthCA), sources: []Secret{oauthCA}},
 			Extensions:   env.extensions("KAFKA_OAUTH_EXTENSIONS"),
 		},
 		AWS: AWS{
 			DefaultChain:    env.choice("KAFKA_AWS_CREDENTIALS", "static", "default-chain") == "default-chain",
-			AccessKeyID:     env.text("KAFKA_AWS_ACCESS_KEY_ID", ""),
+			AccessKeyID:     accessKeyID.Reveal(),
+			accessKeyID:     accessKeyID,
 			SecretAccessKey: env.secret("KAFKA_AWS_SECRET_ACCESS_KEY"),
 			SessionToken:    env.secret("KAFKA_AWS_SESSION_TOKEN"),
 		},
@@ -139,8 +138,11 @@ func (env *environment) security() Security {
 	if mechanism != "none" {
 		s.Mechanism = strings.ToUpper(mechanism)
 	}
-	s.TLS = env.kafkaTLS(s.Mechanism != "")
+	// A password goes unencrypted only if the user has said so.
+	impliesTLS := named.hasTLS() || named == "" && s.Mechanism != ""
+	s.TLS = env.kafkaTLS(impliesTLS)
 	if mechanismValid {
+		env.checkProtocol(named, s)
 		env.checkMechanism(s)
 	}
 	return s
@@ -167,7 +169,7 @@ func (env *environment) checkMechanism(s Security) {
 			env.needs("AWS_MSK_IAM without "+prefix+"KAFKA_AWS_CREDENTIALS=default-chain", "KAFKA_AWS_ACCESS_KEY_ID", "KAFKA_AWS_SECRET_ACCESS_KEY")
 		}
 		if s.TLS == nil {
-			env.problemf("KAFKA_TLS is false, and MSK takes IAM only over TLS: unset it")
+			env.problemf("KAFKA_TLS is false, or the brokers' prefix says so, and MSK takes IAM only over TLS: change that")
 		}
 	default:
 		env.excludes("with "+chosen, slices.Concat(oauthSettings, awsSettings)...)

@@ -34,7 +34,7 @@ func TestTLSIsOnWhereThereAreCredentials(t *testing.T) {
 
 func TestEverySecurityFaultIsNamed(t *testing.T) {
 	for settings, want := range map[string]string{
-		"SASL_MECHANISM=gssapi SASL_USERNAME=a TLS=yes":                                      "SASL_MECHANISM TLS",
+		"SASL_MECHANISM=gssapi SASL_USERNAME=a TLS=maybe":                                    "SASL_MECHANISM TLS",
 		"SASL_USERNAME=a SASL_PASSWORD=hunter2":                                              "SASL_PASSWORD SASL_USERNAME",
 		"SASL_MECHANISM=SCRAM-SHA-512 OAUTH_TOKEN=hunter2":                                   "OAUTH_TOKEN SASL_PASSWORD SASL_USERNAME",
 		"SASL_MECHANISM=plain SASL_USERNAME=a SASL_PASSWORD_FILE=/dev/null":                  "SASL_PASSWORD_FILE",

@@ -7,9 +7,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/youmark/pkcs8"
+
+	"tailrace/internal/reload"
 )
 
 // TLS says whom a client trusts, and how it proves who it is. The zero value trusts the system's roots.
@@ -18,6 +19,8 @@ type TLS struct {
 	// Each is nil if it is not set.
 	roots       func() *x509.CertPool
 	certificate func() *tls.Certificate
+	// sources are what those two are made of.
+	sources []Secret
 }
 
 // Current returns the configuration for a new connection, from the files as they are now.
@@ -33,48 +36,45 @@ func (t *TLS) Current() *tls.Config {
 	return current
 }
 
-// kafkaTLS returns nil if TLS is off. By default it is on if SASL or any TLS setting is used.
-func (env *environment) kafkaTLS(hasSASL bool) *TLS {
+// kafkaTLS returns nil if TLS is off. By default it is on if other settings imply it, or any TLS setting is used.
+func (env *environment) kafkaTLS(implied bool) *TLS {
 	settings := []string{"KAFKA_TLS_CA", "KAFKA_TLS_CERT", "KAFKA_TLS_KEY", "KAFKA_TLS_KEY_PASSPHRASE", "KAFKA_TLS_SERVER_NAME"}
-	t := &TLS{serverName: env.text("KAFKA_TLS_SERVER_NAME", ""), roots: env.authorities("KAFKA_TLS_CA"), certificate: env.clientCertificate()}
+	authority := env.filledSecret("KAFKA_TLS_CA")
+	chain := env.filledSecret("KAFKA_TLS_CERT")
+	t := &TLS{
+		serverName:  env.text("KAFKA_TLS_SERVER_NAME", ""),
+		roots:       env.authorities("KAFKA_TLS_CA", authority),
+		certificate: env.clientCertificate(chain),
+		sources:     []Secret{authority, chain},
+	}
 	switch env.choice("KAFKA_TLS", "auto", "true", "false") {
 	case "false":
 		env.excludes("with "+prefix+"KAFKA_TLS=false", settings...)
 		return nil
 	case "auto":
-		if !hasSASL && !slices.ContainsFunc(settings, env.given) {
+		if !implied && !slices.ContainsFunc(settings, env.given) {
 			return nil
 		}
 	}
 	return t
 }
 
-// reloading loads a value, and returns a function that loads it again at each call. If that fails, the
-// function returns the last good value, since a certificate and its key are not replaced at the same moment.
+// reloading is reload.LastGood, with its error reported as a problem.
 func reloading[T any](env *environment, load func() (T, error)) func() T {
-	last, err := load()
+	current, err := reload.LastGood(load)
 	if err != nil {
 		env.problemf("%w", err)
 	}
-	var mu sync.Mutex
-	return func() T {
-		mu.Lock()
-		defer mu.Unlock()
-		if value, err := load(); err == nil {
-			last = value
-		}
-		return last
-	}
+	return current
 }
 
 // pemOf also takes PEM that was put on one line, with \n for its breaks.
-func pemOf(s RotatingSecret) []byte { return []byte(strings.ReplaceAll(s.Current(), `\n`, "\n")) }
+func pemOf(s Secret) []byte { return []byte(strings.ReplaceAll(s.Reveal(), `\n`, "\n")) }
 
 const notCertificate = " holds no certificate in PEM form: give PEM text, or its path in the _FILE form; convert a Java or PKCS #12 store first"
 
-func (env *environment) authorities(name string) func() *x509.CertPool {
-	source := env.rotatingSecret(name)
-	if source.Current() == "" {
+func (env *environment) authorities(name string, source Secret) func() *x509.CertPool {
+	if source.Reveal() == "" {
 		return nil
 	}
 	return reloading(env, func() (*x509.CertPool, error) {
@@ -86,17 +86,16 @@ func (env *environment) authorities(name string) func() *x509.CertPool {
 	})
 }
 
-func (env *environment) clientCertificate() func() *tls.Certificate {
-	chain := env.rotatingSecret("KAFKA_TLS_CERT")
-	key := env.rotatingSecret("KAFKA_TLS_KEY")
-	passphrase := env.rotatingSecret("KAFKA_TLS_KEY_PASSPHRASE")
+func (env *environment) clientCertificate(chain Secret) func() *tls.Certificate {
+	key := env.filledSecret("KAFKA_TLS_KEY")
+	passphrase := env.filledSecret("KAFKA_TLS_KEY_PASSPHRASE")
 	if slices.ContainsFunc([]string{"KAFKA_TLS_CERT", "KAFKA_TLS_KEY", "KAFKA_TLS_KEY_PASSPHRASE"}, env.given) {
 		env.needs("mutual TLS", "KAFKA_TLS_CERT", "KAFKA_TLS_KEY")
 	}
-	if chain.Current() == "" || key.Current() == "" {
+	if chain.Reveal() == "" || key.Reveal() == "" {
 		return nil
 	}
-	return reloading(env, func() (*tls.Certificate, error) { return keyPair(pemOf(chain), pemOf(key), passphrase.Current()) })
+	return reloading(env, func() (*tls.Certificate, error) { return keyPair(pemOf(chain), pemOf(key), passphrase.Reveal()) })
 }
 
 // keyPair parses a certificate chain and its key. It leaves out the parsers' errors, which could quote bytes of the key.

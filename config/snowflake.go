@@ -121,7 +121,7 @@ func (env *environment) checkSnowflake(s Snowflake) {
 }
 
 func (env *environment) snowflakeName(name, fallback string) string {
-	value := env.text(name, fallback)
+	value := env.verbatim(name, fallback)
 	if value != "" && !snowflakeNamePattern.MatchString(value) {
 		env.reject(name, value, "give one name as SQL would have it, in double quotes unless it has only letters, digits, _ and $")
 	}

@@ -94,8 +94,10 @@ func addColumns(list, more []string) []string {
 
 func oneOf[T ~string](choices ...T) func(string) (T, error) {
 	return func(text string) (T, error) {
-		if choice := T(strings.ToLower(text)); slices.Contains(choices, choice) {
-			return choice, nil
+		for _, choice := range choices {
+			if means(text, string(choice)) {
+				return choice, nil
+			}
 		}
 		names := make([]string, len(choices))
 		for i, choice := range choices {
@@ -113,13 +115,8 @@ func parseName(text string) (string, error) {
 }
 
 func parseSwitch(text string) (bool, error) {
-	switch strings.ToLower(text) {
-	case "true", "yes", "on":
-		return true, nil
-	case "false", "no", "off":
-		return false, nil
-	}
-	return false, errors.New("use true or false")
+	choice, err := oneOf("true", "false")(text)
+	return choice == "true", err
 }
 
 func parseTier(text string) (int, error) {
@@ -131,28 +128,19 @@ func parseTier(text string) (int, error) {
 }
 
 func parseInterval(text string) (time.Duration, error) {
-	d, err := parseDurationOrDays(text)
-	if err != nil || d < time.Millisecond {
+	d, valid := parseDuration(text)
+	if !valid || d < time.Millisecond {
 		return 0, errors.New("use a duration with its unit, such as 30s, of at least 1ms")
 	}
 	return d, nil
 }
 
-func parseDurationOrDays(text string) (time.Duration, error) {
-	if digits, inDays := strings.CutSuffix(text, "d"); inDays {
-		if days, err := strconv.ParseUint(digits, 10, 16); err == nil {
-			return time.Duration(days) * 24 * time.Hour, nil
-		}
-	}
-	return time.ParseDuration(text)
-}
-
 func parseGrace(text string) (time.Duration, error) {
-	if text == "0" || strings.EqualFold(text, "never") {
+	if means(text, "never") || means(text, "off") {
 		return 0, nil
 	}
-	d, err := parseDurationOrDays(text)
-	if err != nil || d < 0 {
+	d, valid := parseDuration(text)
+	if !valid || d < 0 {
 		return 0, errors.New("use never, or a duration with its unit, such as 12h or 7d")
 	}
 	return d, nil

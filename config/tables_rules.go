@@ -63,7 +63,8 @@ func checkPattern(pattern string) error {
 func (env *environment) tables() Tables {
 	t := Tables{
 		history: History(env.choice("HISTORY", "off", "beside", "only")),
-		maskKey: env.secret("MASK_KEY"),
+		// Another key gives a value another hash, so a masked key would no longer find its row.
+		maskKey: env.secret("MASK_KEY").frozen(),
 		epochs:  env.epochs("EPOCHS"),
 	}
 	t.rules = slices.Concat(

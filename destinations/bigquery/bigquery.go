@@ -4,7 +4,6 @@ package bigquery
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -13,9 +12,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"cloud.google.com/go/auth"
-	"cloud.google.com/go/auth/credentials"
-	"cloud.google.com/go/auth/httptransport"
 	"cloud.google.com/go/bigquery"
 	"go.uber.org/zap"
 	rest "google.golang.org/api/bigquery/v2"
@@ -109,34 +105,6 @@ func connect(ctx context.Context, cfg config.BigQuery, httpClient *http.Client, 
 		client: client, jobs: service.Jobs, pace: newPacer(cfg.DailyBytes, log), longCalls: make(semaphore, maxLongCalls),
 		httpClient: httpClient, queriesURL: service.BasePath + "projects/" + url.PathEscape(cfg.Project) + "/queries?alt=json&prettyPrint=false",
 	}, nil
-}
-
-// authorize has the client send tokens, and returns their source.
-func authorize(client *http.Client, key config.Secret) (auth.TokenProvider, error) {
-	found, err := findCredentials(key)
-	if err != nil {
-		return nil, err
-	}
-	return found, httptransport.AddAuthorizationMiddleware(client, found)
-}
-
-// findCredentials uses the service account's key, or without one Google's default credentials.
-func findCredentials(key config.Secret) (*auth.Credentials, error) {
-	options := &credentials.DetectOptions{Scopes: []string{bigquery.Scope}}
-	if key.Reveal() == "" {
-		found, err := credentials.DetectDefault(options)
-		if err != nil {
-			return nil, fmt.Errorf("find Google credentials: %w; set TAILRACE_BIGQUERY_CREDENTIALS_FILE to a service account's key file", err)
-		}
-		return found, nil
-	}
-	found, err := credentials.NewCredentialsFromJSON(credentials.ServiceAccount, []byte(key.Reveal()), options)
-	if err != nil {
-		// The cause is left out, since it may quote the key.
-		return nil, errors.New("TAILRACE_BIGQUERY_CREDENTIALS is not a service account's JSON key: " +
-			"give a path in TAILRACE_BIGQUERY_CREDENTIALS_FILE, and other kinds of credentials in GOOGLE_APPLICATION_CREDENTIALS")
-	}
-	return found, nil
 }
 
 func (d *destination) String() string { return "BigQuery dataset " + d.project + "." + d.name }

@@ -214,7 +214,7 @@ func classifyUnanswered(err error) error {
 		return err
 	}
 	if e, ok := errors.AsType[*auth.Error](err); ok && e.Response != nil && !isTransientStatus(e.Response.StatusCode) {
-		return fmt.Errorf("the credentials were refused with HTTP %d: check that the key and its service account are still active", e.Response.StatusCode)
+		return classifyRefusedKey(err, e.Response.StatusCode)
 	}
 	_, network := errors.AsType[net.Error](err)
 	// HTTP/2 has no exported error for a reply that breaks off.

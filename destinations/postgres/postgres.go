@@ -7,7 +7,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -38,10 +37,13 @@ type destination struct {
 
 // Open connects only when a call needs it, so a server that is unreachable is a transient error of that call.
 func Open(cfg config.Postgres) (destinations.Destination, error) {
-	settings, err := pgxpool.ParseConfig(cfg.URL.Reveal())
-	if err != nil { // which quotes the address
-		return nil, errors.New("TAILRACE_POSTGRES_URL cannot be used: check its port, its percent-encoding, " +
-			"the values of its parameters, and that the certificate files that it names can be read")
+	settings, err := parseURL(cfg.URL)
+	if err != nil {
+		return nil, err
+	}
+	settings.BeforeConnect, err = followLogin(cfg.URL, settings.ConnConfig)
+	if err != nil {
+		return nil, err
 	}
 	conn := settings.ConnConfig
 	if conn.ConnectTimeout == 0 {
@@ -83,6 +85,7 @@ SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('sync
 }
 
 func setUp(ctx context.Context, conn *pgx.Conn, cfg config.Postgres) error {
+	cfg.URL.NoteAccepted()
 	server := conn.PgConn()
 	if err := checkServer(server.ParameterStatus("server_version"), server.ParameterStatus("server_encoding")); err != nil {
 		return err

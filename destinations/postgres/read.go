@@ -127,7 +127,7 @@ func (d *destination) Query(ctx context.Context, statement string, out destinati
 	if clientCopy.MatchString(statement) {
 		return errors.New("COPY from STDIN or to STDOUT needs a client such as psql")
 	}
-	conn, err := d.pool.Acquire(ctx)
+	conn, err := d.acquire(ctx)
 	if err != nil {
 		return classify(ctx, err)
 	}

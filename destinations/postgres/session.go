@@ -34,7 +34,7 @@ func (s session) HasRows(ctx context.Context, query string) (found bool, err err
 
 // withSession lends a connection, and rolls back whatever work leaves open. The error is not classified.
 func (d *destination) withSession(ctx context.Context, lockTimeout time.Duration, work func(session) error) error {
-	conn, err := d.pool.Acquire(ctx)
+	conn, err := d.acquire(ctx)
 	if err != nil {
 		return err
 	}

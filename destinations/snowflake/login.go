@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -20,6 +21,8 @@ import (
 	"github.com/youmark/pkcs8"
 
 	"tailrace/config"
+	"tailrace/internal/reload"
+	"tailrace/internal/retry"
 )
 
 const (
@@ -31,15 +34,42 @@ const (
 type connector struct {
 	cfg  config.Snowflake
 	base sf.Config
+	// secret is the token, the client secret or the key that logs in. It is empty with workload identity.
+	secret config.Secret
+	// key returns the parsed private key. It is nil with any other way of logging in.
+	key func() *rsa.PrivateKey
 }
 
+// Connect uses the secret as its file has it now.
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	settings := c.base
+	switch settings.Authenticator {
+	case sf.AuthTypePat, sf.AuthTypeOAuth:
+		settings.Token = c.secret.Reveal()
+	case sf.AuthTypeOAuthClientCredentials:
+		settings.OauthClientSecret = c.secret.Reveal()
+	case sf.AuthTypeJwt:
+		settings.PrivateKey = c.key()
+	}
 	settings.Params = map[string]*string{}
 	for name, value := range sessionParameters(c.cfg) {
 		settings.Params[name] = &value
 	}
-	return sf.NewConnector(sf.SnowflakeDriver{}, settings).Connect(ctx)
+	conn, err := sf.NewConnector(sf.SnowflakeDriver{}, settings).Connect(ctx)
+	if err == nil {
+		c.secret.NoteAccepted()
+	}
+	return conn, err
+}
+
+// classify is that of the package, for the error of a login.
+func (c connector) classify(err error) error {
+	classified := classify(err)
+	isRefusal := !errors.Is(classified, retry.ErrTransient) && !errors.Is(err, context.Canceled)
+	if isRefusal && c.secret.MayBeRotating() {
+		return fmt.Errorf("%w: %w", retry.ErrRotation, classified)
+	}
+	return classified
 }
 
 func (connector) Driver() driver.Driver { return sf.SnowflakeDriver{} }
@@ -88,6 +118,8 @@ func newConnector(cfg config.Snowflake) (connector, error) {
 			base.Transporter = struct{ http.RoundTripper }{http.DefaultTransport}
 		}
 	}
+	var secret config.Secret
+	var key func() *rsa.PrivateKey
 	var err error
 	switch {
 	case cfg.WorkloadIdentity != "":
@@ -95,21 +127,24 @@ func newConnector(cfg config.Snowflake) (connector, error) {
 		base.WorkloadIdentityProvider = strings.ToUpper(cfg.WorkloadIdentity)
 	case cfg.Token.Reveal() != "":
 		base.Authenticator = sf.AuthTypePat
-		base.Token = cfg.Token.Reveal()
+		secret = cfg.Token
 	case cfg.OAuthToken.Reveal() != "":
 		base.Authenticator = sf.AuthTypeOAuth
-		base.Token = cfg.OAuthToken.Reveal()
+		secret = cfg.OAuthToken
 	case cfg.OAuthTokenURL != nil && cfg.OAuthClientSecret.Reveal() != "":
 		base.Authenticator = sf.AuthTypeOAuthClientCredentials
 		base.OauthTokenRequestURL = cfg.OAuthTokenURL.String()
 		base.OauthClientID = cfg.OAuthClientID
-		base.OauthClientSecret = cfg.OAuthClientSecret.Reveal()
 		base.OauthScope = cfg.OAuthScope
+		secret = cfg.OAuthClientSecret
 	default:
 		base.Authenticator = sf.AuthTypeJwt
-		base.PrivateKey, err = parseKey(cfg.PrivateKey.Reveal(), cfg.PrivateKeyPassphrase.Reveal())
+		secret = cfg.PrivateKey
+		key, err = reload.LastGood(func() (*rsa.PrivateKey, error) {
+			return parseKey(cfg.PrivateKey.Reveal(), cfg.PrivateKeyPassphrase.Reveal())
+		})
 	}
-	return connector{cfg, base}, errors.Join(err, quietDriver(cfg))
+	return connector{cfg: cfg, base: base, secret: secret, key: key}, errors.Join(err, quietDriver(cfg))
 }
 
 // silenceLog turns off the driver's log, which quotes Snowflake's messages, and they quote values.

@@ -16,11 +16,14 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/golang-jwt/jwt/v5"
 	"github.com/youmark/pkcs8"
 	"go.uber.org/zap"
 
@@ -191,5 +194,75 @@ func TestFailedLoginsNameTheSettingAndNoSecret(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) || errors.Is(err, destinations.ErrTransient) {
 			t.Errorf("got %v, want a permanent error with %q and no secret", err, want)
 		}
+	}
+}
+
+func TestSecretsAreRotatedAtSnowflakeFirst(t *testing.T) {
+	firstKey, firstPEM := newKey(t)
+	secondKey, secondPEM := newKey(t)
+	publicKeys := map[string]*rsa.PublicKey{"first": &firstKey.PublicKey, "second": &secondKey.PublicKey}
+	for setting, files := range map[string][2]string{
+		"TOKEN": {"first", "second"}, "OAUTH_TOKEN": {"first", "second"}, "OAUTH_CLIENT_SECRET": {"first", "second"},
+		"PRIVATE_KEY": {firstPEM(""), secondPEM("")},
+	} {
+		t.Run(setting, func(t *testing.T) {
+			var active atomic.Value
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Type", "application/json")
+				reply := missingTable
+				switch r.URL.Path {
+				case oauthTokenPath:
+					_, clientSecret, _ := r.BasicAuth()
+					reply = fmt.Sprintf(`{"access_token": %q, "token_type": "Bearer"}`, clientSecret)
+				case "/session/v1/login-request":
+					var body struct{ Data loginRequest }
+					_ = json.NewDecoder(r.Body).Decode(&body) // without a token, it is refused
+					_, err := jwt.Parse(body.Data.Token, func(*jwt.Token) (any, error) { return publicKeys[active.Load().(string)], nil })
+					reply = refusedLogin
+					if err == nil || body.Data.Token == active.Load() {
+						reply = acceptedLogin
+					}
+				}
+				_, _ = io.WriteString(w, reply)
+			}))
+			defer server.Close()
+			path := filepath.Join(t.TempDir(), "secret")
+			write := func(contents string) {
+				if err := os.WriteFile(path, []byte(contents), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+			write(files[0])
+			environ := []string{"TAILRACE_DESTINATION=snowflake"}
+			for _, pair := range []string{
+				"ENDPOINT=" + server.URL, "OAUTH_TOKEN_URL=" + server.URL + oauthTokenPath, "OAUTH_CLIENT_ID=client",
+				"ACCOUNT=xy123", "USER=loader", "WAREHOUSE=small", "DATABASE=raw", setting + "_FILE=" + path,
+			} {
+				environ = append(environ, "TAILRACE_SNOWFLAKE_"+pair)
+			}
+			cfg, _, err := config.Load(environ)
+			if err != nil {
+				t.Fatal(err)
+			}
+			d, err := open(cfg.Snowflake, zap.NewNop())
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer d.Close()
+			logIn := func() error { return d.inSession(t.Context(), d.fresh, "sql", "", func(*session) error { return nil }) }
+
+			active.Store("first")
+			if err := logIn(); err != nil {
+				t.Fatal(err)
+			}
+			active.Store("second")
+			if err := logIn(); !errors.Is(err, destinations.ErrTransient) {
+				t.Errorf("the old secret gave %v", err)
+			}
+			write(files[1])
+			if err := logIn(); err != nil {
+				t.Errorf("the new secret gave %v", err)
+			}
+		})
 	}
 }

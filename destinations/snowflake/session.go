@@ -99,7 +99,7 @@ func (d *destination) inSession(ctx context.Context, pool *sql.DB, action, table
 	conn, err := pool.Conn(loginCtx)
 	cancel()
 	if err != nil {
-		return fmt.Errorf("log in to Snowflake: %w", classify(err))
+		return fmt.Errorf("log in to Snowflake: %w", d.login.classify(err))
 	}
 	defer func() { _ = conn.Close() }()
 	s := &session{conn: conn, log: d.log, tag: queryTag(action, table), limit: longLimit(d.cfg.LongStatementTimeout), readOnly: d.readOnly, scripts: &d.scripts}

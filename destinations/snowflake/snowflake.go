@@ -29,6 +29,7 @@ type destination struct {
 	cfg     config.Snowflake
 	log     *zap.Logger
 	schema  namespace
+	login   connector
 	writers *writers
 	// writerSlots keeps statements from using up their time limit in the warehouse's queue.
 	writerSlots *semaphore.Weighted
@@ -72,12 +73,12 @@ func open(cfg config.Snowflake, log *zap.Logger) (*destination, error) {
 	}
 	d := &destination{
 		cfg: cfg, log: log, schema: namespace{resolve(cfg.Database), resolve(cfg.Schema)},
-		writers: newWriters(login), fresh: sql.OpenDB(login),
+		login: login, writers: newWriters(login), fresh: sql.OpenDB(login),
 		writerSlots: semaphore.NewWeighted(int64(cfg.MaxWriters)),
 	}
 	d.fresh.SetMaxIdleConns(0)
 	if d.CheckStreaming() == nil {
-		d.pipe, err = snowpipe.New(cfg, login.base.PrivateKey)
+		d.pipe, err = snowpipe.New(cfg, login.key)
 		if err != nil {
 			return nil, errors.Join(err, d.Close())
 		}

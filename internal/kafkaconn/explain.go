@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"tailrace/config"
 )
 
 // explainedError is an error that already names its cause and remedy. It is a net.Error, so that the
@@ -39,6 +41,16 @@ func Explain(err error) (permanent bool, explained error) {
 		return false, err
 	}
 	return true, &explainedError{permanent: true, text: fmt.Sprintf("%s (%v)", remedy, err)}
+}
+
+// ExplainWhileRunning is Explain for a process that should outlast the rotation of a secret or a certificate.
+// If one of those comes from a file and has been accepted before, a failed handshake is transient.
+func ExplainWhileRunning(security config.Security, err error) (permanent bool, explained error) {
+	permanent, explained = Explain(err)
+	if !permanent || !security.MayBeRotating() {
+		return permanent, explained
+	}
+	return false, &explainedError{text: explained.Error() + "; it worked before, so a secret's file may be about to be rotated"}
 }
 
 func remedyFor(err error) string {

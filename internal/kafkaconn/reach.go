@@ -40,6 +40,7 @@ func Reach(ctx context.Context, cfg config.Kafka) error {
 	for range cfg.Brokers {
 		permanent, err := Explain(<-results)
 		if err == nil {
+			cfg.Security.NoteAccepted()
 			return nil
 		}
 		if worst == nil || permanent {

@@ -14,7 +14,8 @@ const AttemptTimeout = 10 * time.Second
 
 // Retrier repeats the Kafka requests of a running applier while their errors are transient.
 type Retrier struct {
-	Retries retry.Retrier
+	Retries  retry.Retrier
+	Security config.Security
 	// OnRetry is called before each pause.
 	OnRetry func()
 }
@@ -24,7 +25,7 @@ func (r Retrier) Do(ctx context.Context, what string, attempt func(context.Conte
 	return r.Retries.Do(ctx, what, func(error) { r.OnRetry() }, func() error {
 		ctx, cancel := context.WithTimeout(ctx, AttemptTimeout)
 		defer cancel()
-		permanent, err := Explain(attempt(ctx))
+		permanent, err := ExplainWhileRunning(r.Security, attempt(ctx))
 		if !permanent && IsTransient(err) {
 			return fmt.Errorf("%w: %w", retry.ErrTransient, err)
 		}

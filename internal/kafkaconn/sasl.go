@@ -18,12 +18,14 @@ import (
 // newMechanism asks for its credentials at each login, so that rotated ones are picked up.
 func newMechanism(s config.Security) (sasl.Mechanism, error) {
 	scramAuth := func(context.Context) (scram.Auth, error) {
-		return scram.Auth{User: s.Username, Pass: s.Password.Current()}, nil
+		user, password := s.Login()
+		return scram.Auth{User: user, Pass: password}, nil
 	}
 	switch s.Mechanism {
 	case "PLAIN":
 		return plain.Plain(func(context.Context) (plain.Auth, error) {
-			return plain.Auth{User: s.Username, Pass: s.Password.Current()}, nil
+			user, password := s.Login()
+			return plain.Auth{User: user, Pass: password}, nil
 		}), nil
 	case "SCRAM-SHA-256":
 		return scram.Sha256(scramAuth), nil
@@ -44,9 +46,10 @@ func newMechanism(s config.Security) (sasl.Mechanism, error) {
 func newIAM(cfg config.AWS) (sasl.Mechanism, error) {
 	const userAgent = "tailrace" // the default would send the host's name
 	if !cfg.DefaultChain {
-		return aws.Auth{
-			AccessKey: cfg.AccessKeyID, SecretKey: cfg.SecretAccessKey.Reveal(), SessionToken: cfg.SessionToken.Reveal(), UserAgent: userAgent,
-		}.AsManagedStreamingIAMMechanism(), nil
+		return aws.ManagedStreamingIAM(func(context.Context) (aws.Auth, error) {
+			id, secret, sessionToken := cfg.Key()
+			return aws.Auth{AccessKey: id, SecretKey: secret, SessionToken: sessionToken, UserAgent: userAgent}, nil
+		}), nil
 	}
 	chain, err := awsconfig.LoadDefaultConfig(context.Background())
 	if err != nil {

@@ -31,7 +31,7 @@ type tokenSource struct {
 
 func (s *tokenSource) current(ctx context.Context) (string, error) {
 	if s.cfg.TokenURL == nil {
-		return s.cfg.Token.Current(), nil
+		return s.cfg.Token.Reveal(), nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -59,7 +59,7 @@ func (s *tokenSource) fetch(ctx context.Context) (*oauth2.Token, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	grant := clientcredentials.Config{
-		TokenURL: s.cfg.TokenURL.String(), ClientID: s.cfg.ClientID, ClientSecret: s.cfg.ClientSecret.Current(), Scopes: s.cfg.Scopes,
+		TokenURL: s.cfg.TokenURL.String(), ClientID: s.cfg.ClientID, ClientSecret: s.cfg.ClientSecret.Reveal(), Scopes: s.cfg.Scopes,
 	}
 	return grant.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
 }

@@ -12,10 +12,11 @@ import (
 )
 
 // alsoTransient are errors that the client does not call retriable. They include those of a
-// rebalance, after which it joins the group again.
+// rebalance, after which it joins the group again, and a refused login, which Explain judges first.
 var alsoTransient = []error{
 	context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF,
 	kerr.RebalanceInProgress, kerr.IllegalGeneration, kerr.UnknownMemberID, kerr.BrokerNotAvailable,
+	kerr.SaslAuthenticationFailed,
 }
 
 // IsTransient reports whether trying a Kafka request again may get past err.

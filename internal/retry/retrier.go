@@ -20,6 +20,9 @@ var ErrTimedOut = fmt.Errorf("%w: the statement ran into its time limit", ErrTra
 // It is retried without a limit, and the retry budget starts afresh at the next other failure.
 var ErrBusy = fmt.Errorf("%w: the warehouse is busy", ErrTransient)
 
+// ErrRotation marks a refused login whose secret may be in the middle of being replaced. See config.Secret.MayBeRotating.
+var ErrRotation = fmt.Errorf("%w: a login that worked before has failed, as it would while its secret's file is being rotated", ErrTransient)
+
 // Retrier is the Policy of a running applier: it retries errors that are marked ErrTransient, and logs each retry.
 type Retrier struct {
 	// Budget is TAILRACE_RETRY_BUDGET.

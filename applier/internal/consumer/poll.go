@@ -85,7 +85,7 @@ func (c *Consumer) checkFetches(fetches kgo.Fetches) error {
 
 func (c *Consumer) checkFetchError(failure kgo.FetchError) error {
 	cfg := c.opts.Config
-	handshakeRefused, err := kafkaconn.Explain(failure.Err)
+	handshakeRefused, err := kafkaconn.ExplainWhileRunning(cfg.Kafka.Security, failure.Err)
 	_, dataLost := errors.AsType[*kgo.ErrDataLoss](err)
 	_, cannotJoin := errors.AsType[*kgo.ErrGroupSession](err)
 	transient := kafkaconn.IsTransient(err)

@@ -26,7 +26,10 @@ var (
 	ErrSetup       = errors.New("the settings do not allow the record to be read")
 )
 
-var errNotFound = errors.New("the registry does not have it")
+var (
+	errNotFound     = errors.New("the registry does not have it")
+	errLoginRefused = fmt.Errorf("%w: the registry refuses the login", ErrSetup)
+)
 
 const (
 	maxCached     = 10_000
@@ -88,11 +91,11 @@ func newClient(cfg config.Registry, urls []string) *sr.Client {
 		sr.URLs(urls...), sr.UserAgent("tailrace"), sr.HTTPClient(&http.Client{Transport: transport, Timeout: timeout}),
 		sr.PreReq(func(request *http.Request) error {
 			request.Header.Set("Accept", "application/vnd.schemaregistry.v1+json, application/json, */*")
+			if cfg.User != "" {
+				request.SetBasicAuth(cfg.Login())
+			}
 			return nil
 		}),
-	}
-	if cfg.User != "" {
-		options = append(options, sr.BasicAuth(cfg.User, cfg.Password.Reveal()))
 	}
 	client, _ := sr.NewClient(options...) // it fails only without a URL or an HTTP client
 	return client
@@ -108,6 +111,9 @@ func (r *Registry) Ping(ctx context.Context) (err error) {
 	if errors.Is(err, errNotFound) {
 		return errNotARegistry
 	}
+	if err == nil {
+		r.cfg.Password.NoteAccepted()
+	}
 	return err
 }
 
@@ -121,7 +127,12 @@ func (r *Registry) Schema(ctx context.Context, id ID) (*avro.Schema, error) {
 		return schema, nil
 	}
 	texts, err := r.fetch(ctx, id)
+	if errors.Is(err, errLoginRefused) && r.cfg.Password.MayBeRotating() {
+		return nil, fmt.Errorf("schema %s: %w: it refuses a login that worked before, as it would while "+
+			"TAILRACE_SCHEMA_REGISTRY_PASSWORD_FILE is being rotated", id, ErrUnreachable)
+	}
 	if err == nil {
+		r.cfg.Password.NoteAccepted()
 		schema, err = avro.Parse(texts[len(texts)-1], texts[:len(texts)-1])
 	}
 	if err != nil {
@@ -231,8 +242,8 @@ func classify(err error) error {
 		case status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
 			return fmt.Errorf("%w: HTTP %d from TAILRACE_SCHEMA_REGISTRY_URL", ErrUnreachable, status)
 		case status == http.StatusUnauthorized || status == http.StatusForbidden:
-			return fmt.Errorf("%w: the registry answers HTTP %d; check TAILRACE_SCHEMA_REGISTRY_USER, TAILRACE_SCHEMA_REGISTRY_PASSWORD "+
-				"and that user's right to read schemas", ErrSetup, status)
+			return fmt.Errorf("%w with HTTP %d; check TAILRACE_SCHEMA_REGISTRY_USER, TAILRACE_SCHEMA_REGISTRY_PASSWORD "+
+				"and that user's right to read schemas", errLoginRefused, status)
 		case status == http.StatusNotFound && lacksSchema(response):
 			return errNotFound
 		default:

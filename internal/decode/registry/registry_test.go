@@ -8,6 +8,8 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -158,4 +160,39 @@ func TestPingOverTLSWithAPassword(t *testing.T) {
 	expect(t, ping(), "TAILRACE_SCHEMA_REGISTRY_PASSWORD")
 	cfg.User = "ada"
 	expect(t, ping(), "<nil>")
+}
+
+func TestPasswordIsRotatedOnTheRegistryFirst(t *testing.T) {
+	var active atomic.Value
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != active.Load() {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		_, _ = io.WriteString(w, `{"schema": "\"long\""}`)
+	}))
+	defer server.Close()
+	path := filepath.Join(t.TempDir(), "password")
+	write := func(password string) {
+		if err := os.WriteFile(path, []byte(password), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write("first")
+	cfg, _, err := config.Load([]string{
+		"TAILRACE_SCHEMA_REGISTRY_URL=" + server.URL, "TAILRACE_SCHEMA_REGISTRY_USER=ada", "TAILRACE_SCHEMA_REGISTRY_PASSWORD_FILE=" + path,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	registry := New(cfg.Decoding.Registry)
+	for i, step := range []struct {
+		server, file string
+		want         error
+	}{{"other", "first", ErrSetup}, {"first", "first", nil}, {"second", "first", ErrUnreachable}, {"second", "second", nil}} {
+		active.Store(step.server)
+		write(step.file)
+		if _, err := registry.Schema(t.Context(), ID{kind: short, number: uint64(i)}); !errors.Is(err, step.want) {
+			t.Errorf("with %s on the server and %s in the file: got %v, want %v", step.server, step.file, err, step.want)
+		}
+	}
 }

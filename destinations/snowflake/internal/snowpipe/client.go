@@ -72,8 +72,8 @@ type Client struct {
 	channels map[Table]*channel
 }
 
-// New makes no request. key is the parsed cfg.PrivateKey, and nil with a programmatic access token.
-func New(cfg config.Snowflake, key *rsa.PrivateKey) (*Client, error) {
+// New makes no request. key returns the parsed cfg.PrivateKey, and is nil with a programmatic access token.
+func New(cfg config.Snowflake, key func() *rsa.PrivateKey) (*Client, error) {
 	login, err := newLogin(cfg, key)
 	if err != nil {
 		return nil, err

@@ -78,9 +78,9 @@ func (f *fixture) commit(table fake.Table, rows [][]byte) (skipped int, err erro
 
 func (f *fixture) client() *Client {
 	f.t.Helper()
-	var key *rsa.PrivateKey
+	var key func() *rsa.PrivateKey
 	if f.cfg.PrivateKey.Reveal() != "" {
-		key = testKey()
+		key = testKey
 	}
 	client, err := New(f.cfg, key)
 	must(f.t, err)

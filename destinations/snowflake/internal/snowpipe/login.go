@@ -22,6 +22,7 @@ import (
 
 	"tailrace/config"
 	"tailrace/destinations"
+	"tailrace/internal/retry"
 )
 
 const (
@@ -67,7 +68,7 @@ func isLoopback(address *url.URL) bool {
 // login trades the user's credential for sessions.
 type login struct {
 	cfg config.Snowflake
-	key *rsa.PrivateKey
+	key func() *rsa.PrivateKey
 	// turn lets one table log in for all.
 	turn    *semaphore.Weighted
 	current atomic.Pointer[session]
@@ -79,7 +80,7 @@ type session struct {
 	renewAt time.Time
 }
 
-func newLogin(cfg config.Snowflake, key *rsa.PrivateKey) (*login, error) {
+func newLogin(cfg config.Snowflake, key func() *rsa.PrivateKey) (*login, error) {
 	if err := CheckLogin(cfg); err != nil {
 		return nil, err
 	}
@@ -87,6 +88,14 @@ func newLogin(cfg config.Snowflake, key *rsa.PrivateKey) (*login, error) {
 		return nil, errors.New("the private key was not parsed, which is a bug in Tailrace")
 	}
 	return &login{cfg: cfg, key: key, turn: semaphore.NewWeighted(1)}, nil
+}
+
+// secret is the key or the token that logs in.
+func (l *login) secret() config.Secret {
+	if l.key != nil {
+		return l.cfg.PrivateKey
+	}
+	return l.cfg.Token
 }
 
 // forget does nothing if another table has replaced the session already.
@@ -100,10 +109,16 @@ func (c *caller) session(ctx context.Context) (*session, error) {
 	if current := c.login.current.Load(); current != nil && time.Now().Before(current.renewAt) {
 		return current, nil
 	}
+	secret := c.login.secret()
 	fresh, err := c.logIn(ctx)
+	isRefusal := statusOf(err) != 0 && !errors.Is(err, retry.ErrTransient)
+	if isRefusal && secret.MayBeRotating() {
+		return nil, fmt.Errorf("%w: %w", retry.ErrRotation, err)
+	}
 	if err != nil {
 		return nil, err
 	}
+	secret.NoteAccepted()
 	c.login.current.Store(fresh)
 	return fresh, nil
 }
@@ -184,7 +199,8 @@ func (l *login) accountAccess(now time.Time) (access, error) {
 	if token := l.cfg.Token.Reveal(); token != "" {
 		return access{origin: origin, token: token, tokenType: "PROGRAMMATIC_ACCESS_TOKEN"}, nil
 	}
-	public, err := x509.MarshalPKIXPublicKey(&l.key.PublicKey)
+	key := l.key()
+	public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
 	if err != nil {
 		return access{}, fmt.Errorf("use TAILRACE_SNOWFLAKE_PRIVATE_KEY: %w", err)
 	}
@@ -200,7 +216,7 @@ func (l *login) accountAccess(now time.Time) (access, error) {
 	if l.cfg.Role != "" {
 		claims["scp"] = l.roleScope()
 	}
-	token, err := jwt.NewWithClaims(jwt.SigningMethodRS256, claims).SignedString(l.key)
+	token, err := jwt.NewWithClaims(jwt.SigningMethodRS256, claims).SignedString(key)
 	if err != nil {
 		return access{}, fmt.Errorf("sign with TAILRACE_SNOWFLAKE_PRIVATE_KEY: %w", err)
 	}

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"tailrace/config"
+	"tailrace/destinations"
 	fake "tailrace/internal/snowpipetest"
 )
 
@@ -146,4 +149,23 @@ func TestAnUntrustedCertificateIsPermanent(t *testing.T) {
 	defer server.Close()
 	f.cfg.Endpoint = &url.URL{Scheme: "https", Host: strings.TrimPrefix(server.URL, "https://")}
 	wantError(t, f.append(f.client(), one), nil, "certificate", "trusts")
+}
+
+func TestATokenFileThatWorkedIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "token")
+	must(t, os.WriteFile(path, []byte(accessToken), 0o600))
+	cfg, _, err := config.Load([]string{"TAILRACE_SNOWFLAKE_TOKEN_FILE=" + path})
+	must(t, err)
+	f := newFixture(t)
+	f.cfg.Token = cfg.Snowflake.Token
+	client := f.client()
+	must(t, f.append(client, one))
+
+	f.RevokeTokens()
+	must(t, os.WriteFile(path, []byte("not-active-yet"), 0o600))
+	wantError(t, f.append(client, two), destinations.ErrTransient, "rotated")
+	must(t, os.WriteFile(path, []byte(accessToken), 0o600))
+	must(t, f.append(client, two))
+	f.wantRows(one, two)
 }
