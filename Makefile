@@ -19,6 +19,9 @@ VENVS := $(patsubst integration/python/%.txt,.tools/python/%/installed,$(wildcar
 ZETASQL := .tools/python/zetasql/zetasql.cwasm
 PYTHON_FILES := $(shell find integration -name '*.py')
 
+# A module of its own, which `./...` does not enter.
+KUBERNETES := integration/kubernetes
+
 # Cloud SDKs would otherwise probe metadata addresses while tests run.
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export AWS_EC2_METADATA_DISABLED := true
@@ -66,6 +69,8 @@ lint: $(GOLANGCI_LINT) .tools/python/lint/installed
 	if [ -n "$$unformatted" ]; then echo "Run gofmt -w on:"; echo "$$unformatted"; exit 1; fi
 	go vet -tags e2e,live ./...
 	$(GOLANGCI_LINT) run ./...
+	go vet -C $(KUBERNETES) ./...
+	cd $(KUBERNETES) && "$(CURDIR)/$(GOLANGCI_LINT)" run ./...
 	.tools/python/lint/bin/ruff check --no-cache --extend-select ANN,B,I integration
 	.tools/python/lint/bin/ruff format --no-cache --check $(PYTHON_FILES)
 	.tools/python/lint/bin/mypy --strict --ignore-missing-imports --cache-dir .tools/mypy $(PYTHON_FILES)
@@ -76,6 +81,7 @@ apidiff: $(APIDIFF) $(RELEASES:=/source)
 
 # ARGS goes to `go test`, as in: make e2e ARGS='-run DeadLetter'
 e2e: build e2e-tools $(APIDIFF) $(RELEASES:=/tailrace)
+	go test -C $(KUBERNETES) -count 1 -v ./...
 	APIDIFF="$(CURDIR)/$(APIDIFF)" go test -tags e2e -count 1 -p 3 -timeout 25m -v ./integration/... $(ARGS)
 
 # The part of e2e that upgrades from each release.
