@@ -85,7 +85,7 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 		caughtUp, err = member.WatchGroup(ctx)
 		return err
 	}
-	err = member.Consume(ctx, watchGroup, replayer.Serve, member.WatchEnds, heartbeats.Watch, deadLetters.watch, a.logProgress)
+	err = member.Consume(ctx, watchGroup, replayer.Serve, member.WatchEnds, member.WatchOverview, heartbeats.Watch, deadLetters.watch, a.logProgress)
 	if caughtUp && err == nil {
 		err = a.mergeTopics(ctx, survey.Topics)
 	}

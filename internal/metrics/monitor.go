@@ -55,7 +55,7 @@ func (m *Monitor) Count(table string, update func(*Table)) {
 }
 
 func newTable(name string) Table {
-	return Table{Name: name, State: Elsewhere, Partitions: []Partition{}, Reasons: map[string]int64{}}
+	return Table{Name: name, State: Elsewhere, Topics: []string{}, Partitions: []Partition{}, Reasons: map[string]int64{}}
 }
 
 // CountKafkaRetry counts a request to Kafka that is tried again.
@@ -120,14 +120,35 @@ func (m *Monitor) Status() Status {
 		fill(&s)
 	}
 	s.Ready = s.NotReady == ""
+	for i := range s.Tables {
+		s.Tables[i].State = stateOf(&s.Tables[i], &s)
+	}
 	return s
 }
 
 // Table returns the named table, adding it if need be. The pointer is valid until the next call.
 func (s *Status) Table(name string) *Table {
-	at, found := slices.BinarySearchFunc(s.Tables, name, func(t Table, name string) int { return cmp.Compare(t.Name, name) })
+	at, found := searchTables(s.Tables, name)
 	if !found {
 		s.Tables = slices.Insert(s.Tables, at, newTable(name))
 	}
 	return &s.Tables[at]
+}
+
+// List adds those of the named tables that are missing, as OnlyListed. The names must be distinct.
+func (s *Status) List(names []string) {
+	known := len(s.Tables)
+	s.Tables = slices.Grow(s.Tables, max(len(names)-known, 0))
+	for _, name := range names {
+		if _, found := searchTables(s.Tables[:known], name); !found {
+			t := newTable(name)
+			t.OnlyListed = true
+			s.Tables = append(s.Tables, t)
+		}
+	}
+	slices.SortFunc(s.Tables, func(a, b Table) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func searchTables(tables []Table, name string) (at int, found bool) {
+	return slices.BinarySearchFunc(tables, name, func(t Table, name string) int { return cmp.Compare(t.Name, name) })
 }

@@ -47,6 +47,11 @@ func (out series) addTable(t Table, deadLettersKnown bool) {
 	add := func(name, help string, value float64, labels ...string) {
 		out.add(name, help, value, append(labels, "table", t.Name)...)
 	}
+	add("table_failed", "1 while a permanent error has stopped the table, on any instance.", oneIf(t.Failure != ""))
+	add("table_paused", "1 while the operator has paused the table.", oneIf(t.Paused))
+	if t.OnlyListed {
+		return
+	}
 	for outcome, n := range map[string]int64{
 		"applied": t.Events.Applied, "folded": t.Events.Folded, "stale": t.Events.Stale,
 		"ignored": t.Events.Ignored, "dead_lettered": t.Events.DeadLettered,
@@ -68,8 +73,6 @@ func (out series) addTable(t Table, deadLettersKnown bool) {
 	if t.Stream != nil || t.Merges > 0 {
 		add("merges_total", "Merges by this instance that applied changes, in stream mode.", float64(t.Merges))
 	}
-	add("table_failed", "1 while a permanent error has stopped the table, on any instance.", oneIf(t.Failure != ""))
-	add("table_paused", "1 while the operator has paused the table.", oneIf(t.Paused))
 	if deadLettersKnown {
 		add("dead_letters_pending", "The group's dead letters that await a replay or a discard.", float64(t.Pending))
 		add("dead_letters_needing_snapshot", "The group's replayed dead letters whose row only a snapshot can fix.", float64(t.NeedSnapshot))
@@ -78,6 +81,7 @@ func (out series) addTable(t Table, deadLettersKnown bool) {
 		return
 	}
 	add("lag_seconds", "Age of the oldest event that is not written yet, from its commit at the source; 0 when caught up.", t.LagSeconds)
+	add("lag_limit_seconds", "The lag above which the table is behind, by its tier and flush interval.", t.LagLimitSeconds)
 	add("table_tier", "The table's tier; alerts for tier 1 page someone.", float64(t.Tier))
 	add("flush_pause_seconds", "The wait between writes that the warehouse's quota or budget asks for.", t.PauseSeconds)
 	add("budget_too_low", "1 while the pauses between writes make the table's backlog in Kafka grow.", oneIf(t.BudgetTooLow))

@@ -20,9 +20,13 @@ type Status struct {
 	Heartbeats       []Heartbeat `json:"heartbeats"`
 	// DeadLettersKnown is false until the dead-letter topic has been read, and while it cannot be.
 	DeadLettersKnown bool `json:"dead_letters_known"`
+	// GroupKnown says that Tables has all the group's tables, as Kafka has just told them.
+	GroupKnown bool `json:"group_known"`
+	// KafkaProblem says why Kafka has not. It is empty before the first attempt has ended.
+	KafkaProblem string `json:"kafka_problem,omitempty"`
 }
 
-// State is what a table is doing on this instance.
+// State is how a table is doing. Monitor.Status decides it.
 type State string
 
 // The states.
@@ -35,8 +39,13 @@ const (
 	// Paused tables were stopped by the operator, and Failed ones by a permanent error.
 	Paused State = "paused"
 	Failed State = "failed"
-	// Elsewhere is the state of a table of which this instance owns no partition.
+	// Behind tables have more lag than their limit. Stalled ones have not been written for that long either.
+	Behind  State = "behind"
+	Stalled State = "stalled"
+	// Elsewhere is the state of a table that keeps up, and of which this instance owns no partition.
 	Elsewhere State = "elsewhere"
+	// Unknown is the state of a table whose lag Kafka does not tell.
+	Unknown State = "unknown"
 )
 
 // Table is one mirror. Its counts are this instance's since it started, except Pending and
@@ -74,6 +83,17 @@ type Table struct {
 	// Merges counts those that applied changes, in stream mode.
 	Merges    int64     `json:"merges"`
 	LastMerge time.Time `json:"last_merge,omitzero"`
+
+	// Topics are all that feed the table.
+	Topics []string `json:"topics"`
+	// Group is nil while it is unknown. LagSeconds and Partitions cover only what this instance owns.
+	Group           *Progress `json:"group,omitempty"`
+	LagLimitSeconds float64   `json:"lag_limit_seconds"`
+	// FlushInterval and IsRetrying go into State.
+	FlushInterval time.Duration `json:"-"`
+	IsRetrying    bool          `json:"-"`
+	// OnlyListed says that this instance has had nothing to do with the table, and so has no counts for it.
+	OnlyListed bool `json:"-"`
 }
 
 // Stream is the state of a table in stream mode, on an instance that owns some of its partitions.

@@ -87,6 +87,7 @@ type Consumer struct {
 	partitions map[kafkaconn.TopicPartition]*partition
 	buffer     buffer
 	membership membership
+	overview   overview
 	// polls numbers the polls, and interruptPoll ends the one in progress.
 	polls         uint64
 	interruptPoll context.CancelFunc

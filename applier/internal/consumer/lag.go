@@ -57,14 +57,19 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// lag needs Consumer.mu. Of records that have not been fetched, it knows only how long they have been there.
-func (p *partition) lag(now time.Time) time.Duration {
+// lag needs Consumer.mu. The age of records that have not been fetched comes from seen, the partition in
+// the latest overview, which may be nil. Without it, they count from when they were first noticed.
+func (p *partition) lag(seen *groupPartition, now time.Time) time.Duration {
 	oldest := now
 	switch {
 	case len(p.queue) > 0:
 		oldest = p.queue[0].oldestTime()
 	case !p.behindSince.IsZero():
 		oldest = p.behindSince
+	}
+	isTimeOfNext := seen != nil && seen.next == p.next.Offset && !seen.oldestUnwritten.IsZero()
+	if isTimeOfNext && len(p.queue) == 0 {
+		oldest = earlier(oldest, seen.oldestUnwritten)
 	}
 	// Writing the records before an open transaction does not make those behind it any younger.
 	if p.transaction != nil && p.next.Offset <= p.transaction.offset {

@@ -32,8 +32,8 @@ func TestOnlyALongTransactionIsLoggedAndOnlyOnce(t *testing.T) {
 	for offset := range int64(20) {
 		look(offset, offset+1)
 	}
-	if logs.Len() > 0 || p.lag(now) > 0 {
-		t.Fatalf("short transactions gave a lag of %s, and the log %v", p.lag(now), logs.All())
+	if logs.Len() > 0 || p.lag(nil, now) > 0 {
+		t.Fatalf("short transactions gave a lag of %s, and the log %v", p.lag(nil, now), logs.All())
 	}
 
 	for range 7 {
@@ -41,12 +41,12 @@ func TestOnlyALongTransactionIsLoggedAndOnlyOnce(t *testing.T) {
 		c.noteEnds(nil, nil, now) // a listing that failed
 	}
 	warnings := logs.FilterMessageSnippet("transaction.timeout.ms").Len()
-	if warnings != 1 || p.lag(now) != time.Minute {
-		t.Fatalf("a long transaction gave a lag of %s, and the log %v", p.lag(now), logs.All())
+	if warnings != 1 || p.lag(nil, now) != time.Minute {
+		t.Fatalf("a long transaction gave a lag of %s, and the log %v", p.lag(nil, now), logs.All())
 	}
 
 	look(81, 81)
-	if logs.FilterMessageSnippet("has ended").Len() != 1 || p.lag(now) > 0 {
-		t.Errorf("its end left a lag of %s, and the log %v", p.lag(now), logs.All())
+	if logs.FilterMessageSnippet("has ended").Len() != 1 || p.lag(nil, now) > 0 {
+		t.Errorf("its end left a lag of %s, and the log %v", p.lag(nil, now), logs.All())
 	}
 }

@@ -3,7 +3,7 @@ info:
   title: Tailrace admin API
   version: "1"
   description: >-
-    Any instance of a group answers for all of the group's dead letters. Status and metrics are
+    Any instance of a group answers for all of the group's tables and dead letters. Counts and metrics are
     those of the instance that is asked. Routes that need no token show no row values.
 servers:
   - url: http://127.0.0.1:8080
@@ -252,6 +252,8 @@ components:
         buffer_limit_bytes: {type: integer}
         kafka_retries: {type: integer}
         dead_letters_known: {type: boolean}
+        group_known: {type: boolean, description: "Whether `tables` has all the group's tables, as Kafka has just told them"}
+        kafka_problem: {type: string, description: Why Kafka has not}
         tables: {type: array, items: {$ref: "#/components/schemas/Table"}}
         heartbeats: {type: array, items: {$ref: "#/components/schemas/Heartbeat"}}
     Table:
@@ -259,8 +261,11 @@ components:
       properties:
         name: {type: string}
         tier: {type: integer}
-        state: {type: string, enum: [idle, flowing, retrying, throttled, elsewhere]}
-        lag_seconds: {type: number}
+        state: {type: string, enum: [idle, flowing, retrying, throttled, behind, stalled, paused, failed, elsewhere, unknown]}
+        topics: {type: array, items: {type: string}}
+        group: {$ref: "#/components/schemas/Progress"}
+        lag_limit_seconds: {type: number, description: The lag above which the table is behind}
+        lag_seconds: {type: number, description: Of the partitions that this instance owns}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
         events: {$ref: "#/components/schemas/Events"}
         dead_lettered_by_reason: {type: object, additionalProperties: {type: integer}}
@@ -277,10 +282,23 @@ components:
         last_write: {type: string, format: date-time}
         last_error: {type: string}
         last_error_at: {type: string, format: date-time}
+        paused: {type: boolean}
+        rebuilding: {type: boolean}
+        failure: {type: string, description: "Why the table has stopped, and the remedy"}
         budget_too_low: {type: boolean, description: The pauses between writes make the backlog in Kafka grow}
         stream: {$ref: "#/components/schemas/Stream"}
         merges: {type: integer, description: Those by this instance that applied changes}
         last_merge: {type: string, format: date-time}
+    Progress:
+      description: How far the whole group has written the table. Absent while that is unknown
+      type: object
+      properties:
+        lag_seconds: {type: number}
+        records_behind: {type: integer}
+        stuck_seconds: {type: number, description: The longest that a partition has been seen with unwritten records and no new commit}
+        trend: {type: string, enum: [catching-up, steady, falling-behind], description: Of the records behind in the last minute}
+        catch_up_seconds: {type: number, description: Only while it is catching up}
+        newest_written: {type: string, format: date-time, description: The Kafka timestamp of the newest written record}
     Stream:
       description: Absent in merge mode
       type: object

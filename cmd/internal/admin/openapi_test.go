@@ -68,7 +68,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		"Failure": failure{}, "Entry": dlq.Entry{}, "Page": page{}, "Detail": Detail{}, "Header": Header{}, "Request": Request{},
 		"Replay": Replay{}, "Discard": Discard{}, "Rows": rows{}, "Status": metrics.Status{}, "Table": metrics.Table{},
 		"Events": metrics.Events{}, "Replays": metrics.Replays{}, "Partition": metrics.Partition{}, "Heartbeat": metrics.Heartbeat{},
-		"Stream": metrics.Stream{}, "Plots": plots{}, "Trace": trace{},
+		"Stream": metrics.Stream{}, "Progress": metrics.Progress{}, "Plots": plots{}, "Trace": trace{},
 	} {
 		described := slices.Collect(maps.Keys(schemas[name].Properties))
 		if len(schemas[name].AllOf) > 0 {
