@@ -44,6 +44,15 @@ type Row struct {
 	// stamp. If it beats a stored row that is deleted, the key was inserted again in between, so the
 	// stored values must not be kept.
 	LastUpsert *Stamp
+	// Replaces is set only in a repair, and is the wrong row that the key had. It is nil if the key had none.
+	Replaces *Found
+}
+
+// Found identifies a stored row as it was when it was read.
+type Found struct {
+	Stamp Stamp
+	// Unwritten says that no event wrote the row, so that it has no stamp.
+	Unwritten bool
 }
 
 // Fold reduces changes to rounds with one Row per key. Writing the rounds in order leaves the same

@@ -60,6 +60,10 @@ type Batch struct {
 	Rows  []cdc.Row
 	// Replay marks dead letters, which never beat a later offset of their own partition.
 	Replay bool
+	// Repair marks whole rows that correct a mirror. One applies, whatever its stamp, only if its key still has
+	// the row that it Replaces. One that replaces none applies only if the key has no row and no later
+	// remembered delete. A tombstone removes the row, even if deletes are soft.
+	Repair bool
 }
 
 // Result is what a write did. One that fails still reports what it cost.

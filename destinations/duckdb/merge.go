@@ -65,7 +65,13 @@ func (m merge) createWinners() string {
 		joins += "\n  LEFT JOIN " + m.deletes() + " d ON " + m.SameKey(dialect, "d", "s")
 	}
 	results := []string{"s.stored", "s.deleted"}
-	for i, value := range old.Bookkeeping(dialect.Now, m.Table.SoftDelete) {
+	bookkeeping := old.Bookkeeping(dialect.Now, m.Table.SoftDelete)
+	if m.Repair {
+		wins = fmt.Sprintf("CASE WHEN s.stored THEN %s ELSE %s END", old.StillAsFound(), m.Restores(old))
+		bookkeeping = mergesql.Stored("").Bookkeeping(dialect.Now, m.Table.SoftDelete)
+		results = append(results, m.Removes()+" AS removed")
+	}
+	for i, value := range bookkeeping {
 		results = append(results, value+" AS "+destinations.Bookkeeping(true)[i].Name)
 	}
 	unknown := []string{"false"}
@@ -105,6 +111,9 @@ func (m merge) applyWinners() []string {
 	present := "NOT w.deleted"
 	if m.Table.SoftDelete {
 		present = "true"
+	}
+	if m.Repair {
+		present = "NOT w.removed"
 	}
 	if m.Table.Log {
 		return []string{m.insert(table, all, present)}

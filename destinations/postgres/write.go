@@ -58,7 +58,9 @@ func (d *destination) Write(ctx context.Context, batch destinations.Batch) (resu
 // writeHalves is for rows that leave so many different sets of columns unchanged that they cannot be staged together.
 func (d *destination) writeHalves(ctx context.Context, batch destinations.Batch) (total destinations.Result, err error) {
 	for rows := range slices.Chunk(batch.Rows, (len(batch.Rows)+1)/2) {
-		half, err := d.Write(ctx, destinations.Batch{Table: batch.Table, Rows: rows, Replay: batch.Replay})
+		part := batch
+		part.Rows = rows
+		half, err := d.Write(ctx, part)
 		total.Applied += half.Applied
 		total.Incomplete += half.Incomplete
 		total.Requests += half.Requests

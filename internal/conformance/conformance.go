@@ -55,6 +55,7 @@ func Run(t *testing.T, s Subject) {
 		{"WritingAgainChangesNothing", writingAgainChangesNothing},
 		{"UnchangedValuesWithNothingStoredAreCounted", unchangedValuesWithNothingStoredAreCounted},
 		{"ReplayNeverBeatsALaterOffset", replayNeverBeatsALaterOffset},
+		{"RepairIsConditional", repairIsConditional},
 		{"TruncateBeforeTheFirstRow", truncateBeforeTheFirstRow},
 		{"AppendOnlyTableTakesEachEventOnce", appendOnlyTableTakesEachEventOnce},
 		{"DeletesAreForgottenByAge", deletesAreForgottenByAge},

@@ -25,6 +25,8 @@ const (
 	FromTopic Origin = iota
 	// FromDeadLetters records are replayed. Those that are still bad are only marked in the Result.
 	FromDeadLetters
+	// fromRepair has rows in place of records.
+	fromRepair
 )
 
 // Request is the input of one Apply.

@@ -127,6 +127,7 @@ func (w *Writer) writeRows(ctx context.Context, f *flush, t *target, rows []cdc.
 	}
 	f.writes[t]++
 	batch := destinations.Batch{Table: t.table, Rows: rows, Replay: f.Origin == FromDeadLetters}
+	batch.Repair = f.Origin == fromRepair && !t.appendOnly
 	err = w.callToModify(ctx, "write to", t, func() error {
 		started := time.Now()
 		result, err := w.env.Destination.Write(ctx, batch)

@@ -112,6 +112,10 @@ func (c *collector) addEvent(partitionIndex int, event applier.Translation) {
 	}
 	mustShow := kind == committedEvent && need != optional
 
+	if c.repairs != nil && event.Key != nil {
+		c.repairs.noteEvent(c.digester.key(event.Key), p, event.Stamp.Offset, c.deadLetters.isOpen(p, event.Stamp.Offset))
+	}
+
 	isTombstone := event.Op == cdc.Tombstone
 	isDropped := event.Bad && mustShow && need == required
 	if !event.Bad && event.Stamp.Position.Compare(c.reached[partitionIndex]) > 0 {

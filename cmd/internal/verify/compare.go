@@ -42,6 +42,7 @@ type match struct {
 
 // compareVersions compares the row with every version that is valid at this point.
 func (k *keyChecker) compareVersions(when moment) {
+	k.noteRightVersions(when)
 	for i, x := range k.expectations {
 		if i > 0 {
 			// The first expectation assumes the last committed truncate. The others assume uncommitted ones.

@@ -103,6 +103,13 @@ func (d *deadLetters) requirementOf(p *partition, offset int64) requirement {
 	return optional
 }
 
+// isOpen reports whether the event at an offset was waiting for a replay before the rows were read, or has been since.
+func (d *deadLetters) isOpen(p *partition, offset int64) bool {
+	states, found := d.states[recordID{p.TopicPartition, offset}]
+	wasClosed := states.beforeRows == dlq.Replayed || states.beforeRows == dlq.Discarded || states.beforeRows == dlq.NeedsSnapshot
+	return found && (!wasClosed || states.latest != states.beforeRows)
+}
+
 // count also returns how many dead letters need a snapshot and have no event in Kafka any more.
 func (d *deadLetters) count(partitions partitions) (counts DeadLetters, expired int) {
 	for id, states := range d.states {

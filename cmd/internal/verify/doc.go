@@ -1,4 +1,4 @@
-// Package verify compares a destination's tables with what the topics imply, and changes neither.
+// Package verify compares a destination's tables with what the topics imply, and on request repairs them.
 // docs/verify.md says what it finds and what it cannot know.
 //
 // For each table it takes these steps:
@@ -16,6 +16,8 @@
 //     A row that matches no version is a finding, unless the events that could explain it are
 //     no longer in Kafka. Then it counts as unverifiable, never as matching.
 //  5. Count the outcomes, and name a sample of the keys (result.go, report.go).
+//  6. For a repair, choose the right version of each wrong key (repairplan.go), read the topics again for
+//     its values (repairvalues.go), write it on condition that the row is as it was read, and start over (repair.go).
 //
 // Events are decoded and cast by the code that `tailrace run` uses. So verify finds a wrong write or
 // a change made by hand, but not a mistake in decoding.

@@ -23,6 +23,8 @@ type keyChanges struct {
 	indexOf map[oldKeyDelete]int
 	// oldRows has, for each key change, the rows that its old key may have had.
 	oldRows [][][]cell
+	// oldKeys has the old key of each key change.
+	oldKeys []keyHash
 	// inBatch has the indexes of the key changes among the records at hand, by the offset of the create half.
 	inBatch map[int64]uint64
 }
@@ -50,6 +52,7 @@ func (k *keyChanges) add(old oldKeyDelete, offset int64, columns int) (uint64, b
 		}
 		k.indexOf[old] = index
 		k.oldRows = append(k.oldRows, nil)
+		k.oldKeys = append(k.oldKeys, old.key)
 	}
 	k.inBatch[offset] = uint64(index)
 	return uint64(index), true

@@ -25,6 +25,8 @@ type tableFacts struct {
 	hasUnreadTopic bool
 	// lacksEvents says that some of the table's events cannot be read: they are in such a topic, or are lost.
 	lacksEvents bool
+	// repairs is nil unless the table is to be repaired.
+	repairs *repairPlan
 }
 
 type columnFacts struct {
@@ -50,6 +52,9 @@ type keyResult struct {
 	dropped bool
 	// handedOver says that the key's events have several origins.
 	handedOver bool
+	// repair and obstacle are set only if the table is to be repaired. A wrong key then has one of them.
+	repair   *repair
+	obstacle obstacle
 }
 
 // keyChecker takes a table's entries in sorted order, and reports on each key. It does no I/O.
@@ -82,6 +87,8 @@ type keyProgress struct {
 	rowMayBeFromUnreadEvent bool
 	needsSnapshot           bool
 	origins                 keyOrigins
+	// rightVersions are those that a repair may write: the ones at the commit, or at the row's own event if that is later.
+	rightVersions []version
 
 	// rowRequired says that an append-only table must have a row for the key.
 	rowRequired bool
@@ -228,6 +235,7 @@ func (k *keyChecker) addAppendOnlyEvent(event *entry, need requirement) {
 	}
 	if k.current.rowCount == 0 {
 		k.current.best.dropped = k.current.best.dropped || event.has(flagDropped)
+		k.noteMissingEvent(event, need)
 		return
 	}
 	when := atCommit
@@ -266,6 +274,9 @@ func (k *keyChecker) finishKey() {
 	case incomplete:
 		result.columns = current.best.columns
 		result.needsSnapshot = true
+	}
+	if k.repairs != nil {
+		result.repair, result.obstacle = k.planRepair(result.outcome)
 	}
 	k.report(result)
 }

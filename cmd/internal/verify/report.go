@@ -59,6 +59,21 @@ type Table struct {
 	Faults []string `json:"faults,omitempty"`
 	// Notes say what could not be checked. A table with a note is not fully checked, but can be OK.
 	Notes []string `json:"notes,omitempty"`
+	// Repair is nil unless one was asked for. All other fields then describe the table after it.
+	Repair *Repair `json:"repair,omitempty"`
+}
+
+// Repair says what a repair did to a table.
+type Repair struct {
+	// Written counts the rows that were inserted, replaced or removed.
+	Written int64  `json:"written"`
+	Left    []Left `json:"left"`
+}
+
+// Left counts the keys that a repair did not change, for one reason.
+type Left struct {
+	Keys   int64  `json:"keys"`
+	Reason string `json:"reason"`
 }
 
 // addFault fails the table. The text should name the cause and the remedy.
@@ -147,6 +162,9 @@ func (t *Table) String() string {
 	if t.OK && !t.FullyChecked {
 		lines[0] += "; not fully checked"
 	}
+	if t.Repair != nil && t.Repair.Written > 0 {
+		lines = append(lines, fmt.Sprintf("      repaired   %d row(s)", t.Repair.Written))
+	}
 	for _, f := range t.Findings {
 		line := fmt.Sprintf("      %-9s  %s", f.Kind, f.Key)
 		if len(f.Columns) > 0 {
@@ -159,6 +177,11 @@ func (t *Table) String() string {
 			line += " (a dead letter of this key needs a snapshot)"
 		}
 		lines = append(lines, line)
+	}
+	if t.Repair != nil {
+		for _, left := range t.Repair.Left {
+			lines = append(lines, fmt.Sprintf("      left       %d key(s): %s", left.Keys, left.Reason))
+		}
 	}
 	for _, fault := range t.Faults {
 		lines = append(lines, "      fault      "+fault)

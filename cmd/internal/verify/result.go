@@ -27,6 +27,9 @@ func (c *collector) result(ctx context.Context, sample int, progress *progress) 
 		}
 	}
 
+	if c.repairs != nil && c.droppedWithoutKey > 0 {
+		c.repairs.wholeTable = dependsOnBadEvent
+	}
 	table := &Table{Name: c.table.Name, Rows: c.rowCount, Findings: []Finding{}}
 	err := c.checkKeys(ctx, progress, func(key keyResult) { c.countKey(table, key, sample) })
 	if err := cmp.Or(err, c.diskErr); err != nil {
@@ -57,6 +60,9 @@ func (c *collector) countKey(table *Table, key keyResult, sample int) {
 	}
 	if key.handedOver {
 		c.keysHandedOver++
+	}
+	if c.repairs != nil {
+		c.repairs.add(key)
 	}
 	count := table.counter(key.outcome)
 	*count++

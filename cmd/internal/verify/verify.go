@@ -25,6 +25,9 @@ const (
 	maxReads = 4
 )
 
+// MaxSample bounds Options.Sample.
+const MaxSample = 100_000
+
 // ErrNoTable says that a table which was asked for is not among those that the topics feed.
 var ErrNoTable = errors.New("no chosen topic feeds such a table")
 
@@ -34,11 +37,15 @@ type Options struct {
 	Tables []string
 	// Adopted accepts rows that no event wrote. Table metadata does not say whether a table was adopted with rows.
 	Adopted bool
+	// Repairer, if set, writes the right rows for what is found. The results are then those of a check after that.
+	Repairer *applier.Applier
 	// Sample is how many keys of each kind a table's result names.
 	Sample   int
 	Progress io.Writer
 	// sortBytes is how much of a table's entries is sorted in memory.
 	sortBytes int
+	// repairsAtOnce is how many keys of a table are repaired between two checks.
+	repairsAtOnce int
 }
 
 type verifier struct {
@@ -50,6 +57,7 @@ type verifier struct {
 	admin      *kadm.Client
 	store      *dlq.Store
 	progress   progress
+	digester   *digester
 }
 
 // Run passes report each table's result. A table that cannot be compared has a fault in its result.
@@ -64,7 +72,7 @@ func Run(ctx context.Context, cfg config.Config, dest destinations.Destination, 
 	}
 	defer client.Close()
 	v := &verifier{
-		Options: options, cfg: cfg, dest: dest, progress: progress{out: options.Progress},
+		Options: options, cfg: cfg, dest: dest, progress: progress{out: options.Progress}, digester: newDigester(),
 		connection: connection, client: client, admin: kadm.NewClient(client),
 	}
 
@@ -79,7 +87,7 @@ func Run(ctx context.Context, cfg config.Config, dest destinations.Destination, 
 	defer v.store.Close()
 
 	for _, target := range targets {
-		results, err := v.verify(ctx, target)
+		results, err := v.verifyAndRepair(ctx, target)
 		if ctx.Err() != nil {
 			return errors.New("interrupted before every table was compared")
 		}
@@ -96,11 +104,19 @@ func Run(ctx context.Context, cfg config.Config, dest destinations.Destination, 
 	return nil
 }
 
-// verify returns a result for the target's table, and one for its history if it has one.
+// comparison is what one reading of a target has found.
+type comparison struct {
+	// results and tables have an entry for the target's table, and one for its history if it has one.
+	results []*Table
+	tables  []*collector
+	service *applier.Applier
+}
+
+// verify compares a target's tables with its topics. justRepaired has the keys of the repair before it, if any.
 //
 // It takes the commits, then the rows, then the events. Whatever the service does meanwhile, each
 // row then holds all of its key's committed events, and none that is not read here.
-func (v *verifier) verify(ctx context.Context, target target) ([]*Table, error) {
+func (v *verifier) verify(ctx context.Context, target target, justRepaired map[keyHash]bool) (*comparison, error) {
 	if len(target.topics) == 0 {
 		return nil, fmt.Errorf("topics %q do not exist, or Tailrace may not describe them", target.missingTopics)
 	}
@@ -135,6 +151,9 @@ func (v *verifier) verify(ctx context.Context, target target) ([]*Table, error) 
 		c.partitions = partitions
 		c.deadLetters = letters
 		c.hasUnreadTopic = slices.ContainsFunc(c.table.Topics, isUnread)
+		if v.Repairer != nil {
+			c.repairs = newRepairPlan(v.Options, justRepaired, resumeErr)
+		}
 	}
 	if len(tables) > 1 {
 		tables[1].linkToMirror(tables[0])
@@ -157,7 +176,7 @@ func (v *verifier) verify(ctx context.Context, target target) ([]*Table, error) 
 	if resumeErr != nil {
 		results[0].addFault("run would stop: %v", resumeErr)
 	}
-	return results, nil
+	return &comparison{results: results, tables: tables, service: service}, nil
 }
 
 func closeAll(tables []*collector) {
@@ -187,9 +206,8 @@ func (v *verifier) readRows(ctx context.Context, translator *applier.Translator,
 		return nil, err
 	}
 	var tables []*collector
-	digester := newDigester()
 	for _, table := range before {
-		c, err := newCollector(table, options, v.dest.Rules(), digester, cmp.Or(v.sortBytes, defaultSortBytes))
+		c, err := newCollector(table, options, v.dest.Rules(), v.digester, cmp.Or(v.sortBytes, defaultSortBytes))
 		if err != nil {
 			return tables, err
 		}

@@ -35,6 +35,9 @@ const (
 func (m Merge) Apply() string { return m.apply(ruleByColumn{m.Staging}) }
 
 func (m Merge) apply(rule valueRule) string {
+	if m.Repair {
+		return m.applyRepairs()
+	}
 	const row, remembered = mirrorRow, joinedDelete
 	source := m.Source
 	absent := Stored("") // the stamp of a key that has no row
@@ -81,6 +84,9 @@ func (m Merge) apply(rule valueRule) string {
 func (m Merge) RememberDeletes() string {
 	const row, remembered = Stored("s.old_"), Stored("t._cdc_")
 	source := m.withStamp(m.Mirror, ", o."+m.Dialect.Quote(m.Table.KeyColumns()[0].Name)+" IS NOT NULL AS live", "\nWHERE b.deleted")
+	if m.Repair {
+		return m.rememberRepairs(source, row)
+	}
 	var names, inserts, overRow, overRemembered []string
 	for _, i := range m.Table.KeyIndexes() {
 		names = append(names, m.Dialect.Quote(m.Table.Columns[i].Name))

@@ -22,6 +22,7 @@ type Staging struct {
 	// column is staged with the stamp that its value came from, or with none if it is unchanged.
 	Partial []bool
 	Replay  bool
+	Repair  bool
 	// stampOf is nil, or has for each partial column the one whose staged stamp it uses.
 	stampOf []int
 }
@@ -31,7 +32,7 @@ func NewStaging(batch destinations.Batch) Staging {
 	partial := make([]bool, len(batch.Table.Columns))
 	for _, row := range batch.Rows {
 		hardDelete := row.Op != cdc.Upsert && !batch.Table.SoftDelete
-		if batch.Table.Log || hardDelete {
+		if batch.Table.Log || batch.Repair || hardDelete {
 			continue
 		}
 		for i, v := range row.Values {
@@ -39,7 +40,7 @@ func NewStaging(batch destinations.Batch) Staging {
 			partial[i] = partial[i] || v.IsUnchanged() || filledIn
 		}
 	}
-	return Staging{Table: batch.Table, Partial: partial, Replay: batch.Replay}
+	return Staging{Table: batch.Table, Partial: partial, Replay: batch.Replay || batch.Repair, Repair: batch.Repair}
 }
 
 // ValueName is the staged name of the table's column i.
@@ -76,6 +77,10 @@ func (s Staging) Columns() (columns []schemaevo.Column) {
 	if s.Table.SoftDelete {
 		addStamp(UpsertStamp)
 	}
+	if s.Repair {
+		add(typing.String, "found_pos")
+		add(typing.Int, "found_part", "found_off")
+	}
 	for i, c := range s.Table.Columns {
 		columns = append(columns, schemaevo.Column{Name: ValueName(i), Type: c.Type, Native: c.Native})
 		if s.hasStamp(i) {
@@ -98,6 +103,9 @@ func (s Staging) AppendCells(cells []typing.Value, row *cdc.Row) []typing.Value 
 		typing.NewBool(row.Op != cdc.Upsert), typing.NewBool(row.Op == cdc.Tombstone), commitTime)
 	if s.Table.SoftDelete {
 		cells = appendStamp(cells, row.LastUpsert)
+	}
+	if s.Repair {
+		cells = appendFound(cells, row.Replaces)
 	}
 	for i, v := range row.Values {
 		cells = append(cells, v)
