@@ -17,6 +17,7 @@ func prepareCheck(flags *flag.FlagSet) action {
 	flags.IntVar(&options.Sample, "sample", 200, "how many `records` of each topic to decode")
 	connect := flags.String("connect-url", "", "Kafka Connect's `URL`, with any user and password, to review the Debezium connectors' settings")
 	rehearse := flags.Bool("rehearse", false, "also write to throwaway tables in the destination, read them back, and remove them; Kafka is then optional")
+	holderAddress := holderFlag(flags)
 	return func(ctx context.Context, p process, _ []string) error {
 		var problems []error
 		if options.Sample < 0 || options.Sample > 100_000 {
@@ -37,7 +38,17 @@ func prepareCheck(flags *flag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		options.Open = func() (destinations.Destination, error) { return openUnchanged(ctx, cfg, log) }
+		options.Open = func() (destinations.Destination, error) {
+			dest, openErr := openUnchanged(ctx, cfg, log)
+			if openErr == nil {
+				return dest, nil
+			}
+			holder, err := reachHolder(ctx, cfg, *holderAddress, openErr)
+			if err != nil {
+				return nil, err
+			}
+			return holder.Destination(), nil
+		}
 		if *rehearse {
 			options.Rehearsal = newRehearsal(ctx, cfg, log)
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tailrace/cmd/internal/admin"
+	"tailrace/cmd/internal/rowtext"
 	"tailrace/dlq"
 )
 
@@ -112,7 +113,7 @@ func (c *dlqCommand) list(ctx context.Context) error {
 			if count == 1 {
 				_, _ = fmt.Fprintln(table, "ID\tSTATE\tTIME\tREASON\tERROR")
 			}
-			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable(e.ID), e.State, e.Time.Format(time.RFC3339), printable(string(e.Reason)), printable(e.Error))
+			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", rowtext.Printable(e.ID), e.State, e.Time.Format(time.RFC3339), printable(string(e.Reason)), printable(e.Error))
 		}
 		return table.Flush()
 	})
@@ -147,7 +148,7 @@ func (c *dlqCommand) show(ctx context.Context) error {
 		lines = append(lines, payloadLine("key", d.Key, d.KeyBase64), payloadLine("value", d.Value, d.ValueBase64))
 	}
 	for i := range lines {
-		lines[i] = printable(lines[i])
+		lines[i] = rowtext.Printable(lines[i])
 	}
 	return c.print(d, "%s", strings.Join(lines, "\n"))
 }

@@ -39,7 +39,7 @@ var commands = []command{
 	{"apply", "FILE...", "Apply events from files, or from standard input with -", prepareApply},
 	{"sql", "QUERY", "Run one SQL statement on the destination", prepareSQL},
 	{"check", "", "Try every setting and connection, changing nothing, or --rehearse writes", prepareCheck},
-	{"verify", "[TABLE...]", "Compare the destination with what the topics imply, changing nothing", prepareVerify},
+	{"verify", "[TABLE...]", "Compare the destination with what the topics imply, or --repair it", prepareVerify},
 	{"dlq", "ACTION [ID...]", "List, show, replay or discard dead letters, through a running instance", prepareDLQ},
 	{"version", "", "Print the version", prepareVersion},
 }

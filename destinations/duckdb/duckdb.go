@@ -16,6 +16,7 @@ import (
 
 	"tailrace/config"
 	"tailrace/destinations"
+	"tailrace/internal/heldfile"
 	"tailrace/schemaevo"
 )
 
@@ -27,6 +28,12 @@ type destination struct {
 	checkpointLock sync.RWMutex
 	walPath        string
 	walLimit       int64
+
+	// fileID is from when the file was opened, since its path may come to name another.
+	fileID string
+	// queryTurn is full while QueryReadOnly runs.
+	queryTurn   chan struct{}
+	queryLimits queryLimits
 }
 
 // Open opens the database file, creating it if it is missing. No other process can use the file
@@ -52,13 +59,17 @@ func openAs(cfg config.DuckDB, addressOf func(path string) string) (destinations
 		_, err := conn.ExecContext(context.Background(), "SET TimeZone = 'UTC'", nil)
 		return err
 	})
+	d := &destination{path: path, walLimit: defaultWALLimit, fileID: fileID(path), queryTurn: make(chan struct{}, 1), queryLimits: defaultQueryLimits}
+	if err == nil {
+		d.db = sql.OpenDB(connector)
+	}
 	switch {
 	case err == nil && address == inMemory:
-		return &destination{db: sql.OpenDB(connector), path: path}, nil
+		return d, nil
 	case err == nil:
-		return checkStored(&destination{db: sql.OpenDB(connector), path: path, walLimit: defaultWALLimit})
+		return checkStored(d)
 	case strings.Contains(err.Error(), "Could not set lock"):
-		return nil, fmt.Errorf("%s is in use, and DuckDB allows one process per file: stop the `tailrace run` or other program that holds it (%w)", path, err)
+		return nil, &heldfile.LockedError{Path: path, FileID: d.fileID, Rules: d.Rules(), Cause: err}
 	case strings.Contains(err.Error(), "replaying WAL"), strings.Contains(err.Error(), "Corrupt database"):
 		return nil, fmt.Errorf("%s is damaged (%w): move it and its .wal file away, and %s", path, err, schemaevo.RebuildAdvice)
 	}

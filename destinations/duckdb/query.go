@@ -4,6 +4,7 @@ package duckdb
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -21,13 +22,23 @@ import (
 func (d *destination) Query(ctx context.Context, statement string, out destinations.RowWriter) error {
 	d.checkpointLock.RLock()
 	defer d.checkpointLock.RUnlock()
-	exact, natives := d.exactSelect(ctx, statement)
+	exact, natives := exactSelect(ctx, d.db, statement)
+	return runQuery(ctx, d.db, statement, exact, natives, out)
+}
+
+// querier is a pool of connections, or one of them.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// runQuery takes a statement with what exactSelect returned for it.
+func runQuery(ctx context.Context, db querier, statement, exact string, natives []string, out destinations.RowWriter) error {
 	var args []any
 	if exact != "" {
 		args = []any{statement}
 		statement = exact
 	}
-	rows, err := d.db.QueryContext(ctx, statement, args...)
+	rows, err := db.QueryContext(ctx, statement, args...)
 	if err != nil {
 		return err
 	}
@@ -80,8 +91,8 @@ func scanTargets(columns int) (cells, targets []any) {
 // exactSelect wraps a SELECT so that DuckDB itself prints what the driver would distort: it reads
 // numbers in JSON as floats, 24:00 as 00:00 and infinity as a far year. The statement becomes the
 // wrapper's one parameter. For any other statement, or a faulty one, the wrapper is empty.
-func (d *destination) exactSelect(ctx context.Context, statement string) (wrapper string, natives []string) {
-	rows, err := d.db.QueryContext(ctx, "SELECT column_name, column_type FROM (DESCRIBE FROM query(?))", statement)
+func exactSelect(ctx context.Context, db querier, statement string) (wrapper string, natives []string) {
+	rows, err := db.QueryContext(ctx, "SELECT column_name, column_type FROM (DESCRIBE FROM query(?))", statement)
 	if err != nil {
 		return "", nil
 	}

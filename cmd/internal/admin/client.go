@@ -100,17 +100,27 @@ func (c *Client) Discard(ctx context.Context, request Request) (answer Discard, 
 
 // call sends a POST of body, or a GET if body is nil, and decodes the response into answer.
 func (c *Client) call(ctx context.Context, path string, body, answer any) error {
+	response, err := c.send(ctx, path, body)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	return c.decodeResponse(response, answer)
+}
+
+// send is call without the decoding. The caller closes the response's body.
+func (c *Client) send(ctx context.Context, path string, body any) (*http.Response, error) {
 	method := http.MethodGet
 	encoded := &bytes.Buffer{}
 	if body != nil {
 		method = http.MethodPost
 		if err := json.NewEncoder(encoded).Encode(body); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.base.String()+path, encoded)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token.Reveal())
 	request.Header.Set("Content-Type", "application/json")
@@ -118,12 +128,11 @@ func (c *Client) call(ctx context.Context, path string, body, answer any) error 
 	response, err := c.http.Do(request)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return errors.New("interrupted")
+		return nil, errors.New("interrupted")
 	case err != nil:
-		return fmt.Errorf("no answer from %s (%w): start `tailrace run`, or say where it is with TAILRACE_ADMIN_ADDR or --url", c.base.Redacted(), errors.Unwrap(err))
+		return nil, fmt.Errorf("no answer from %s (%w): start `tailrace run`, or say where it is with TAILRACE_ADMIN_ADDR or --url", c.base.Redacted(), errors.Unwrap(err))
 	}
-	defer response.Body.Close()
-	return c.decodeResponse(response, answer)
+	return response, nil
 }
 
 func (c *Client) decodeResponse(response *http.Response, answer any) error {

@@ -131,6 +131,56 @@ paths:
           description: The counts
           content: {application/json: {schema: {$ref: "#/components/schemas/Discard"}}}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/duckdb:
+    get:
+      summary: Which DuckDB file this instance holds
+      security: [{token: []}]
+      responses:
+        "200":
+          description: The file
+          content: {application/json: {schema: {$ref: "#/components/schemas/HeldFile"}}}
+        "409": {$ref: "#/components/responses/OtherFile"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/duckdb/sql:
+    post:
+      summary: Run one read-only statement, for `tailrace sql`
+      security: [{token: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/SQLRequest"}}}
+      responses:
+        "200":
+          description: The whole answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/SQLAnswer"}}}
+        "409": {$ref: "#/components/responses/OtherFile"}
+        "422":
+          description: The statement is faulty, is not allowed, or exceeded a limit on time, memory or size
+          content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/duckdb/describe:
+    post:
+      summary: Describe a table, for `tailrace check`
+      security: [{token: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/DescribeRequest"}}}
+      responses:
+        "200":
+          description: The table, also if it does not exist
+          content: {application/json: {schema: {$ref: "#/components/schemas/TableDescription"}}}
+        "409": {$ref: "#/components/responses/OtherFile"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/duckdb/verify:
+    post:
+      summary: Run `tailrace verify` in this instance, with its settings
+      description: It has no time limit, and ends if the client goes. A second request waits for the first.
+      security: [{token: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/VerifyRequest"}}}
+      responses:
+        "200":
+          description: An object on each line. The last has `done`
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/VerifyLine"}}}
+        "409": {$ref: "#/components/responses/OtherFile"}
+        default: {$ref: "#/components/responses/Failure"}
   /debug/pprof/{profile}:
     get:
       summary: A profile of the Go runtime, for `go tool pprof`
@@ -149,6 +199,9 @@ components:
       description: Up to 1 MiB. `{}` chooses every pending entry
       content: {application/json: {schema: {$ref: "#/components/schemas/Request"}}}
   responses:
+    OtherFile:
+      description: The instance holds no DuckDB file, or not the one that the request names
+      content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
     Replay:
       description: 200 once the replay is done. Until then 202, with the counts so far and a `url` to poll
       content: {application/json: {schema: {$ref: "#/components/schemas/Replay"}}}
@@ -231,6 +284,57 @@ components:
         matched: {type: integer}
         discarded: {type: integer}
         dry_run: {type: boolean}
+    FileID:
+      type: string
+      description: The file's device and inode. A request that has it is refused by the holder of any other file
+    HeldFile:
+      type: object
+      properties:
+        file: {$ref: "#/components/schemas/FileID"}
+        destination: {type: string}
+    SQLRequest:
+      type: object
+      required: [statement]
+      properties:
+        file: {$ref: "#/components/schemas/FileID"}
+        statement: {type: string}
+        json: {type: boolean, description: Print a JSON object for each row}
+    SQLAnswer:
+      type: object
+      properties:
+        output: {type: string, description: What `tailrace sql` prints}
+    DescribeRequest:
+      type: object
+      required: [table]
+      properties:
+        file: {$ref: "#/components/schemas/FileID"}
+        table: {type: string}
+        offsets: {type: boolean, description: Also scan the table for its highest offsets}
+    TableDescription:
+      type: object
+      description: For a client of the same release
+      properties:
+        exists: {type: boolean}
+        columns: {type: [array, "null"], items: {type: object}}
+        dropped: {type: [array, "null"], items: {type: string}}
+        metadata: {type: string}
+        offsets: {type: object, description: By partition}
+    VerifyRequest:
+      type: object
+      properties:
+        file: {$ref: "#/components/schemas/FileID"}
+        tables: {type: [array, "null"], items: {type: string}}
+        sample: {type: integer, minimum: 0, maximum: 100000}
+        adopted: {type: boolean}
+        repair: {type: boolean}
+    VerifyLine:
+      type: object
+      properties:
+        progress: {type: string}
+        result: {type: object, description: "One table, as `tailrace verify --json` prints it"}
+        done: {type: boolean}
+        error: {type: string, description: Why it ended early}
+        no_such_table: {type: boolean}
     Rows:
       type: object
       properties:

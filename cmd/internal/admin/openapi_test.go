@@ -66,6 +66,8 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 	schemas := document.Components.Schemas
 	for name, value := range map[string]any{
 		"Failure": failure{}, "Entry": dlq.Entry{}, "Page": page{}, "Detail": Detail{}, "Header": Header{}, "Request": Request{},
+		"HeldFile": heldFile{}, "SQLRequest": sqlRequest{}, "SQLAnswer": sqlAnswer{}, "DescribeRequest": describeRequest{},
+		"TableDescription": tableDescription{}, "VerifyRequest": verifyRequest{}, "VerifyLine": verifyLine{},
 		"Replay": Replay{}, "Discard": Discard{}, "Rows": rows{}, "Status": metrics.Status{}, "Table": metrics.Table{},
 		"Events": metrics.Events{}, "Replays": metrics.Replays{}, "Partition": metrics.Partition{}, "Heartbeat": metrics.Heartbeat{},
 		"Stream": metrics.Stream{}, "Progress": metrics.Progress{}, "Plots": plots{}, "Trace": trace{},

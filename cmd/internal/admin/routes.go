@@ -16,6 +16,7 @@ import (
 
 	"tailrace/applier"
 	"tailrace/dlq"
+	"tailrace/internal/heldfile"
 )
 
 //go:embed openapi.yaml
@@ -53,6 +54,10 @@ func (s *Server) routes() []route {
 		{"POST /v1/dlq/replay", needsToken, s.withStore(s.replay)},
 		{"GET /v1/dlq/replays/{id}", needsToken, s.withStore(s.progress)},
 		{"POST /v1/dlq/discard", needsToken, s.withStore(s.discard)},
+		{"GET /v1/duckdb", needsToken, jsonHandler(s.identifyFile)},
+		{"POST /v1/duckdb/sql", needsToken, jsonHandler(s.querySQL)},
+		{"POST /v1/duckdb/describe", needsToken, jsonHandler(s.describeTable)},
+		{verifyRoute, needsToken, s.verify},
 		{"GET /debug/pprof/{profile}", needsToken, profile},
 	}, s.pageRoutes()...)
 }
@@ -66,9 +71,11 @@ func (s *Server) handler() http.Handler {
 			if route.access == needsToken && !s.authorize(w, r) {
 				return
 			}
-			ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
-			defer cancel()
-			r = r.WithContext(ctx)
+			if route.pattern != verifyRoute { // that one takes as long as the topics are
+				ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+				defer cancel()
+				r = r.WithContext(ctx)
+			}
 			r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
 			route.handle(w, r)
 		})
@@ -144,6 +151,10 @@ func statusOf(err error) int {
 		return http.StatusRequestEntityTooLarge
 	case errors.Is(err, dlq.ErrBadRequest):
 		return http.StatusBadRequest
+	case errors.Is(err, heldfile.ErrRefused):
+		return http.StatusUnprocessableEntity
+	case errors.Is(err, errOtherFile):
+		return http.StatusConflict
 	case errors.Is(err, dlq.ErrNotFound), errors.Is(err, applier.ErrNoTable):
 		return http.StatusNotFound
 	}

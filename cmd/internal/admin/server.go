@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -34,6 +35,8 @@ type Server struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	served chan struct{}
+	// verifying lets verifications take turns, since each holds a copy of a table.
+	verifying sync.Mutex
 }
 
 // Start listens on the configured address, and serves until Close.

@@ -60,6 +60,7 @@ func Run(ctx context.Context, cfg config.Config, options Options, out io.Writer)
 	dest, err := options.Open()
 	if err != nil {
 		c.fail("destination", err)
+		c.warn("destination", "its tables and its limits on values are unknown, so events that it would refuse may pass below")
 	} else {
 		defer func() { _ = dest.Close() }()
 		c.dest = dest

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -26,6 +27,17 @@ type dryRun struct {
 	sawRow bool
 }
 
+// unknownRules stand in for those of a destination that could not be opened. They refuse no value, since
+// a finding would be a guess.
+var unknownRules = schemaevo.Rules{
+	Spell: func(name string) string { return name },
+	Store: func(t typing.Type) typing.Type { return t },
+	Limits: typing.Limits{
+		FirstDay: -math.MaxInt32 + 1, LastDay: math.MaxInt32 - 1, FirstMicro: -math.MaxInt64 + 1, LastMicro: math.MaxInt64 - 1,
+		InfiniteTimes: true, EndOfDay: true, SpecialDecimals: true,
+	},
+}
+
 // draft is a table as it is and as it would be.
 type draft struct {
 	before, after schemaevo.Table
@@ -43,7 +55,7 @@ func (d *dryRun) String() string {
 
 func (d *dryRun) Rules() schemaevo.Rules {
 	if d.dest == nil {
-		return schemaevo.Rules{Spell: func(name string) string { return name }, Store: func(t typing.Type) typing.Type { return t }}
+		return unknownRules
 	}
 	return d.dest.Rules()
 }

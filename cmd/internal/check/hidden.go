@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 
 	"tailrace/internal/lineage"
 	"tailrace/internal/naming"
@@ -13,9 +14,14 @@ func (k *kafka) checkHiddenColumns(subject string, table naming.TableTopics, dry
 	if !dry.sawRow {
 		return
 	}
+	knowsEarlierEvents := !slices.ContainsFunc(dry.tables, func(t *draft) bool { return t.undescribed })
 	for _, topic := range table.Topics {
 		for _, column := range k.cfg.RequiredHiddenColumns(topic) {
-			if !dry.hasHidden(column) {
+			switch {
+			case dry.hasHidden(column):
+			case !knowsEarlierEvents:
+				k.warn(subject, "mask or exclude names column %q, which the sample lacks; whether earlier events had it is in the table, which could not be looked at", column)
+			default:
 				k.fail(subject, fmt.Errorf("mask or exclude names column %q, which no event has had, so it hides nothing: "+
 					"correct the name or remove it; if only a few rows have the column, raise --sample", column))
 			}
