@@ -113,7 +113,7 @@ func (c *dlqCommand) list(ctx context.Context) error {
 			if count == 1 {
 				_, _ = fmt.Fprintln(table, "ID\tSTATE\tTIME\tREASON\tERROR")
 			}
-			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", rowtext.Printable(e.ID), e.State, e.Time.Format(time.RFC3339), printable(string(e.Reason)), printable(e.Error))
+			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", rowtext.Printable(e.ID), e.State, e.Time.Format(time.RFC3339), rowtext.Printable(string(e.Reason)), rowtext.Printable(e.Error))
 		}
 		return table.Flush()
 	})

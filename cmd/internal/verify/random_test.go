@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
 
+	"tailrace/applier"
 	"tailrace/internal/conformance"
 )
 
@@ -60,6 +62,35 @@ func TestNoFalseAlarmOnRandomStreams(t *testing.T) {
 					t.Fatalf("TEST_SEED=%d, %d partitions:\n%s", seed, partitions, text)
 				}
 			}
+			w.damageAndRepair(seed)
 		})
+	}
+}
+
+// damageAndRepair spoils three rows in four. The repair must give each what run had written, or say that it left it.
+func (w *world) damageAndRepair(seed uint64) {
+	w.sql("CREATE TABLE before AS FROM orders", "DELETE FROM orders WHERE id % 4 = 0", "UPDATE orders SET n = -1, body = 'spoilt' WHERE id % 4 = 1",
+		"UPDATE orders SET _cdc_position = "+tooHigh+" WHERE id % 4 = 2", "CREATE TABLE damaged AS FROM orders")
+	w.options.Repairer = applier.New(w.config(), w.dest, zap.NewNop())
+	text, tables := w.verify()
+	mirror := tables[0]
+	var left int64
+	for _, reason := range mirror.Repair.Left {
+		left += reason.Keys
+		if reason.Reason != string(valueUnknown) {
+			w.t.Errorf("TEST_SEED=%d:\n%s", seed, text)
+		}
+	}
+	if left != mirror.Missing+mirror.Extra+mirror.Different+mirror.Incomplete {
+		w.t.Errorf("TEST_SEED=%d, not every wrong row has a reason:\n%s", seed, text)
+	}
+	// Where run could not fill in a key change's value, a repair may.
+	const unlikeBefore = `SELECT r.id FROM (FROM orders EXCEPT FROM damaged) r LEFT JOIN before b USING (id)
+		WHERE (r.n, r._cdc_position, r._cdc_offset, r._cdc_loose) IS DISTINCT FROM (b.n, b._cdc_position, b._cdc_offset, b._cdc_loose)
+		OR b.body IS NOT NULL AND r.body IS DISTINCT FROM b.body`
+	var wrong conformance.Rows
+	w.must(nil, w.dest.Query(w.t.Context(), unlikeBefore, &wrong))
+	if len(wrong.Cells) > 0 {
+		w.t.Errorf("TEST_SEED=%d, the repair wrote other rows for %v:\n%s", seed, wrong.Cells, text)
 	}
 }
