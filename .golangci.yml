@@ -147,9 +147,9 @@ linters:
         optional-interfaces:
           list-mode: lax
           files:
-            - "${base-path}/internal/{compute,heldfile,sqlname,rowoffsets,stream,tablesize}/**"
+            - "${base-path}/internal/{compute,dependents,heldfile,sqlname,rowoffsets,stream,tablesize}/**"
             - "!$test"
-          allow: [tailrace/destinations$, tailrace/cdc$, tailrace/schemaevo$]
+          allow: [tailrace/destinations$, tailrace/cdc$, tailrace/schemaevo$, tailrace/typing$]
           deny: *upwards
         # These may import each other, and the pure helpers below.
         plumbing:
@@ -197,7 +197,7 @@ linters:
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
             - "!${base-path}/applier/internal/{consumer,barrier,replay,preflight,tablewriter,events}/**"
-            - "!${base-path}/internal/{decode,kafkaconn,metrics,reload,retry,keystate,lineage,naming,rowoffsets,stream,tablesize,compute,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
+            - "!${base-path}/internal/{decode,kafkaconn,metrics,reload,retry,keystate,lineage,naming,rowoffsets,stream,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}
 

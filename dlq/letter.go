@@ -51,8 +51,10 @@ type Letter struct {
 const (
 	// format versions the record. Its header is the first of ours, so the original's headers are
 	// those before the last one of that name, whatever they are called.
-	format        = "1"
-	maxErrorBytes = 2000
+	format = "1"
+	// maxErrorBytes has room for the statements that create a column's views again.
+	maxErrorBytes = 64 << 10
+	cutMark       = " [cut short: the log has the whole remedy]"
 )
 
 // record is the dead letter in full: the original byte for byte, followed by our headers.
@@ -90,7 +92,10 @@ func header(name, value string) kgo.RecordHeader {
 
 func errorText(err error) string {
 	text := err.Error()
-	return strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], "")
+	if len(text) > maxErrorBytes {
+		text = text[:maxErrorBytes-len(cutMark)] + cutMark
+	}
+	return strings.ToValidUTF8(text, "")
 }
 
 // storedLetter is a record of the dead-letter topic, read back.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -92,6 +93,16 @@ func (w *Writer) checkRetention(ctx context.Context, admin *kadm.Client) (warnin
 
 // Write returns nil only once the brokers have acknowledged every dead letter.
 func (w *Writer) Write(ctx context.Context, letters []Letter) error {
+	const lettersAtOnce = 1000 // each has a copy of its error, which can be long
+	for some := range slices.Chunk(letters, lettersAtOnce) {
+		if err := w.produce(ctx, some); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Writer) produce(ctx context.Context, letters []Letter) error {
 	records := make([]*kgo.Record, len(letters))
 	letterOf := make(map[*kgo.Record]Letter, len(letters))
 	for i, letter := range letters {

@@ -20,6 +20,7 @@ const (
 	readOnly          = "25006"
 	lockTimedOut      = "55P03"
 	statementTimedOut = "57014"
+	hasDependents     = "2BP01"
 	// notAsDescribed is our own.
 	notAsDescribed = "TR001"
 )
@@ -52,6 +53,7 @@ var remedies = map[string]string{
 	"428C9":           "the columns that the source sends must be plain ones, neither generated nor GENERATED ALWAYS AS IDENTITY",
 	"53300":           "lower TAILRACE_POSTGRES_CONNECTIONS, or raise the server's limit",
 	"54011":           "exclude some columns; dropped ones count too, until the table is rebuilt",
+	hasDependents:     "drop those objects, and create them again afterwards",
 	statementTimedOut: "if it needs longer, raise TAILRACE_POSTGRES_STATEMENT_TIMEOUT",
 	lockTimedOut:      "pg_locks shows who holds the lock; TAILRACE_POSTGRES_LOCK_TIMEOUT sets the wait",
 	readOnly:          "TAILRACE_POSTGRES_URL must lead to the primary",
@@ -129,6 +131,9 @@ func explain(cause *pgconn.PgError) string {
 		if cause.ConstraintName != "" {
 			text += fmt.Sprintf(", constraint %q", cause.ConstraintName)
 		}
+	}
+	if cause.Code == hasDependents && cause.Detail != "" { // it names them, one on each line
+		text += ": " + strings.ReplaceAll(cause.Detail, "\n", ", ")
 	}
 	text += " (SQLSTATE " + cause.Code + ")"
 	if remedy := lookUp(remedies, cause.Code); remedy != "" {

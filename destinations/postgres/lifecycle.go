@@ -22,6 +22,9 @@ func (d *destination) Describe(ctx context.Context, name string) (table schemaev
 			return err
 		}
 		table, err = d.schema.warehouse().Describe(ctx, transaction{s, d.schema}, name)
+		if altered, isAltered := errors.AsType[*lifecycle.KeyAlteredError](err); isAltered {
+			return transaction{s, d.schema}.explainAlteredKey(ctx, altered)
+		}
 		return err
 	})
 	return table, classify(ctx, err)

@@ -80,8 +80,8 @@ func (tx transaction) DropView(ctx context.Context, table string) (regrants []st
 	return regrants, tx.Exec(ctx, "DROP VIEW "+view)
 }
 
-func (tx transaction) texts(ctx context.Context, query, argument string) ([]string, error) {
-	rows, err := tx.Query(ctx, query, argument)
+func (tx transaction) texts(ctx context.Context, query string, arguments ...any) ([]string, error) {
+	rows, err := tx.Query(ctx, query, arguments...)
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,8 @@ type caster struct {
 	// mayWiden allows the caster to ask for wider columns, in widenings.
 	mayWiden  bool
 	widenings []typing.Field
+	// withheldWidenings would have saved values that out_of_range replaced, had their columns not been pinned.
+	withheldWidenings []*columnRepair
 
 	// appends makes castAndFold return unfolded changes, for an append, in place of rows.
 	appends bool

@@ -32,6 +32,8 @@ type foldedRows struct {
 	misfits []misfit
 	// widenings are the wider types with which some of the misfits would fit.
 	widenings []typing.Field
+	// withheldWidenings are the caster's.
+	withheldWidenings []*columnRepair
 }
 
 type misfit struct {
@@ -69,7 +71,7 @@ func (w *Writer) castAndFold(ctx context.Context, f *flush, t *target, part []ev
 		}
 		if len(rows.widenings) == 0 {
 			rows.markMisfitsBad()
-			return rows, nil
+			return rows, w.explainRepairs(ctx, t, rows)
 		}
 		if err := w.evolve(ctx, f, t, part, rows.widenings); err != nil {
 			return rows, err
@@ -121,6 +123,7 @@ func (c *caster) castAndFold(decoded []events.Event, origin Origin) (rows folded
 	}
 	rows.rounds = fold.Rounds()
 	rows.widenings = c.widenings
+	rows.withheldWidenings = c.withheldWidenings
 	if c.table.Log { // an append-only table counts a repeated id as stale, not as folded
 		return rows, nil
 	}

@@ -3,7 +3,6 @@ package tablewriter
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"tailrace/schemaevo"
 	"tailrace/typing"
@@ -27,15 +26,12 @@ func (c *caster) resolveMisfit(in cell, refusal error) (value typing.Value, repl
 	if !in.isKey && c.checkText(in, column.Type) == nil {
 		value, replaced, err = c.rules.Limits.Cast(in.value, column.Type, typing.Policy(c.options.OutOfRange))
 		if err == nil {
+			c.noteWithheldWidening(in, candidates)
 			return value, replaced, nil
 		}
 	}
-	if statements := c.repairStatements(in, candidates); len(statements) > 0 {
-		first := "stop Tailrace"
-		if c.table.Streaming == schemaevo.Streamed { // the statements convert only the mirror's rows
-			first = "stop Tailrace, merge the waiting changes with `tailrace run --until-caught-up`,"
-		}
-		return value, false, fmt.Errorf("column %q: %w. To repair the table, %s and run: %s", column.Name, refusal, first, strings.Join(statements, "; "))
+	if repair := c.findRepair(in, candidates); repair != nil {
+		return value, false, &repairError{refusal: refusal, repair: repair}
 	}
 	if in.isKey {
 		return value, false, fmt.Errorf("key column %q: %w, by rebuilding the table with that type in its options", column.Name, refusal)
@@ -96,20 +92,34 @@ func (c *caster) askForWidening(source string, needed typing.Type) {
 	}
 }
 
-// repairStatements returns the SQL with which a user makes the column, here and in the history table, take the value.
-func (c *caster) repairStatements(in cell, candidates []typing.Type) []string {
-	historyIndex := c.history.Index(c.table.Columns[in.column].Source)
+// findRepair returns how a user makes the column, here and in the history table, take the value. It is nil if no type would.
+func (c *caster) findRepair(in cell, candidates []typing.Type) *columnRepair {
+	column := c.table.Columns[in.column]
+	historyIndex := c.history.Index(column.Source)
 	for _, candidate := range append(candidates, typing.Type{Kind: typing.String}) {
-		statements := c.rules.Repair(c.table, in.column, candidate)
-		if len(statements) == 0 || !c.fits(in, c.rules.Store(candidate)) {
+		repair := &columnRepair{column: column.Name}
+		if !repair.add(c.rules, c.table, in.column, candidate) || !c.fits(in, c.rules.Store(candidate)) {
 			continue
 		}
 		if historyIndex >= 0 {
-			statements = append(statements, c.rules.Repair(c.history, historyIndex, candidate)...)
+			repair.add(c.rules, c.history, historyIndex, candidate)
 		}
-		return statements
+		return repair
 	}
 	return nil
+}
+
+// noteWithheldWidening takes a value that was replaced, and keeps the first repair of each pinned column that is a widening.
+func (c *caster) noteWithheldWidening(in cell, candidates []typing.Type) {
+	column := c.table.Columns[in.column]
+	isNoted := slices.ContainsFunc(c.withheldWidenings, func(r *columnRepair) bool { return r.column == column.Name })
+	if !column.Pinned || c.typeChosen[in.column] || isNoted {
+		return
+	}
+	repair := c.findRepair(in, candidates)
+	if repair != nil && repair.changes[0].To.Kind != typing.String {
+		c.withheldWidenings = append(c.withheldWidenings, repair)
+	}
 }
 
 func (c *caster) fits(in cell, t typing.Type) bool {

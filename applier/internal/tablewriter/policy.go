@@ -74,8 +74,8 @@ func (policy BadEventPolicy) check(at *batchProgress, e *events.Event) error {
 	}
 	checkpoint.ConsecutiveBad++
 	if policy.MaxConsecutive > 0 && checkpoint.ConsecutiveBad > policy.MaxConsecutive {
-		return fmt.Errorf("%d events in a row are bad, more than TAILRACE_DLQ_MAX_CONSECUTIVE allows; the last is %s (%s: %w): "+
-			"fix the cause, or raise that setting (0 for no limit) to dead-letter them all",
+		return fmt.Errorf("%d events in a row are bad, more than TAILRACE_DLQ_MAX_CONSECUTIVE allows: "+
+			"fix the cause, or raise that setting (0 for no limit) to dead-letter them all. The last is %s (%s: %w)",
 			checkpoint.ConsecutiveBad, kafkaconn.DescribeRecord(e.Record), e.Reason, e.Cause)
 	}
 	return nil

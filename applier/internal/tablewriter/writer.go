@@ -59,7 +59,9 @@ type target struct {
 	queue        *mergeQueue
 	// wideningRefusedAt is when the warehouse last refused to widen a column.
 	wideningRefusedAt time.Time
-	rowLimit          rowLimit
+	// loggedAdvice has the latest advice on each columnRepair, by its id.
+	loggedAdvice map[string]string
+	rowLimit     rowLimit
 	// pausedUntil is when the destination is willing to take the next write.
 	pausedUntil time.Time
 }

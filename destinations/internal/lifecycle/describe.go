@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tailrace/destinations"
+	"tailrace/internal/dependents"
 	"tailrace/schemaevo"
 )
 
@@ -52,11 +53,21 @@ func (w Warehouse) checkDeletes(ctx context.Context, tx Transaction, table schem
 				deletes, key.Name, schemaevo.RebuildAdvice)
 		}
 		if columns[i].Native != key.Native {
-			return fmt.Errorf("the key of table %q was altered, and its deletes must follow: run %s",
-				table.Name, w.FollowKey(deletes, columns[i], key))
+			change := dependents.TypeChange{Table: table, Suffix: destinations.DeletesSuffix, Column: columns[i], To: key.Type, Native: key.Native}
+			return &KeyAlteredError{Change: change, Remedy: "run " + w.FollowKey(deletes, columns[i], key)}
 		}
 	}
 	return nil
+}
+
+// KeyAlteredError says that a user has altered a key column of a mirror, and not that of its remembered deletes.
+type KeyAlteredError struct {
+	Change dependents.TypeChange
+	Remedy string
+}
+
+func (e *KeyAlteredError) Error() string {
+	return fmt.Sprintf("the key of table %q was altered, and its deletes must follow: %s", e.Change.Table.Name, e.Remedy)
 }
 
 // NameTaken is the error for a table of the user's that has the name of a side table.

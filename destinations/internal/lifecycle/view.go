@@ -8,6 +8,7 @@ import (
 
 	"tailrace/destinations"
 	"tailrace/schemaevo"
+	"tailrace/typing"
 )
 
 // ViewComment begins the comment of a live view. The rest is a hash of its definition.
@@ -36,6 +37,25 @@ func (w Warehouse) View(table schemaevo.Table, catalog []schemaevo.Column) View 
 	query := w.Fold(table).Live(catalog)
 	sum := sha256.Sum256([]byte(table.ID + query))
 	return View{Name: w.Tables(table.Name).Live, Columns: catalog, Query: query, comment: fmt.Sprintf("%s%x", ViewComment, sum[:8])}
+}
+
+// ViewAfterRetype defines the live view that the table needs once the named column has another type.
+func (w Warehouse) ViewAfterRetype(ctx context.Context, tx Transaction, table schemaevo.Table, column string, to typing.Type) (View, error) {
+	catalog, _, err := tx.Catalog(ctx, table.Name, "")
+	if err != nil {
+		return View{}, err
+	}
+	for i, c := range catalog {
+		if c.Name == column {
+			catalog[i].Type = to
+			catalog[i].Native = w.Dialect.TypeName(schemaevo.Column{Type: to})
+		}
+	}
+	changed, err := asStored(table, catalog)
+	if err != nil {
+		return View{}, err
+	}
+	return w.View(changed, catalog), nil
 }
 
 // CreateOrReplace is the statement that stores the view.
