@@ -61,15 +61,19 @@ func (env *environment) verbatim(name, fallback string) string {
 	return cmp.Or(env.values[name], fallback)
 }
 
-// text refuses a value in quotes, which would otherwise become a part of a name, or keep a pattern from matching.
+// text refuses quotes and comments, which would otherwise become a part of a name, or keep a pattern from matching.
+// It goes on without them, to avoid a second error about the same value.
 func (env *environment) text(name, fallback string) string {
 	value := env.verbatim(name, fallback)
-	if !isQuoted(value) {
-		return value
+	if comment := commentPattern.FindStringIndex(value); comment != nil {
+		env.problemf("%s ends in a comment: put that on a line of its own, since Docker's --env-file passes it on", name)
+		value = value[:comment[0]]
 	}
-	env.problemf("%s is in quotes: remove them; %s", name, quotesCause)
-	// Going on without the quotes avoids a second error about the same value.
-	return cmp.Or(strings.Trim(value, quotes), fallback)
+	if isQuoted(value) {
+		env.problemf("%s is in quotes: remove them; %s", name, quotesCause)
+		value = strings.Trim(value, quotes)
+	}
+	return cmp.Or(value, fallback)
 }
 
 // choice reads one of the options, and returns it as it is spelled here. The first is the default.
@@ -126,23 +130,23 @@ func (env *environment) topicRegex(name string) *regexp.Regexp {
 		env.reject(name, value, "use a regular expression in RE2 syntax ("+err.Error()+")")
 		return nil
 	}
-	if needsComma(value) {
-		env.reject(name, value, "this is one regular expression, and no topic's name has a comma: separate alternatives with |")
+	if hasSeparator(value) {
+		env.reject(name, value, "this is one regular expression, and no topic's name has a comma or a space: separate alternatives with | alone")
 	}
 	return pattern
 }
 
-// needsComma reports whether a regular expression has a literal comma, as a list that was given in its place has.
-func needsComma(expression string) bool {
+// hasSeparator reports whether a regular expression has a literal comma or space, as a list that was given in its place has.
+func hasSeparator(expression string) bool {
 	parsed, err := syntax.Parse(expression, syntax.Perl)
-	return err == nil && hasLiteralComma(parsed)
+	return err == nil && hasLiteralSeparator(parsed)
 }
 
-func hasLiteralComma(expression *syntax.Regexp) bool {
+func hasLiteralSeparator(expression *syntax.Regexp) bool {
 	if expression.Op == syntax.OpLiteral {
-		return slices.Contains(expression.Rune, ',')
+		return strings.ContainsAny(string(expression.Rune), ", ")
 	}
-	return slices.ContainsFunc(expression.Sub, hasLiteralComma)
+	return slices.ContainsFunc(expression.Sub, hasLiteralSeparator)
 }
 
 // secureURL reads an address that credentials are sent to. Its error does not quote it, in case it holds some.

@@ -127,5 +127,7 @@ const (
 	quotesCause = "Docker's --env-file and the lists under Compose's `environment` pass quotes on, where a shell would remove them"
 )
 
+var commentPattern = regexp.MustCompile(`\s+#`)
+
 // isQuoted looks only at the start, since an env file passes on a comment after the closing quote too.
 func isQuoted(value string) bool { return strings.IndexAny(value, quotes) == 0 }

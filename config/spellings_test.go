@@ -162,8 +162,10 @@ func TestVariablesOfAServiceDrawNoWarning(t *testing.T) {
 }
 
 func TestExcludeThatCannotBeMeantIsRefused(t *testing.T) {
-	if _, _, err := loadPairs("KAFKA_TOPICS_EXCLUDE=orders_bak,lines_bak"); err == nil || !strings.Contains(err.Error(), "with |") {
-		t.Errorf("a list gave %v", err)
+	for list, want := range map[string]string{"a_bak,b_bak": "with |", "a_bak | b_bak": "with |", ".*_bak  # copies": "ends in a comment"} {
+		if _, _, err := loadPairs("KAFKA_TOPICS_EXCLUDE=" + list); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v", list, err)
+		}
 	}
 	cfg, _, err := loadPairs("KAFKA_BROKERS=a", "KAFKA_TOPICS=t1,t22", `KAFKA_TOPICS_EXCLUDE=t\d{1,2}`)
 	if err != nil || !strings.Contains(fmt.Sprint(cfg.Kafka.Check()), "leaves out every topic") {
