@@ -165,7 +165,7 @@ linters:
         pure-helpers:
           list-mode: lax
           files:
-            - "${base-path}/internal/{cases,keystate,lineage,naming,reload}/**"
+            - "${base-path}/internal/{cases,keystate,lineage,naming,snapshots,reload}/**"
             - "!$test"
           allow: [
             tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
@@ -197,7 +197,7 @@ linters:
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
             - "!${base-path}/applier/internal/{consumer,barrier,replay,preflight,tablewriter,events}/**"
-            - "!${base-path}/internal/{decode,kafkaconn,metrics,reload,retry,keystate,lineage,naming,rowoffsets,stream,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
+            - "!${base-path}/internal/{decode,kafkaconn,metrics,reload,retry,keystate,lineage,naming,snapshots,rowoffsets,stream,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}
 
@@ -231,7 +231,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/{cdc,schemaevo,typing}/**"
-            - "${base-path}/internal/{cases,cost,keystate,lineage,naming}/**"
+            - "${base-path}/internal/{cases,cost,keystate,lineage,naming,snapshots}/**"
             - "!$test"
           allow: [
             bytes, cmp, crypto/hmac, crypto/sha256, encoding, errors, fmt, hash, iter, maps, math, reflect, regexp,

@@ -65,6 +65,7 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 	if options.UntilCaughtUp {
 		parts.catchUpTo = clients.gate.CatchUpTo(survey)
 	}
+	snapshotEnds := a.newSnapshotWatcher(clients)
 	member, replayer, err := a.join(ctx, parts)
 	if err != nil {
 		return false, err
@@ -85,7 +86,7 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 		caughtUp, err = member.WatchGroup(ctx)
 		return err
 	}
-	err = member.Consume(ctx, watchGroup, replayer.Serve, member.WatchEnds, member.WatchOverview, heartbeats.Watch, deadLetters.watch, a.logProgress)
+	err = member.Consume(ctx, watchGroup, replayer.Serve, member.WatchEnds, member.WatchOverview, heartbeats.Watch, deadLetters.watch, snapshotEnds.watch, a.logProgress)
 	if caughtUp && err == nil {
 		err = a.mergeTopics(ctx, survey.Topics)
 	}

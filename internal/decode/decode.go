@@ -15,6 +15,7 @@ import (
 	"tailrace/internal/decode/avro"
 	"tailrace/internal/decode/registry"
 	"tailrace/internal/decode/scan"
+	"tailrace/internal/snapshots"
 	"tailrace/typing"
 )
 
@@ -54,6 +55,8 @@ type Event struct {
 	NullMayBeUnchanged bool
 	// Loose marks an event from an initial snapshot, or one without a position.
 	Loose bool
+	// Snapshot is the event's part in an initial or blocking snapshot.
+	Snapshot snapshots.Marker
 	// PositionsIncrease marks a streamed event of a connector whose positions rise along a partition.
 	PositionsIncrease bool
 	// MayPredateSnapshot marks a streamed event whose position can lie before a snapshot that does not

@@ -10,6 +10,7 @@ import (
 
 	"tailrace/cdc"
 	"tailrace/internal/decode/scan"
+	"tailrace/internal/snapshots"
 )
 
 // origin says whether an event comes from the source's log or from a snapshot.
@@ -40,6 +41,18 @@ func (s *source) origin(op byte) origin {
 	return streamed
 }
 
+// marker is for a read of an initial or blocking snapshot. The first and the last read of the whole
+// snapshot are those of their tables too.
+func (s *source) marker() snapshots.Marker {
+	switch string(s.snapshot) {
+	case "first", "first_in_data_collection":
+		return snapshots.FirstRead
+	case "last", "last_in_data_collection":
+		return snapshots.LastRead
+	}
+	return snapshots.Read
+}
+
 // setPosition gives a change its position in the source's log, and all else that the source block
 // says. The change's format and DebeziumOp must be set.
 func (s *source) setPosition(c *change) error {
@@ -47,6 +60,9 @@ func (s *source) setPosition(c *change) error {
 	from := s.origin(c.DebeziumOp)
 	kind := s.kind()
 	c.Loose = from == initialSnapshot
+	if from == initialSnapshot {
+		c.Snapshot = s.marker()
+	}
 	switch kind {
 	case postgreSQL:
 		s.setPostgresPosition(c, from, &numbers)

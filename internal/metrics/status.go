@@ -76,6 +76,8 @@ type Table struct {
 	Paused     bool   `json:"paused"`
 	Rebuilding bool   `json:"rebuilding"`
 	Failure    string `json:"failure,omitempty"`
+	// RowsToPrune counts the rows that this instance found missing from the table's latest snapshot.
+	RowsToPrune int64 `json:"rows_to_prune"`
 	// BudgetTooLow says that the backlog in Kafka keeps growing, because of the pauses between writes.
 	BudgetTooLow bool `json:"budget_too_low"`
 	// Stream is nil in merge mode.

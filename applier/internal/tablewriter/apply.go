@@ -131,6 +131,7 @@ func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
 	if err := f.sendDeadLetters(ctx, letters); err != nil {
 		return Result{}, err
 	}
+	w.reportSnapshotEnds(f.events)
 	w.observe(f, result.Counts, letters, written)
 	return result, nil
 }

@@ -37,6 +37,7 @@ func (w *Writer) describe(ctx context.Context, t *target) error {
 	if t.freshness != undescribed {
 		return nil
 	}
+	earlier := t.table
 	err := w.call(ctx, "describe", t, func() (err error) {
 		t.table, err = w.env.Destination.Describe(ctx, t.name)
 		return err
@@ -50,6 +51,7 @@ func (w *Writer) describe(ctx context.Context, t *target) error {
 		w.env.everStreamed.Store(t.name, true)
 	}
 	if t == w.main {
+		w.notePruned(earlier)
 		w.width.Store(int32(len(t.table.Columns)))
 		w.env.descriptions.Store(w.options.Name, Description{Table: t.table, Options: w.options})
 	}

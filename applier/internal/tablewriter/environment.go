@@ -22,6 +22,8 @@ type Environment struct {
 	Decoders    *decode.Factory
 	Monitor     *metrics.Monitor
 	Log         *zap.Logger
+	// OnSnapshotEnd, unless nil, must not block. Set it before any Writer is used.
+	OnSnapshotEnd func(SnapshotEnd)
 
 	// descriptions maps a table's name to its Description.
 	descriptions sync.Map

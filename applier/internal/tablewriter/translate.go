@@ -7,6 +7,7 @@ import (
 	"tailrace/applier/internal/events"
 	"tailrace/cdc"
 	"tailrace/dlq"
+	"tailrace/internal/snapshots"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -28,6 +29,8 @@ type Translation struct {
 	Reason dlq.Reason
 	// Created marks an insert or a snapshot's read.
 	Created bool
+	// InSnapshot is what it takes to find the snapshots among a topic's events.
+	InSnapshot snapshots.Event
 	// SourceTable is the qualified name that the event gives, or empty.
 	SourceTable string
 	// Placeholders has the source columns for which the event has Debezium's placeholder for an unchanged value.
@@ -98,6 +101,7 @@ func (c *caster) translate(e *events.Event, t *target) Translation {
 
 		Reason:       e.Reason,
 		Created:      e.Created,
+		InSnapshot:   snapshots.Event{Marker: e.Snapshot, Stamp: e.Stamp(), CommitTime: e.CommitTime, RecordTime: e.Record.Timestamp.UnixMilli()},
 		SourceTable:  e.SourceTable,
 		Placeholders: placeholderColumns(e),
 	}

@@ -380,6 +380,7 @@ components:
         schema_changes: {type: integer}
         rows_missing_toast: {type: integer}
         values_replaced: {type: integer}
+        rows_to_prune: {type: integer, description: The rows that this instance found missing from the latest snapshot.}
         warehouse_requests: {type: integer}
         bytes_billed: {type: integer}
         pause_seconds: {type: number}

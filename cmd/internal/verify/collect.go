@@ -37,6 +37,7 @@ type collector struct {
 	// missingColumns are source columns that committed events have values for, and that the table lacks.
 	missingColumns map[string]bool
 	rowCount       int64
+	snapshots      snapshotFacts
 	// upsertsWithoutTable counts the committed upserts of a table that does not exist.
 	upsertsWithoutTable int64
 	// droppedWithoutKey counts the dropped events that belong to no known key, truncates among them.
@@ -86,6 +87,9 @@ func (c *collector) close() {
 }
 
 func (c *collector) addRow(row destinations.StoredRow) error {
+	if c.isPruneRecord(row) {
+		return nil
+	}
 	e := c.withCells(entry{kind: storedRow, stamp: row.Stamp, commitTime: row.CommitTime}, row.Values)
 	if row.Deleted {
 		e.op = cdc.Delete
@@ -104,6 +108,7 @@ func (c *collector) addRow(row destinations.StoredRow) error {
 
 // addEvent leaves any error in diskErr.
 func (c *collector) addEvent(partitionIndex int, event applier.Translation) {
+	c.noteSnapshots(event)
 	p := c.partitions[partitionIndex]
 	need := c.deadLetters.requirementOf(p, event.Stamp.Offset)
 	kind := uncommittedEvent

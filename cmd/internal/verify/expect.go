@@ -5,6 +5,7 @@ import (
 
 	"tailrace/cdc"
 	"tailrace/internal/keystate"
+	"tailrace/internal/snapshots"
 )
 
 // maxVersions bounds the versions of one key. Each optional event can double them.
@@ -90,6 +91,10 @@ func (x *expectation) after(v version, event *entry, beforeTruncate bool) (next 
 func (x *expectation) fillIn(v version, column int, event *entry, effect keystate.Effect) cell {
 	if effect == keystate.First {
 		return cell{kind: beforeFirstEvent}
+	}
+	// A prune leaves the values of a row that later events have changed. Reading the topic again after it does not.
+	if snapshots.IsPrune(x.truncate) && v.state.BeforeTruncate {
+		return cell{kind: likely}
 	}
 	changedPartition := v.state.Stamp.Partition != event.stamp.Partition
 	lacksPosition := v.state.Stamp.Position.None() || event.stamp.Position.None()

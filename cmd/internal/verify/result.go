@@ -39,7 +39,7 @@ func (c *collector) result(ctx context.Context, sample int, progress *progress) 
 	table.DeadLetters, expiredDeadLetters = c.deadLetters.count(c.partitions)
 	c.addFaults(table, expiredDeadLetters)
 	c.addNotes(table)
-	return table, nil
+	return table, c.checkSnapshots(ctx, table)
 }
 
 func (c *collector) checkKeys(ctx context.Context, progress *progress, report func(keyResult)) error {

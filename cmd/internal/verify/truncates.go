@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"tailrace/cdc"
+	"tailrace/internal/snapshots"
 )
 
 // maxTruncates bounds the truncates that are kept besides the latest.
@@ -60,7 +61,7 @@ func (t *truncates) possible(storedAfterRows *cdc.Truncate, partitions partition
 		if stored == nil {
 			continue
 		}
-		mayNotBeInKafka := stored.Stamp.Partition == cdc.NoPartition || partitions.mayHaveLost(stored.Stamp)
+		mayNotBeInKafka := snapshots.IsPrune(stored) || stored.Stamp.Partition == cdc.NoPartition || partitions.mayHaveLost(stored.Stamp)
 		if !mayNotBeInKafka {
 			continue
 		}
