@@ -49,6 +49,10 @@ func TestStatements(t *testing.T) {
 		staging, _ := mergesql.NewStaging(batch).SharingStamps(rows)
 		return s.writeScript(batch, staging, lines, writeClaim)
 	}
+	repair := func(table schemaevo.Table) statement {
+		batch := destinations.Batch{Table: table, Rows: mixed, Repair: true}
+		return s.writeScript(batch, mergesql.NewStaging(batch), linesParameter, writeClaim)
+	}
 	existingKey := []schemaevo.Column{{Name: "depot", Native: "STRING"}, {Name: "id", Native: "INT64"}}
 	truncated, log := conformance.Orders(false), conformance.Log()
 	replay := destinations.Batch{Table: orders, Rows: mixed[2:], Replay: true}
@@ -86,6 +90,8 @@ func TestStatements(t *testing.T) {
 		"write_bulk":         write(orders, s.qualified("orders__stage_x"), mixed...),
 		"write_types":        write(typed, linesParameter, row(cdc.Upsert, sample...)),
 		"write_replay":       s.writeScript(replay, mergesql.NewStaging(replay), linesParameter, writeClaim),
+		"write_repair_hard":  repair(orders),
+		"write_repair_soft":  repair(soft),
 		"write_log":          write(log, linesParameter, row(cdc.Upsert, typing.NewString("0/7"), typing.NewString("u"), typing.Unchanged())),
 		"read_keys":          read(truncated, destinations.Selection{Keys: [][]typing.Value{{typing.NewInt(7)}, {typing.NewInt(3)}}}),
 		"read_latest":        read(truncated, destinations.Selection{Latest: 20}),

@@ -64,6 +64,8 @@ func TestStatements(t *testing.T) {
 	}
 	replay := testMerge(conformance.Orders(false), cdc.Delete)
 	replay.Replay = true
+	rowRepair := testMerge(conformance.Orders(false), cdc.Upsert, cdc.Tombstone)
+	rowRepair.Staging = mergesql.NewStaging(destinations.Batch{Table: rowRepair.Table, Repair: true})
 	drift := schemaevo.Plan{
 		From: hard, To: hard, Widen: []schemaevo.Widening{{To: schemaevo.Column{Name: "PRICE", Type: parseType("NUMBER(38,2)")}}},
 		Drop: hard.Columns[3:4], Fill: []schemaevo.Fill{{Column: hard.Columns[6], Value: typing.NewDate(1)}},
@@ -104,12 +106,13 @@ func TestStatements(t *testing.T) {
 			ddl(testNames.mirror, catalog{columns: soft.Columns[:9]}, newColumns(soft.Columns), bookkeepingColumns(true, soft.ID)),
 			update, renameColumn(testNames.mirror, schemaevo.Rename{From: "REGION", To: "REGION_d3a008ef"}), endRenaming(testNames, metadataRow{}),
 		},
-		"replay":   replay.inlineScript(1 << 20),
-		"log":      testMerge(conformance.Log(), cdc.Upsert).inlineScript(1 << 20),
-		"read":     {read(destinations.Selection{Keys: [][]typing.Value{{typing.NewInt(1)}}}), read(destinations.Selection{Latest: 20})},
-		"truncate": slices.Concat(finishPlan(schemaevo.Plan{From: hard, To: conformance.Orders(false)}), finishPlan(schemaevo.Plan{From: soft, To: conformance.Orders(true)})),
-		"drift":    slices.Concat(alterations(testNames, drift), finishPlan(drift), repair),
-		"other":    {selectMetadata(testNames), describeTable(testNames.mirror), selectTypes(testNames, hard), forgetDeletes(testNames, time.Time{}), sqlf("ROLLBACK")},
+		"row_repair": rowRepair.inlineScript(1 << 20),
+		"replay":     replay.inlineScript(1 << 20),
+		"log":        testMerge(conformance.Log(), cdc.Upsert).inlineScript(1 << 20),
+		"read":       {read(destinations.Selection{Keys: [][]typing.Value{{typing.NewInt(1)}}}), read(destinations.Selection{Latest: 20})},
+		"truncate":   slices.Concat(finishPlan(schemaevo.Plan{From: hard, To: conformance.Orders(false)}), finishPlan(schemaevo.Plan{From: soft, To: conformance.Orders(true)})),
+		"drift":      slices.Concat(alterations(testNames, drift), finishPlan(drift), repair),
+		"other":      {selectMetadata(testNames), describeTable(testNames.mirror), selectTypes(testNames, hard), forgetDeletes(testNames, time.Time{}), sqlf("ROLLBACK")},
 	} {
 		for _, st := range script {
 			if marks := strings.Count(st.text, "?"); marks != len(st.args) {

@@ -1,7 +1,10 @@
 package conformance
 
 import (
+	"maps"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"tailrace/cdc"
 	"tailrace/destinations"
@@ -36,34 +39,33 @@ func repairIsConditional(t *testing.T, s Subject) {
 		}
 		m.write(m.note(32, 2, "newer"), m.note(35, 5, "newer"), m.note(37, 7, "newer"), m.deletion(38, 8), m.deletion(39, 9),
 			m.deletion(40, 10), m.note(41, 12, "newer"))
-		repair := func() {
-			if _, err := m.Destination.Write(t.Context(), destinations.Batch{Table: m.table, Rows: repairs, Repair: true}); err != nil {
-				t.Fatal(err)
-			}
+		if _, err := m.Destination.Write(t.Context(), destinations.Batch{Table: m.table, Rows: repairs, Repair: true}); err != nil {
+			t.Fatal(err)
 		}
-		expectLive := func(want ...[]string) {
-			t.Helper()
-			if !softDelete {
-				m.expect(row("id", "note"), want...)
-				return
-			}
-			for i := range want {
-				want[i] = append(want[i], "false")
-			}
-			want = append(want, row("8", Null, "true"), row("9", "wrong", "true"), row("10", "extra", "true"))
-			m.expect(row("id", "note", "_cdc_deleted"), want...)
-		}
-		repair()
-		expectLive(row("1", "right"), row("2", "newer"), row("3", "right"), row("5", "newer"), row("6", "right"), row("7", "newer"),
-			row("11", "right"), row("12", "newer"))
 
 		// The lowered position lets events through again, and no remembered delete was lowered.
-		m.write(m.note(50, 3, "next"), m.note(30, 10, "stale"))
-		repair()
-		expectLive(row("1", "right"), row("2", "newer"), row("3", "next"), row("5", "newer"), row("6", "right"), row("7", "newer"),
-			row("11", "right"), row("12", "newer"))
-		if !softDelete && m.write(m.note(4, 4, "stale")) != 0 {
-			t.Error("the row that a repair removed came back with its old event")
+		later := []cdc.Change{m.note(50, 3, "next"), m.note(30, 10, "stale")}
+		columns := row("id", "note")
+		if softDelete {
+			columns = append(columns, "_cdc_deleted")
+		} else {
+			later = append(later, m.note(4, 4, "stale"))
+		}
+		m.write(later...)
+
+		want := map[string]string{"1": "right", "2": "newer", "3": "next", "5": "newer", "6": "right", "7": "newer", "11": "right", "12": "newer"}
+		if softDelete {
+			maps.Copy(want, map[string]string{"8": "deleted", "9": "deleted", "10": "deleted"})
+		}
+		got := map[string]string{}
+		for _, r := range m.readWhole(columns...) {
+			if softDelete && r[2] == "true" {
+				r[1] = "deleted"
+			}
+			got[r[0]] += r[1] // so that a second row of a key shows
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("notes by key (-want +got):\n%s", diff)
 		}
 	})
 }

@@ -109,6 +109,29 @@ func TestRepairLosesToWhatTheGroupWritesMeanwhile(t *testing.T) {
 	})
 }
 
+func TestRepairBesideWaitingChanges(t *testing.T) {
+	w := newWorld(t, "WRITE_MODE=stream", "MERGE_INTERVAL=24h")
+	w.mirror(w.inserts(1, 3)...)
+	service := w.serve()
+	send := func(records ...*kgo.Record) {
+		want := service.Stats().Applied + int64(len(records))
+		w.produce(records...)
+		w.await("the changes are appended", func() bool { return service.Stats().Applied == want })
+	}
+	w.sql("UPDATE orders SET body = 'wrong' WHERE id <= 2", "DELETE FROM orders WHERE id = 3")
+	send(w.event("u", 1, `"n":2,`+toast))
+	w.repairAfter(func() { send(w.event("u", 2, `"n":2,"body":"new"`), w.event("d", 3, "")) }, "ok orders: 2 row(s)…", "repaired…")
+	if rows := w.rows("orders__live"); !slices.Contains(rows[0], "text 1") || !slices.Contains(rows[1], "new") {
+		t.Errorf("the rows are %q", rows)
+	}
+}
+
+func TestRepairFailsWhileARowLacksAValue(t *testing.T) {
+	w := newWorld(t)
+	w.mirror(w.inserts(1, 1)[0], w.event("u", 2, `"n":2,`+toast))
+	w.repair("FAIL orders: 2 row(s), 1 matching, 1 incomplete", "incomplete id=2: body", "left 1 key(s): "+string(valueUnknown), "note…")
+}
+
 func TestRepairBringsNothingBackOverATruncate(t *testing.T) {
 	w := newWorld(t)
 	w.mirror(w.inserts(1, 3)...)

@@ -7,7 +7,6 @@ import (
 
 	"tailrace/cdc"
 	"tailrace/internal/keystate"
-	"tailrace/schemaevo"
 )
 
 const (
@@ -243,26 +242,27 @@ func (k *keyChecker) repairWithoutEvents() (*repair, obstacle) {
 	if k.current.rowCount == 0 {
 		return nil, versionUndecided
 	}
-	hasEarlierLife := k.row.has(flagUnwritten) || k.row.stamp.Partition == cdc.NoPartition || k.mayLackEvents()
+	mayHaveExisted := k.row.has(flagUnwritten) || k.row.stamp.Partition == cdc.NoPartition || k.mayLackEvents()
 	truncated := k.row.op == cdc.Upsert && k.beforeCommittedTruncate(&k.row)
-	if hasEarlierLife && !truncated {
+	if mayHaveExisted && !truncated {
 		return nil, eventsGone
 	}
+
 	// Every event beats this stamp, so the remembered delete stands in no event's way.
-	r := k.newRepair(cdc.Change{Op: cdc.Tombstone, Stamp: cdc.Stamp{Partition: cdc.NoPartition, Loose: true}})
-	columns := k.table.KeyIndexes()
-	for column, c := range k.row.cells {
-		r.values[column] = wantedValue{key: k.current.key, digest: c.digest, stored: true}
-		if !slices.Contains(columns, column) && !(hasEarlierLife && k.table.SoftDelete) {
-			r.values[column] = wantedValue{}
-		}
+	change := cdc.Change{Op: cdc.Tombstone, Stamp: cdc.Stamp{Partition: cdc.NoPartition, Loose: true}}
+	onlyMarked := mayHaveExisted && k.table.SoftDelete
+	if onlyMarked && k.row.has(flagUnwritten) {
+		return nil, rowOfTheUser
 	}
-	if hasEarlierLife && k.table.SoftDelete {
-		if k.row.has(flagUnwritten) {
-			return nil, rowOfTheUser
+	if onlyMarked {
+		change = cdc.Change{Op: cdc.Delete, Stamp: k.row.stamp, CommitTime: k.row.commitTime}
+	}
+	r := k.newRepair(change)
+	keyColumns := k.table.KeyIndexes()
+	for column, c := range k.row.cells {
+		if onlyMarked || slices.Contains(keyColumns, column) {
+			r.values[column] = wantedValue{key: k.current.key, digest: c.digest, stored: true}
 		}
-		// A truncate only marks such a row.
-		r.row.Change = cdc.Change{Op: cdc.Delete, Stamp: k.row.stamp, CommitTime: k.row.commitTime}
 	}
 	return r, noObstacle
 }
@@ -300,7 +300,7 @@ func (k *keyChecker) locate(column int, c cell, v version) (wantedValue, obstacl
 		return wantedValue{}, noObstacle
 	case c.kind == beforeFirstEvent && seesWholeLife && (neverHadValue || !v.live()):
 		return wantedValue{}, noObstacle
-	case c.kind == unchanged && k.table.Log && k.table.Index(schemaevo.EventUnchanged) >= 0:
+	case c.kind == unchanged && k.table.Log:
 		return wantedValue{}, noObstacle // the row's list of unchanged values names it
 	}
 	return wantedValue{}, valueUnknown

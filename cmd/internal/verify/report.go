@@ -124,6 +124,10 @@ func (t *Table) finish(adopted bool) {
 		t.addFault("some rows were written by no event: delete them, or pass --adopted if the table had them before Tailrace")
 	}
 	t.OK = t.Missing+t.Extra+t.Different+t.Duplicate+t.Overlapping == 0 && len(t.Faults) == 0
+	// Incomplete rows are no fault of run's, but whoever asks for a repair must learn that they remain.
+	if t.Repair != nil && len(t.Repair.Left) > 0 {
+		t.OK = false
+	}
 	uncheckedKeys := t.UnverifiableRows + t.UnverifiableValues + t.Unwritten + t.Incomplete
 	t.FullyChecked = uncheckedKeys == 0 && t.DeadLetters.unapplied() == 0 && len(t.Notes) == 0 && len(t.Faults) == 0
 	slices.SortFunc(t.Findings, func(a, b Finding) int {
