@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"tailrace/destinations"
 	"tailrace/internal/retry"
@@ -124,6 +125,9 @@ func (v *verifier) awaitCommits(ctx context.Context, target target, offsets map[
 			groups, err := v.admin.DescribeGroups(ctx, v.cfg.Kafka.Group)
 			return groups[v.cfg.Kafka.Group], errors.Join(err, groups.Error())
 		})
+		if errors.Is(err, kerr.GroupIDNotFound) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
