@@ -14,8 +14,43 @@ groups:
       - record: job_table:tailrace_table_tier:min
         expr: min by (job, table) (last_over_time(tailrace_table_tier[2m]))
 
+      # Every instance reports these two for the whole group. The window bridges a restart.
+      - record: job_table:tailrace_table_failed:max
+        expr: max by (job, table) (max_over_time(tailrace_table_failed[2m]))
+
+      - record: job_table:tailrace_table_paused:max
+        expr: max by (job, table) (max_over_time(tailrace_table_paused[2m]))
+
+      # A stopped table has an alert of its own, and raises none for its lag, its merges or its budget.
+      - record: job_table:tailrace_table_stopped:max
+        expr: max by (job, table) (job_table:tailrace_table_failed:max == 1 or job_table:tailrace_table_paused:max == 1)
+
+      - alert: TailraceTableFailed
+        expr: job_table:tailrace_table_failed:max == 1
+        labels:
+          severity: page
+        annotations:
+          summary: "Table {{ $labels.table }} has failed: the status page and `tailrace table list` have the cause and the remedy"
+          runbook: docs/alerts.md#tailracetablefailed
+
+      - alert: TailraceTablePausedLong
+        expr: job_table:tailrace_table_paused:max == 1
+        for: 1h
+        labels:
+          severity: warn
+        annotations:
+          summary: "Table {{ $labels.table }} has been paused for over an hour"
+          runbook: docs/alerts.md#tailracetablepausedlong
+
+      # A long flush interval raises a table's limit above that of its tier. The status page goes by the same limit.
+      - record: job_table:tailrace_lag_seconds:unexcused
+        expr: |
+          job_table:tailrace_lag_seconds:max
+          unless job_table:tailrace_lag_seconds:max <= max by (job, table) (last_over_time(tailrace_lag_limit_seconds[2m]))
+          unless job_table:tailrace_table_stopped:max
+
       - alert: TailraceTableBehind
-        expr: job_table:tailrace_lag_seconds:max > 60 and job_table:tailrace_table_tier:min == 1
+        expr: job_table:tailrace_lag_seconds:unexcused > 60 and job_table:tailrace_table_tier:min == 1
         for: 5m
         labels:
           severity: page
@@ -24,7 +59,7 @@ groups:
           runbook: docs/alerts.md#tailracetablebehind
 
       - alert: TailraceLowerTierTableBehind
-        expr: job_table:tailrace_lag_seconds:max > 900 and job_table:tailrace_table_tier:min > 1
+        expr: job_table:tailrace_lag_seconds:unexcused > 900 and job_table:tailrace_table_tier:min > 1
         for: 15m
         labels:
           severity: warn
@@ -34,7 +69,7 @@ groups:
 
       # The series is 1 only after several writes, so the wait here is for a burst to pass.
       - alert: TailraceBudgetTooLow
-        expr: max by (job, table) (last_over_time(tailrace_budget_too_low[2m])) == 1
+        expr: max by (job, table) (last_over_time(tailrace_budget_too_low[2m])) == 1 unless job_table:tailrace_table_stopped:max
         for: 15m
         labels:
           severity: warn
@@ -54,7 +89,7 @@ groups:
 
       # The limit leaves time for the merge itself.
       - alert: TailraceMergeOverdue
-        expr: job_table:tailrace_merge_overdue_seconds:max > 900 and job_table:tailrace_table_tier:min == 1
+        expr: job_table:tailrace_merge_overdue_seconds:max > 900 and job_table:tailrace_table_tier:min == 1 unless job_table:tailrace_table_stopped:max
         for: 5m
         labels:
           severity: page
@@ -63,7 +98,7 @@ groups:
           runbook: docs/alerts.md#tailracemergeoverdue
 
       - alert: TailraceLowerTierMergeOverdue
-        expr: job_table:tailrace_merge_overdue_seconds:max > 3600 and job_table:tailrace_table_tier:min > 1
+        expr: job_table:tailrace_merge_overdue_seconds:max > 3600 and job_table:tailrace_table_tier:min > 1 unless job_table:tailrace_table_stopped:max
         for: 15m
         labels:
           severity: warn

@@ -245,3 +245,61 @@ tests:
         exp_alerts:
           - exp_labels: {severity: page, job: tailrace, instance: a}
             exp_annotations: {summary: Tailrace at a runs but is not consuming, runbook: "docs/alerts.md#tailracenotready"}
+
+  - name: a failed table of any tier pages once and at once, and not for its lag
+    interval: 15s
+    input_series:
+      - {series: 'tailrace_table_failed{job="tailrace",instance="a",table="audit"}', values: 0x3 1x119 0x20}
+      - {series: 'tailrace_table_failed{job="tailrace",instance="b",table="audit"}', values: 0x3 1x119 0x20}
+      - {series: 'tailrace_table_tier{job="tailrace",instance="a",table="audit"}', values: 3x150}
+      - {series: 'tailrace_lag_seconds{job="tailrace",instance="a",table="audit"}', values: 5000x150}
+    alert_rule_test:
+      - {eval_time: 45s, alertname: TailraceTableFailed}
+      - eval_time: 1m
+        alertname: TailraceTableFailed
+        exp_alerts:
+          - exp_labels: {severity: page, job: tailrace, table: audit}
+            exp_annotations: {summary: "Table audit has failed: the status page and `tailrace table list` have the cause and the remedy", runbook: "docs/alerts.md#tailracetablefailed"}
+      - {eval_time: 30m, alertname: TailraceLowerTierTableBehind}
+      - {eval_time: 34m, alertname: TailraceTableFailed}
+
+  - name: a paused table warns after an hour, through a restart, and pages for lag only once it is resumed
+    interval: 15s
+    input_series:
+      - {series: 'tailrace_table_paused{job="tailrace",instance="a",table="orders"}', values: 1x99 stale _x2 0 1x175 0x40}
+      - {series: 'tailrace_table_tier{job="tailrace",instance="a",table="orders"}', values: 1x320}
+      - {series: 'tailrace_lag_seconds{job="tailrace",instance="a",table="orders"}', values: 3600x320}
+      - {series: 'tailrace_merge_lag_seconds{job="tailrace",instance="a",table="orders"}', values: 3600x320}
+      - {series: 'tailrace_merge_interval_seconds{job="tailrace",instance="a",table="orders"}', values: 60x320}
+      - {series: 'tailrace_merge_pause_seconds{job="tailrace",instance="a",table="orders"}', values: 0x320}
+      - {series: 'tailrace_budget_too_low{job="tailrace",instance="a",table="orders"}', values: 1x320}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: TailraceTablePausedLong}
+      - {eval_time: 59m, alertname: TailraceTableBehind}
+      - {eval_time: 59m, alertname: TailraceMergeOverdue}
+      - {eval_time: 59m, alertname: TailraceBudgetTooLow}
+      - eval_time: 61m
+        alertname: TailraceTablePausedLong
+        exp_alerts:
+          - exp_labels: {severity: warn, job: tailrace, table: orders}
+            exp_annotations: {summary: "Table orders has been paused for over an hour", runbook: "docs/alerts.md#tailracetablepausedlong"}
+      - {eval_time: 73m, alertname: TailraceTablePausedLong}
+      - eval_time: 78m
+        alertname: TailraceTableBehind
+        exp_alerts:
+          - exp_labels: {severity: page, job: tailrace, table: orders}
+            exp_annotations: {summary: "Table orders is 1h 0m 0s behind its source", runbook: "docs/alerts.md#tailracetablebehind"}
+
+  - name: a long flush interval raises the limit
+    interval: 15s
+    input_series:
+      - {series: 'tailrace_lag_limit_seconds{job="tailrace",instance="a",table="orders"}', values: 1200x80}
+      - {series: 'tailrace_table_tier{job="tailrace",instance="a",table="orders"}', values: 1x80}
+      - {series: 'tailrace_lag_seconds{job="tailrace",instance="a",table="orders"}', values: 1200x39 1260x40}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: TailraceTableBehind}
+      - eval_time: 16m
+        alertname: TailraceTableBehind
+        exp_alerts:
+          - exp_labels: {severity: page, job: tailrace, table: orders}
+            exp_annotations: {summary: "Table orders is 21m 0s behind its source", runbook: "docs/alerts.md#tailracetablebehind"}
