@@ -54,6 +54,22 @@ func (s *Store) page(m matcher, last eventID, limit int) (entries []Entry, next 
 	return entries, ""
 }
 
+// Count returns how many entries a list with this filter has, without asking Kafka.
+func (s *Store) Count(filter Filter) (total int, err error) {
+	m, err := filter.compile(listScope)
+	if err != nil {
+		return 0, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, e := range s.index.all() {
+		if m.matches(id, e) {
+			total++
+		}
+	}
+	return total, nil
+}
+
 // Get returns an entry in any state, and its event, which is nil if Kafka no longer holds it.
 func (s *Store) Get(ctx context.Context, id string) (Entry, *kgo.Record, error) {
 	entries, _, err := s.List(ctx, Filter{IDs: []string{id}}, "", 1)

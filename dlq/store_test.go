@@ -116,6 +116,35 @@ func TestFiltersAndPaging(t *testing.T) {
 	}
 }
 
+func TestNewestComeFirstAcrossPages(t *testing.T) {
+	f := newFixture(t, 3)
+	start := time.Now().Add(-time.Hour)
+	for offset, minute := range []time.Duration{3, 1, 1, 7, 0, 1, 5, 9} {
+		letter := f.letter([]string{"a", "b"}[offset%2], int64(offset), BadValue)
+		letter.Timestamp = start.Add(minute * time.Minute)
+		f.produce(letter)
+	}
+	s := f.open()
+	for table, want := range map[string]string{"": "b:0:7 b:0:3 a:0:6 a:0:0 a:0:2 b:0:5 b:0:1 a:0:4", "a": "a:0:6 a:0:0 a:0:2 a:0:4"} {
+		var ids []string
+		for after, more := "", true; more; more = after != "" {
+			entries, next, err := s.ListNewest(t.Context(), Filter{Table: table}, after, 2)
+			must(t, err)
+			for _, e := range entries {
+				ids = append(ids, strings.TrimPrefix(e.ID, "shop."))
+			}
+			after = next
+		}
+		total, err := s.Count(Filter{Table: table})
+		if got := strings.Join(ids, " "); got != want || total != len(ids) || err != nil {
+			t.Errorf("table %q: got %q of %d (%v), want %q", table, got, total, err, want)
+		}
+	}
+	if _, _, err := s.ListNewest(t.Context(), Filter{}, "shop.a:0:2", 2); !errors.Is(err, ErrBadRequest) {
+		t.Errorf("the next of the other order gives %v", err)
+	}
+}
+
 func TestOriginalComesBackByteForByte(t *testing.T) {
 	f := newFixture(t, 1)
 	// The original is itself a dead letter, so that it has headers like ours.

@@ -16,6 +16,8 @@ import (
 type page struct {
 	Entries []dlq.Entry `json:"entries"`
 	Next    *string     `json:"next"`
+	// Total counts the entries of all pages.
+	Total int `json:"total"`
 }
 
 // Detail is an entry with its event. Bytes that are not UTF-8 come in the field for base64.
@@ -67,8 +69,16 @@ func (s *Server) list(r *http.Request, store *dlq.Store) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, next, err := store.List(r.Context(), l.Filter, l.after, l.limit)
-	answer := page{Entries: entries}
+	list := store.List
+	if l.order == newestFirst {
+		list = store.ListNewest
+	}
+	entries, next, err := list(r.Context(), l.Filter, l.after, l.limit)
+	if err != nil {
+		return nil, err
+	}
+	total, err := store.Count(l.Filter)
+	answer := page{Entries: entries, Total: total}
 	if next != "" {
 		answer.Next = &next
 	}

@@ -4,13 +4,14 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"tailrace/internal/metrics"
 )
 
-// The history covers five minutes, which take about 1.5 KB a table.
+// The history covers five minutes, which take about 2 KB a table.
 const (
 	sampleEvery = 2 * time.Second
 	samplesKept = 150
@@ -27,10 +28,23 @@ type history struct {
 
 // trace has a sample for each of the latest times. A table that appeared later has fewer samples.
 type trace struct {
-	Lag  []float32 `json:"lag_seconds"`
-	Rate []float32 `json:"events_per_second"`
+	Lag      []sample `json:"lag_seconds"`
+	GroupLag []sample `json:"group_lag_seconds"`
+	Rate     []sample `json:"events_per_second"`
 	// events is the count at the latest sample.
 	events int64
+}
+
+// sample is NaN if the value was unknown.
+type sample float32
+
+func newSample(value float64) sample { return sample(math.Round(value*100) / 100) }
+
+func (s sample) MarshalJSON() ([]byte, error) {
+	if math.IsNaN(float64(s)) {
+		return []byte("null"), nil
+	}
+	return strconv.AppendFloat(nil, float64(s), 'f', -1, 32), nil
 }
 
 // plots is the answer of /v1/history.
@@ -68,7 +82,7 @@ func (h *history) add(s metrics.Status) {
 	}
 	h.times = keepLatest(h.times, s.Now.UnixMilli())
 
-	var worstLag float64
+	var worstLag, worstGroupLag float64
 	var events int64
 	tables := make(map[string]*trace, len(s.Tables))
 	for _, t := range s.Tables {
@@ -76,19 +90,27 @@ func (h *history) add(s metrics.Status) {
 		if past == nil {
 			past = &trace{}
 		}
-		past.add(t.LagSeconds, t.Events.Total(), elapsed)
+		groupLag := math.NaN()
+		if t.Group != nil {
+			groupLag = t.Group.LagSeconds
+			worstGroupLag = max(worstGroupLag, groupLag)
+		}
+		past.add(t.LagSeconds, groupLag, t.Events.Total(), elapsed)
 		tables[t.Name] = past
 		worstLag = max(worstLag, t.LagSeconds)
 		events += t.Events.Total()
 	}
 	h.tables = tables
-	h.all.add(worstLag, events, elapsed)
+	if !s.GroupKnown {
+		worstGroupLag = math.NaN()
+	}
+	h.all.add(worstLag, worstGroupLag, events, elapsed)
 }
 
-func (t *trace) add(lag float64, events int64, elapsed time.Duration) {
-	hundredths := func(x float64) float32 { return float32(math.Round(x*100) / 100) }
-	t.Lag = keepLatest(t.Lag, hundredths(lag))
-	t.Rate = keepLatest(t.Rate, hundredths(float64(events-t.events)/elapsed.Seconds()))
+func (t *trace) add(lag, groupLag float64, events int64, elapsed time.Duration) {
+	t.Lag = keepLatest(t.Lag, newSample(lag))
+	t.GroupLag = keepLatest(t.GroupLag, newSample(groupLag))
+	t.Rate = keepLatest(t.Rate, newSample(float64(events-t.events)/elapsed.Seconds()))
 	t.events = events
 }
 
@@ -116,5 +138,5 @@ func (h *history) plots(names []string) plots {
 }
 
 func (t *trace) clone() trace {
-	return trace{Lag: append([]float32{}, t.Lag...), Rate: append([]float32{}, t.Rate...)}
+	return trace{Lag: append([]sample{}, t.Lag...), GroupLag: append([]sample{}, t.GroupLag...), Rate: append([]sample{}, t.Rate...)}
 }

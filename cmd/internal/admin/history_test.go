@@ -28,14 +28,17 @@ func plotsJSON(t *testing.T, p plots) string {
 
 func TestHistoryTurnsCountsIntoRates(t *testing.T) {
 	var h history
-	if got, want := plotsJSON(t, h.plots([]string{"a"})), `{"times":[],"all":{"lag_seconds":[],"events_per_second":[]},"tables":{}}`; got != want {
+	if got, want := plotsJSON(t, h.plots([]string{"a"})), `{"times":[],"all":{"lag_seconds":[],"group_lag_seconds":[],"events_per_second":[]},"tables":{}}`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	h.add(statusAt(2, tableWith("a", 0.123, 10)))
-	h.add(statusAt(6, tableWith("a", 3, 30), tableWith("late", 7, 2)))
+	known := statusAt(6, tableWith("a", 3, 30), tableWith("late", 7, 2))
+	known.GroupKnown = true
+	known.Tables[1].Group = &metrics.Progress{LagSeconds: 9}
+	h.add(known)
 	h.add(statusAt(6, tableWith("a", 0, 32), tableWith("late", 0, 2))) // the clock was set back
-	want := `{"times":[2000,6000,6000],"all":{"lag_seconds":[0.12,7,0],"events_per_second":[5,5.5,1]},` +
-		`"tables":{"late":{"lag_seconds":[7,0],"events_per_second":[0.5,0]}}}`
+	want := `{"times":[2000,6000,6000],"all":{"lag_seconds":[0.12,7,0],"group_lag_seconds":[null,9,null],"events_per_second":[5,5.5,1]},` +
+		`"tables":{"late":{"lag_seconds":[7,0],"group_lag_seconds":[9,null],"events_per_second":[0.5,0]}}}`
 	if got := plotsJSON(t, h.plots([]string{"late", "unknown"})); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -54,10 +57,10 @@ func TestHistoryOf500TablesStaysSmall(t *testing.T) {
 	}
 	var held int
 	for _, kept := range h.tables {
-		held += 4 * (cap(kept.Lag) + cap(kept.Rate))
+		held += 4 * (cap(kept.Lag) + cap(kept.GroupLag) + cap(kept.Rate))
 	}
 	onePage := h.plots(names[:25])
-	if sent := len(plotsJSON(t, onePage)); held > 1<<20 || sent > 64<<10 {
+	if sent := len(plotsJSON(t, onePage)); held > 1<<20 || sent > 96<<10 {
 		t.Errorf("it holds %d bytes, and sends %d for one page of tables", held, sent)
 	}
 	if times := onePage.Times; len(times) != samplesKept || times[0] != 2000*(samplesKept+1) || times[samplesKept-1] != 2000*samples {

@@ -51,7 +51,7 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
   /v1/history:
     get:
-      summary: Lag and throughput on this instance, every 2 seconds for the last 5 minutes
+      summary: Lag, and throughput on this instance, every 2 seconds for the last 5 minutes
       parameters:
         - {name: table, in: query, description: May be repeated. An unknown table is left out of the answer, schema: {type: array, items: {type: string}}}
       responses:
@@ -72,7 +72,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
   /v1/dlq:
     get:
-      summary: List dead letters in order of topic, partition and offset
+      summary: List dead letters
       security: [{token: []}]
       parameters:
         - {name: id, in: query, description: May be repeated, schema: {type: array, items: {type: string}}}
@@ -82,6 +82,7 @@ paths:
         - {name: state, in: query, description: "A state or `all`. By default pending, replaying and needs-snapshot", schema: {type: string}}
         - {name: since, in: query, schema: {type: string, format: date-time}}
         - {name: until, in: query, description: Exclusive, schema: {type: string, format: date-time}}
+        - {name: order, in: query, description: "By topic, partition and offset, or the newest first", schema: {type: string, enum: [offset, newest], default: offset}}
         - {name: after, in: query, description: The previous page's `next`, schema: {type: string}}
         - {name: limit, in: query, description: A page has at most 1000 entries, schema: {type: integer, minimum: 1, default: 100}}
       responses:
@@ -235,6 +236,7 @@ components:
       properties:
         entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
         next: {type: [string, "null"], description: Null on the last page}
+        total: {type: integer, description: The entries of all pages}
     Detail:
       allOf: [{$ref: "#/components/schemas/Entry"}]
       type: object
@@ -447,5 +449,6 @@ components:
       type: object
       description: A sample for each of the latest times. A table that appeared later has fewer samples
       properties:
-        lag_seconds: {type: array, items: {type: number}}
+        lag_seconds: {type: array, items: {type: number}, description: Of the partitions that this instance owns}
+        group_lag_seconds: {type: array, items: {type: [number, "null"]}, description: Of all partitions. Null where it was unknown}
         events_per_second: {type: array, items: {type: number}}

@@ -68,9 +68,18 @@ func readRequest(r *http.Request) (request Request, err error) {
 	return request, nil
 }
 
+// listOrder is the order of a list of entries.
+type listOrder string
+
+const (
+	byOffset    listOrder = "offset"
+	newestFirst listOrder = "newest"
+)
+
 // listing asks for one page of entries.
 type listing struct {
 	dlq.Filter
+	order listOrder
 	after string
 	limit int
 }
@@ -97,6 +106,11 @@ func readListing(rawQuery string) (l listing, err error) {
 			l.Reason = dlq.Reason(value)
 		case "state":
 			l.State = dlq.State(value)
+		case "order":
+			l.order = listOrder(value)
+			if l.order != byOffset && l.order != newestFirst {
+				err = badRequest("order must be %s or %s", byOffset, newestFirst)
+			}
 		case "after":
 			l.after = value
 		case "since":
@@ -110,7 +124,7 @@ func readListing(rawQuery string) (l listing, err error) {
 			}
 			l.limit = min(l.limit, maxPageSize)
 		default:
-			err = badRequest("%.40q is not a parameter; they are id, topic, table, reason, state, since, until, limit, "+
+			err = badRequest("%.40q is not a parameter; they are id, topic, table, reason, state, since, until, order, limit, "+
 				"and after, which takes the previous page's next", name)
 		}
 		if err != nil {
