@@ -202,3 +202,10 @@ func (b browser) complaints() (messages []string) {
 	}
 	return messages
 }
+
+func (b browser) wantNoComplaints() {
+	b.t.Helper()
+	if complaints := b.complaints(); len(complaints) > 0 {
+		b.t.Errorf("the console has %q", complaints)
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -26,6 +27,7 @@ type instance struct {
 	servers  *stack.Stack
 	url      string
 	env      []string
+	cluster  *kfake.Cluster
 	producer *kgo.Client
 	process  *stack.Process
 }
@@ -35,7 +37,7 @@ func newInstance(t *testing.T, topics []string, env ...string) *instance {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, topics...))
 	must(t, err)
 	t.Cleanup(cluster.Close)
-	producer, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...))
+	producer, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.ProducerLinger(0))
 	must(t, err)
 	t.Cleanup(producer.Close)
 
@@ -49,21 +51,32 @@ func newInstance(t *testing.T, topics []string, env ...string) *instance {
 	})
 	dir, err := servers.Dir("mirror")
 	must(t, err)
-	addrs, err := stack.FreeAddrs(1)
-	must(t, err)
-	return &instance{t: t, servers: servers, url: "http://" + addrs[0].String(), producer: producer, env: append(env,
+	return &instance{t: t, servers: servers, url: freeURL(t), cluster: cluster, producer: producer, env: append(env,
 		"TAILRACE_KAFKA_BROKERS="+cluster.ListenAddrs()[0],
 		`TAILRACE_KAFKA_TOPICS_REGEX=shop\..+`,
 		"TAILRACE_DUCKDB_PATH="+filepath.Join(dir, "shop.duckdb"),
-		"TAILRACE_ADMIN_ADDR="+addrs[0].String(),
 		"TAILRACE_FLUSH_INTERVAL=100ms",
 		"SNOWFLAKE_DISABLE_PLATFORM_DETECTION=true",
 	)}
 }
 
+func freeURL(t *testing.T) string {
+	t.Helper()
+	addrs, err := stack.FreeAddrs(1)
+	must(t, err)
+	return "http://" + addrs[0].String()
+}
+
+// peer returns another member of the same group, which is not started yet.
+func (i *instance) peer() *instance {
+	peer := *i
+	peer.url = freeURL(i.t)
+	return &peer
+}
+
 func (i *instance) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(binary, args...)
-	cmd.Env = i.env
+	cmd.Env = append([]string{"TAILRACE_ADMIN_ADDR=" + strings.TrimPrefix(i.url, "http://")}, i.env...)
 	return cmd
 }
 
@@ -91,27 +104,42 @@ func (i *instance) stop() {
 	must(i.t, err)
 }
 
+func (i *instance) client(args ...string) {
+	i.t.Helper()
+	if output, err := i.command(args...).CombinedOutput(); err != nil {
+		i.t.Fatalf("%q: %v\n%s", args, err, output)
+	}
+}
+
 func (i *instance) sql(statement string) {
 	i.t.Helper()
-	if output, err := i.command("sql", statement).CombinedOutput(); err != nil {
-		i.t.Fatalf("%s: %v\n%s", statement, err, output)
-	}
+	i.client("sql", statement)
 }
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 func (i *instance) produce(topic, key, value string) {
 	i.t.Helper()
-	must(i.t, i.producer.ProduceSync(i.t.Context(), &kgo.Record{Topic: topic, Key: []byte(key), Value: []byte(value)}).FirstErr())
+	i.produceAt(time.Now(), topic, key, value)
+}
+
+func (i *instance) produceAt(at time.Time, topic, key, value string) {
+	i.t.Helper()
+	must(i.t, i.producer.ProduceSync(i.t.Context(), &kgo.Record{Topic: topic, Key: []byte(key), Value: []byte(value), Timestamp: at}).FirstErr())
 }
 
 // insert sends Debezium's event for a new row, without a schema.
 func (i *instance) insert(topic string, id int64, row object) {
+	i.t.Helper()
+	i.insertAt(time.Now(), topic, id, row)
+}
+
+func (i *instance) insertAt(at time.Time, topic string, id int64, row object) {
 	i.t.Helper()
 	row["id"] = id
 	var value strings.Builder
 	encoder := json.NewEncoder(&value)
 	encoder.SetEscapeHTML(false)
 	must(i.t, encoder.Encode(object{"op": "c", "after": row, "source": object{"connector": "postgresql", "lsn": 1000}}))
-	i.produce(topic, fmt.Sprintf(`{"id":%d}`, id), value.String())
+	i.produceAt(at, topic, fmt.Sprintf(`{"id":%d}`, id), value.String())
 }

@@ -29,6 +29,7 @@ const (
 
 // TestAnIncidentIsFixedFromThePage is one story, so each step builds on those before it.
 func TestAnIncidentIsFixedFromThePage(t *testing.T) {
+	t.Parallel()
 	tailrace := newInstance(t, []string{topic, heartbeats}, "TAILRACE_ADMIN_TOKEN="+token, "TAILRACE_TABLE_NAME="+tableName)
 	tailrace.sql("CREATE TABLE " + quote(tableName) + " (id BIGINT, amount INTEGER)")
 	tailrace.insert(topic, beyondFloat, object{"amount": 5, columnName: rowValue})
@@ -56,10 +57,8 @@ func TestAnIncidentIsFixedFromThePage(t *testing.T) {
 		{"rows come on request, exactly and as text", showsRows},
 		{"dead letters have pages and payloads", showsDeadLetters},
 		{"it fits a narrow, dark screen", fitsANarrowDarkScreen},
-		{"a replay before the repair fails again", func(b browser) {
-			b.press("#letters tr td:last-child button", enter)
-			b.wantText("#replays p", topic+":0:1: 0 applied, 0 stale, 1 failed again")
-		}},
+		{"dead letters have filters", filtersDeadLetters},
+		{"a replay before the repair fails again", func(b browser) { replaysOne(b, 7, "0 applied, 0 stale, 1 failed again", "pending") }},
 		{"an outage shows, and ends", func(b browser) {
 			tailrace.t = b.t
 			tailrace.stop()
@@ -70,6 +69,16 @@ func TestAnIncidentIsFixedFromThePage(t *testing.T) {
 			b.wantEqual(`document.querySelector("#outage").checkVisibility()`, "false")
 		}},
 		{"replays land the rows", replaysLandTheRows},
+		{"a dead letter is discarded", discardsADeadLetter},
+		{"the list follows when one closes as another arrives", func(b browser) {
+			tailrace.t = b.t
+			tailrace.produce(topic, `{"id":1}`, undecodable)
+			b.wantText(letterAt(23), "pending")
+			tailrace.produce(topic, `{"id":1}`, undecodable)
+			tailrace.client("dlq", "discard", topic+":0:23")
+			b.wantText(letterAt(24), "pending")
+			b.wantCount(letterAt(23), 0)
+		}},
 		{"forgetting the token clears the data", func(b browser) {
 			b.click("#lock")
 			b.wantCount("#letters tr, #rows *, #letter *", 0)
@@ -86,9 +95,7 @@ func TestAnIncidentIsFixedFromThePage(t *testing.T) {
 			b.t = t
 			step.run(b)
 			b.wantCount(".injected", 0)
-			if complaints := b.complaints(); len(complaints) > 0 {
-				t.Errorf("the console has %q", complaints)
-			}
+			b.wantNoComplaints()
 		}) {
 			return
 		}
@@ -130,10 +137,11 @@ func showsRows(b browser) {
 }
 
 func showsDeadLetters(b browser) {
-	b.wantText("#letters tr", topic+":0:1", tableName, "bad-value", "pending")
+	b.wantText("#letters-note", "22 dead letters, newest first")
+	b.wantText("#letters tr", topic+":0:22", tableName, "undecodable", "pending", "UTC")
 	b.screenshot("letters")
 	b.click("#letters .link")
-	b.wantText("#letter", badAmount, `"id": 9007199254740995`)
+	b.wantText("#letter", undecodable)
 	b.wantCount(".injected", 0)
 	b.screenshot("letter")
 	b.press(":focus", escape)
@@ -141,10 +149,48 @@ func showsDeadLetters(b browser) {
 	b.click("#letters-next")
 	b.wantCount("#letters tr", 2)
 	b.click("#letters tr:last-child .link")
-	b.wantText("#letter", undecodable)
+	b.wantText("#letter", badAmount, `"id": 9007199254740995`)
 	b.click("#letter-dialog .close")
 	b.click("#letters-previous")
 	b.wantCount("#letters tr", 20)
+}
+
+func letterAt(offset int) string {
+	return fmt.Sprintf(`#letters tr[data-key="%s:0:%d"]`, topic, offset)
+}
+
+func filtersDeadLetters(b browser) {
+	b.click("#letters-table-filter option:nth-child(2)")
+	b.press("#letters-reason-filter", "undecodable")
+	b.wantCount("#letters tr", 1)
+	b.wantText("#letters-note", "1 dead letter,")
+	b.click("#replay-all")
+	b.wantText("#question", "Replay 1 pending dead letter of table "+tableName+", with the reason undecodable?")
+	b.screenshot("question")
+	b.press(":focus", escape)
+	b.wantCount("#replays:empty", 1)
+	b.click("#letters-table-filter option")
+	b.click("#letters-reason-filter option")
+	b.wantCount("#letters tr", 20)
+}
+
+// replaysOne wants the outcome beside the dead letter, and the focus where it was.
+func replaysOne(b browser, offset int, outcome, state string) {
+	b.press(letterAt(offset)+" .actions button", enter)
+	b.wantText(letterAt(offset)+" .outcome", outcome)
+	b.wantText(letterAt(offset)+" .state", state)
+	b.wantEqual("document.activeElement.ariaLabel", fmt.Sprintf("Replay %s:0:%d", topic, offset))
+	b.screenshot("outcome")
+	b.wantOnScreen(letterAt(offset) + " .outcome")
+}
+
+func discardsADeadLetter(b browser) {
+	b.click(letterAt(22) + " .actions button:last-child")
+	b.wantText("#question", "Discard "+topic+":0:22?")
+	b.click("#question-yes")
+	b.wantText(letterAt(22), "discarded", "Discarded.")
+	b.wantText("#letters-note", "There are no open dead letters")
+	b.wantText("#verdict.good", "Every table keeps up")
 }
 
 func fitsANarrowDarkScreen(b browser) {
@@ -159,14 +205,17 @@ func fitsANarrowDarkScreen(b browser) {
 }
 
 func replaysLandTheRows(b browser) {
-	b.click("#letters tr:nth-child(2) td:last-child button")
-	b.wantText("#replays p", topic+":0:2: 1 applied, 0 stale, 0 failed again")
-	must(b.t, b.evaluate(nil, `(window.seen = [], new MutationObserver(() => seen.push(replays.querySelector("p:has(progress)")?.textContent))
+	replaysOne(b, 6, "1 applied, 0 stale, 0 failed again", "replayed")
+	must(b.t, b.evaluate(nil, `(window.seen = [], new MutationObserver(() => seen.push(replays.querySelector("progress") && replays.textContent))
 		.observe(replays, {childList: true, subtree: true}))`))
+	b.press("#filter", "no such table")
 	b.click("#replay-all")
+	b.wantText("#question", "Replay 21 pending dead letters of all tables?")
+	b.click("#question-yes")
+	b.press("#filter", escape)
 	b.wantEqual(`seen.some(text => / of 21 done$/.test(text))`, "true")
-	b.wantText("#replays p", "all pending: 20 applied, 0 stale, 1 failed again")
-	b.wantCount("#letters tr", 1)
+	b.wantText("#replays", "of all tables: 20 applied, 0 stale, 1 failed again")
+	b.wantText("#letters-note", "1 dead letter,")
 	b.wantText("#letters", "undecodable", "pending")
 	b.screenshot("replayed")
 	b.click("#tables button")
@@ -198,7 +247,5 @@ func TestFiveHundredTablesWithoutAToken(t *testing.T) {
 	b.wantText("#tables-count", "1–10 of 10")
 	b.wantEqual(`document.querySelector("#tables polyline").points.length > 0`, "true")
 	b.wantEqual(requested+`.some(url => new URL(url).searchParams.getAll("table").length > 26)`, "false")
-	if complaints := b.complaints(); len(complaints) > 0 {
-		t.Errorf("the console has %q", complaints)
-	}
+	b.wantNoComplaints()
 }

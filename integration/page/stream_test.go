@@ -75,9 +75,7 @@ func TestMergeLagAndATooLowBudgetAreShown(t *testing.T) {
 	b.click("#table-dialog .close")
 
 	fitsANarrowDarkScreen(b)
-	if complaints := b.complaints(); len(complaints) > 0 {
-		t.Errorf("the console has %q", complaints)
-	}
+	b.wantNoComplaints()
 }
 
 func TestMergeLagRisesWhileAChangeWaits(t *testing.T) {

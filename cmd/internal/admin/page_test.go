@@ -5,7 +5,21 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"tailrace/dlq"
 )
+
+func TestThePageCanFilterByEveryReason(t *testing.T) {
+	html, err := pageFiles.ReadFile("page/index.html")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, reason := range dlq.Reasons() {
+		if !strings.Contains(string(html), "<option>"+string(reason)+"</option>") {
+			t.Errorf("it does not offer %s", reason)
+		}
+	}
+}
 
 func TestPageFilesHaveATypeAndThePolicy(t *testing.T) {
 	files, err := pageFiles.ReadDir("page")

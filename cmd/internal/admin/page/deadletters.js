@@ -1,136 +1,193 @@
-// The list of dead letters, and replays.
+// The list of dead letters, the newest first.
 
-import { requestWithToken, onTokenChange, Refusal, unlocked } from "./api.js";
-import { button, byId, cell, element, onPress, say, showPager, requestTracker, update } from "./dom.js";
-import { count, instant } from "./format.js";
+import { requestWithToken, onTokenChange, unlocked } from "./api.js";
+import { button, byId, cell, element, onPress, say, showPager, requestTracker, update, updateRows } from "./dom.js";
+import { count, counted, instant, sum } from "./format.js";
 import { openDeadLetter } from "./deadletter.js";
+import { ask } from "./question.js";
+import { countReplayable, discard, replay } from "./replays.js";
+import { countOpenDeadLetters } from "./states.js";
 
 const PAGE_SIZE = 20;
-const LINES_KEPT = 3;
+const FILTERS = ["table", "reason", "state"];
+const STATE_TONES = { pending: "warn", "needs-snapshot": "warn" };
+const NO_PAGE = { entries: [], next: null, total: 0 };
+
 const startRequest = requestTracker();
-const replaying = new Set();
-// Where each page up to the present one starts, and where the following one does.
+// What became of the entries that were acted on, by id. They keep their rows until the user moves on.
+const outcomes = new Map();
+// Where each page up to the present one starts.
 let pageStarts = [""];
-let next = null;
-let open;
-let failed = false;
+let page = NO_PAGE;
+let rows = [];
+let status;
+let loads = 0;
 
-function rowOf(entry) {
-  const action = button("", "Replay", () => replay({ id: entry.id }, entry.id));
-  action.setAttribute("aria-label", `Replay ${entry.id}`);
-  return element(
-    "tr",
-    "",
+function chosenFilter() {
+  return Object.fromEntries(FILTERS.map((name) => [name, byId(`letters-${name}-filter`).value]).filter(([, value]) => value));
+}
+
+function actionButton(label, entry, usable, action) {
+  const node = button("", label, () => usable && action(entry));
+  node.setAttribute("aria-label", `${label} ${entry.id}`);
+  node.setAttribute("aria-disabled", !usable);
+  return node;
+}
+
+function actionsOf(entry) {
+  const outcome = outcomes.get(entry.id);
+  const canReplay = !outcome?.busy && ["pending", "needs-snapshot", "discarded"].includes(entry.state);
+  const canDiscard = !outcome?.busy && ["pending", "needs-snapshot", "replaying"].includes(entry.state);
+  const buttons = element("div", "actions", actionButton("Replay", entry, canReplay, replayOne), actionButton("Discard", entry, canDiscard, discardOne));
+  return outcome ? [buttons, element("small", `outcome ${outcome.tone}`, outcome.text)] : [buttons];
+}
+
+function cellsOf(entry) {
+  return [
     element("td", "", button("link name", entry.id, () => openDeadLetter(entry.id))),
-    cell("Table", "", element("div", "name", entry.table)),
-    cell("State", "", element("span", `state ${entry.state === "replaying" ? "quiet" : "warn"}`, entry.state)),
+    cell("Table", "", entry.table),
+    cell("State", "", element("span", `state ${STATE_TONES[entry.state] ?? "quiet"}`, entry.state)),
     cell("Reason", "", entry.reason, element("small", "quiet", entry.error)),
-    cell("When", "short quiet", instant(entry.time)),
-    element("td", "", entry.state === "replaying" ? "" : action),
-  );
+    cell("When", "quiet", instant(entry.time)),
+    element("td", "wide", ...actionsOf(entry)),
+  ];
 }
 
-function show(entries, note) {
-  const hadFocus = byId("letters").contains(document.activeElement);
-  update(byId("letters"), entries.map(rowOf));
-  if (hadFocus && !byId("letters").contains(document.activeElement)) byId("letters-title").focus({ preventScroll: true });
-  byId("letters-table").hidden = byId("replay-all").hidden = entries.length === 0;
-  byId("letters-refresh").hidden = !unlocked();
-  showPager("letters", pageStarts.length > 1, next !== null);
-  say("letters-note", note);
-}
-
-async function load(wanted = pageStarts) {
-  const isLatest = startRequest();
+function note() {
   if (!unlocked()) {
-    pageStarts = [""];
-    next = null;
-    failed = false;
-    say("letters-problem", "");
-    show([], `${open === undefined ? "" : `${count(open)} open. `}Enter the admin token to see and replay dead letters.`);
-    return;
+    const open = status?.dead_letters_known ? `${count(sum(status.tables, countOpenDeadLetters))} open. ` : "";
+    return `${open}Enter the admin token to see, replay and discard dead letters.`;
   }
+  if (page === NO_PAGE) return "";
+  if (page.total > 0) return `${counted(page.total, "dead letter")}, newest first. Page ${pageStarts.length}`;
+  return Object.keys(chosenFilter()).length > 0 ? "No dead letter matches." : "There are no open dead letters.";
+}
+
+function show() {
+  updateRows(byId("letters"), rows, (entry) => entry.id, cellsOf, byId("letters-title"));
+  byId("letters-table").hidden = rows.length === 0;
+  byId("letters-controls").hidden = !unlocked();
+  showPager("letters", pageStarts.length > 1, page.next !== null);
+  say("letters-note", note());
+}
+
+const fetchPage = (query) => requestWithToken(`v1/dlq?${new URLSearchParams(query)}`);
+
+// Returns the page's entries, and in their old places those that were acted on and have left it.
+async function withActedOn(entries) {
+  const gone = rows.filter(({ id }) => outcomes.has(id) && !entries.some((entry) => entry.id === id));
+  if (gone.length === 0) return entries;
+  const latest = await fetchPage(gone.map(({ id }) => ["id", id]));
+  const all = [...entries];
+  for (const old of gone) {
+    all.splice(rows.indexOf(old), 0, latest.entries.find(({ id }) => id === old.id) ?? old);
+  }
+  return all;
+}
+
+async function load() {
+  const isLatest = startRequest();
+  if (!unlocked()) return show();
+  loads++;
   try {
-    const page = await requestWithToken(`v1/dlq?${new URLSearchParams({ limit: PAGE_SIZE, after: wanted.at(-1) })}`);
+    const fetched = await fetchPage({ ...chosenFilter(), order: "newest", limit: PAGE_SIZE, after: pageStarts.at(-1) });
+    const entries = await withActedOn(fetched.entries);
     if (!isLatest()) return;
-    if (page.entries.length === 0 && wanted.length > 1) return await load([""]);
-    pageStarts = wanted;
-    next = page.next;
-    failed = false;
+    if (entries.length === 0 && pageStarts.length > 1) return await goTo([""]);
+    page = fetched;
+    rows = entries;
     say("letters-problem", "");
-    show(page.entries, page.entries.length > 0 ? `Page ${pageStarts.length}` : "There are no open dead letters.");
+    show();
   } catch (error) {
-    if (!isLatest()) return;
-    failed = true;
-    say("letters-problem", `Could not list the dead letters: ${error.message}`);
+    if (isLatest()) say("letters-problem", `Could not list the dead letters: ${error.message}`);
+  } finally {
+    loads--;
   }
 }
 
-// Called with each status. The list is fetched again only if the count has changed, or to retry.
-export function followDeadLetters(openNow) {
-  if (openNow === open && !failed) return;
-  open = openNow;
-  failed = false;
-  load();
+function goTo(starts) {
+  pageStarts = starts;
+  page = { ...page, next: null }; // or a second press of Next would count the same page twice
+  outcomes.clear();
+  return load();
 }
 
-function outcomeOf(job) {
-  if (job.matched === 0) return "nothing was pending.";
-  const snapshots = job.need_snapshot > 0 ? ` Of the stale, ${count(job.need_snapshot)} need a snapshot.` : "";
-  return `${count(job.applied)} applied, ${count(job.stale)} stale, ${count(job.failed)} failed again.${snapshots}`;
+// Offers the tables that have open dead letters, and keeps the one that is chosen.
+function offerTables() {
+  const select = byId("letters-table-filter");
+  const chosen = select.value;
+  const names = status.tables.filter((table) => countOpenDeadLetters(table) > 0 || table.name === chosen).map((table) => table.name);
+  update(select, [new Option("All tables", ""), ...names.map((name) => new Option(name, name))]);
+  if (select.value !== chosen) select.value = chosen;
 }
 
-// A replay goes on in Kafka without this instance, so polling outlasts an outage.
-async function awaitJob(job, report) {
-  let trouble = "";
-  while (!job.done) {
-    const finished = job.applied + job.stale + job.failed;
-    report("", Object.assign(element("progress"), { max: job.matched, value: finished }), `${count(finished)} of ${count(job.matched)} done${trouble}`);
-    await new Promise((resolve) => setTimeout(resolve, 500));
-    if (!unlocked()) throw new Error("the token was forgotten");
-    try {
-      job = await requestWithToken(`v1/dlq/replays/${encodeURIComponent(job.id)}`);
-      trouble = "";
-    } catch (error) {
-      if (error instanceof Refusal && error.status < 500) throw error;
-      trouble = `; ${error.message}`;
-    }
-  }
-  return job;
+// Called with each status. The counts would not show that one dead letter has closed as another arrived.
+export function followDeadLetters(latest) {
+  status = latest;
+  offerTables();
+  if (loads === 0) load();
 }
 
-async function replay(filter, what) {
-  if (replaying.has(what)) return;
-  replaying.add(what);
-  const line = element("p");
-  const report = (tone, progress, text) => {
-    line.className = tone;
-    update(line, [progress, `Replay of ${what}: ${text}`].filter(Boolean).map((part) => element("span", "", part)));
+async function actOn(entry, action, filter) {
+  const outcome = { busy: true, tone: "", text: "Asking…" };
+  outcomes.set(entry.id, outcome);
+  show();
+  // The button may have been at the very foot of the window.
+  document.activeElement.closest("td")?.querySelector(".outcome")?.scrollIntoView({ block: "nearest" });
+  await action(filter, (tone, ...parts) => {
+    Object.assign(outcome, { tone, text: parts.at(-1) });
+    show();
+  });
+  outcome.busy = false;
+  say("letters-announcement", `${entry.id}: ${outcome.text}`);
+  await load();
+}
+
+const replayOne = (entry) => actOn(entry, replay, { id: entry.id, state: entry.state });
+
+async function discardOne(entry) {
+  const agreed = await ask(`Discard ${entry.id}? Its event will not be applied to ${entry.table}.`, "Discard");
+  if (agreed) await actOn(entry, discard, { id: entry.id });
+}
+
+function describe({ table, reason }) {
+  return `${table ? `of table ${table}` : "of all tables"}${reason ? `, with the reason ${reason}` : ""}`;
+}
+
+async function replayAll() {
+  // What is dead-lettered while the question is open was not counted, and is left alone.
+  const filter = { ...chosenFilter(), state: "pending", until: status.now };
+  const report = (tone, ...parts) => {
+    byId("replays").className = tone;
+    update(byId("replays"), [`Replay ${describe(filter)}: `, ...parts].map((part) => element("span", "", part)));
   };
-  byId("replays").prepend(line);
-  [...byId("replays").querySelectorAll("p:not(:has(progress))")].slice(LINES_KEPT).forEach((old) => old.remove());
-  report("", element("progress"), "starting");
+  byId("replay-all").setAttribute("aria-disabled", true);
   try {
-    const headers = { "Content-Type": "application/json", Prefer: "wait=0" };
-    const started = await requestWithToken("v1/dlq/replay", { method: "POST", headers, body: JSON.stringify(filter) });
-    load();
-    const job = await awaitJob(started, report);
-    report(job.failed + job.need_snapshot > 0 ? "warn" : "good", null, outcomeOf(job));
+    const matched = await countReplayable(filter);
+    const question = `Replay ${counted(matched, "pending dead letter")} ${describe(filter)}?`;
+    if (matched === 0) {
+      report("quiet", "Nothing is pending.");
+    } else if (await ask(question, `Replay ${count(matched)}`)) {
+      outcomes.clear();
+      await replay(filter, report);
+    }
   } catch (error) {
-    report("bad", null, `the outcome is unknown: ${error.message}`);
+    report("bad", `Could not count them: ${error.message}`);
   }
-  replaying.delete(what);
-  load();
+  byId("replay-all").setAttribute("aria-disabled", false);
+  await load();
 }
 
 export function startDeadLetterList() {
-  onPress("letters-refresh", () => load());
-  onPress("letters-previous", () => load(pageStarts.slice(0, -1)));
-  onPress("letters-next", () => load([...pageStarts, next]));
-  onPress("replay-all", () => replay({}, "all pending"));
+  FILTERS.forEach((name) => byId(`letters-${name}-filter`).addEventListener("change", () => goTo([""])));
+  onPress("letters-previous", () => goTo(pageStarts.slice(0, -1)));
+  onPress("letters-next", () => page.next === null || goTo([...pageStarts, page.next]));
+  onPress("replay-all", () => status && replayAll());
   onTokenChange(() => {
-    byId("replays").replaceChildren();
-    load([""]);
+    page = NO_PAGE;
+    rows = [];
+    ["replays", "letters-problem", "letters-announcement"].forEach((id) => say(id, ""));
+    goTo([""]);
   });
-  load();
+  show();
 }

@@ -27,14 +27,39 @@ export function say(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
+// The keyboard's focus moves to the button that takes the place of the focused one.
+function replace(old, child) {
+  const focused = [...old.querySelectorAll("button")].indexOf(document.activeElement);
+  old.replaceWith(child);
+  child.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
+}
+
 // Leaves unchanged children alone, so that focus and selected text survive a refresh.
 export function update(parent, children) {
   children.forEach((child, i) => {
-    const old = parent.childNodes[i];
+    const old = parent.children[i];
     if (!old) parent.append(child);
-    else if (!old.isEqualNode(child)) old.replaceWith(child);
+    else if (!old.isEqualNode(child)) replace(old, child);
   });
-  while (parent.childNodes.length > children.length) parent.lastChild.remove();
+  while (parent.children.length > children.length) parent.lastElementChild.remove();
+}
+
+// Keeps each item in its own row as the order changes. If the focused row goes, fallback gets the focus.
+export function updateRows(body, items, keyOf, cellsOf, fallback) {
+  const known = new Map([...body.rows].map((row) => [row.dataset.key, row]));
+  const rows = items.map((item) => {
+    const row = known.get(keyOf(item)) ?? element("tr");
+    row.dataset.key = keyOf(item);
+    update(row, cellsOf(item));
+    return row;
+  });
+  const focused = document.activeElement;
+  // Taking all rows out, even for a moment, would scroll the page.
+  [...body.rows].filter((row) => !rows.includes(row)).forEach((row) => row.remove());
+  rows.forEach((row, i) => {
+    if (row !== body.rows[i]) body.insertBefore(row, body.rows[i] ?? null);
+  });
+  if (document.activeElement !== focused) (focused.isConnected ? focused : fallback).focus({ preventScroll: true });
 }
 
 export function facts(pairs) {

@@ -1,4 +1,5 @@
 export const count = (n) => n.toLocaleString("en");
+export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const rate = (n) => n.toLocaleString("en", { maximumFractionDigits: n < 10 ? 1 : 0 });
 export const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
 

@@ -1,38 +1,46 @@
-// Polls the open routes, and shows the instance as a whole.
+// Polls the open routes, and shows the group and the instance as a whole.
 
 import { request, startToken } from "./api.js";
 import { byId, element, say, requestTracker, update } from "./dom.js";
-import { bytes, duration, instant, since, sum } from "./format.js";
+import { bytes, duration, instant, since } from "./format.js";
 import { startDeadLetterDialog } from "./deadletter.js";
 import { followDeadLetters, startDeadLetterList } from "./deadletters.js";
-import { LAG, RATE, showFigure } from "./plot.js";
+import { startPause } from "./pause.js";
+import { LAG, latestRate, RATE, showFigure } from "./plot.js";
+import { startQuestion } from "./question.js";
 import { showTable, startTable, tableInDialog } from "./table.js";
-import { countOpenDeadLetters, selectTables, showTables, startTables } from "./tables.js";
+import { selectTables, showTables, startTables } from "./tables.js";
+import { isSilent, showNoVerdict, showVerdict } from "./verdict.js";
 
 const POLL_EVERY = 2000;
 const PROMPTLY = { timeout: 5000 };
-const SILENT_HEARTBEAT = 120;
 
 const startRequest = requestTracker();
 let status;
 let past = { times: [], tables: new Map() };
 
-function showReadiness(tone, text) {
-  byId("readiness").className = `state ${tone}`;
-  say("readiness", text);
+function worstLag() {
+  if (!status.group_known) return undefined;
+  return status.tables.reduce((worst, table) => Math.max(worst, table.group?.lag_seconds ?? 0), 0);
+}
+
+function showHeartbeats() {
+  const silentFirst = status.heartbeats.toSorted((a, b) => isSilent(b) - isSilent(a));
+  const lines = silentFirst.map((heartbeat) => {
+    const age = element("span", `state ${isSilent(heartbeat) ? "bad" : "good"}`, `${duration(Math.round(heartbeat.age_seconds))} ago`);
+    return element("li", "", age, ` ${heartbeat.topic}`);
+  });
+  update(byId("heartbeats"), lines.length > 0 ? lines : [element("li", "quiet", "None seen, so a dead connector looks like an idle source.")]);
 }
 
 function draw() {
   if (!status) return;
   say("identity", `group ${status.group} · into ${status.destination} · up ${since(status.started, status.now)}`);
-  say("not-ready", status.ready ? "" : `Not ready: ${status.not_ready}`);
-  showFigure(byId("all-lag"), "Worst lag", LAG, past.times, past.all, Math.max(0, ...status.tables.map((t) => t.lag_seconds)));
-  showFigure(byId("all-rate"), "Events a second", RATE, past.times, past.all);
+  showFigure(byId("all-lag"), "Worst lag in the group", LAG, past.times, past.all, worstLag());
+  showFigure(byId("all-rate"), "Events a second here", RATE, past.times, past.all, latestRate(past.all));
   say("buffer", `${bytes(status.buffer_bytes)} of ${bytes(status.buffer_limit_bytes)}`);
   byId("buffer-meter").value = status.buffer_bytes / status.buffer_limit_bytes;
-  const beats = status.heartbeats.toSorted((a, b) => (b.age_seconds > SILENT_HEARTBEAT) - (a.age_seconds > SILENT_HEARTBEAT)).map((h) =>
-    element("li", "", element("span", `state ${h.age_seconds > SILENT_HEARTBEAT ? "bad" : "good"}`, `${duration(Math.round(h.age_seconds))} ago`), ` ${h.topic}`));
-  update(byId("heartbeats"), beats.length > 0 ? beats : [element("li", "quiet", "None seen, so a dead connector looks like an idle source.")]);
+  showHeartbeats();
   showTables(status, past, draw);
   showTable(status, past);
 }
@@ -50,23 +58,29 @@ function showOutage(error) {
   say("outage", text);
   say("table-outage", text);
   document.body.classList.toggle("stale", Boolean(error));
-  if (error) showReadiness("bad", "no answer");
-  else showReadiness(status.ready ? "good" : "warn", status.ready ? "ready" : "not ready");
+  if (error) showNoVerdict();
+  else showVerdict(status);
 }
 
-async function poll() {
+// A hidden tab keeps only its verdict up to date, which its title shows.
+async function refresh() {
   try {
-    if (document.hidden && status) return;
+    const isFirst = status === undefined;
     status = await request("v1/status", PROMPTLY);
-    await fetchHistory();
-    draw();
-    followDeadLetters(status.dead_letters_known ? sum(status.tables, countOpenDeadLetters) : undefined);
+    if (isFirst || !document.hidden) {
+      await fetchHistory();
+      draw();
+      followDeadLetters(status);
+    }
     showOutage(null);
   } catch (error) {
     showOutage(error);
-  } finally {
-    setTimeout(poll, POLL_EVERY);
   }
+}
+
+async function poll() {
+  await refresh();
+  setTimeout(poll, POLL_EVERY);
 }
 
 for (const close of document.querySelectorAll("dialog .close")) {
@@ -77,6 +91,8 @@ startTables(() => {
   if (status) fetchHistory().then(draw, showOutage);
 });
 startTable();
+startPause(refresh);
+startQuestion();
 startDeadLetterList();
 startDeadLetterDialog();
 startToken();

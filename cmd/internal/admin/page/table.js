@@ -4,10 +4,9 @@ import { requestWithToken, onTokenChange, unlocked } from "./api.js";
 import { byId, element, facts, onPress, say, requestTracker, update } from "./dom.js";
 import { bytes, count, duration, instant } from "./format.js";
 import { mergeFacts } from "./merges.js";
-import { LAG, RATE, showFigure } from "./plot.js";
-
-export const BUDGET_TOO_LOW =
-  "The budget is too low for this table's changes, so its backlog keeps growing. Set TAILRACE_WRITE_MODE=stream, or raise TAILRACE_BIGQUERY_DAILY_BYTES.";
+import { clearPauseOutcome, showPause } from "./pause.js";
+import { LAG, latestRate, RATE, showFigure } from "./plot.js";
+import { BUDGET_TOO_LOW, trendOf } from "./states.js";
 
 const startRequest = requestTracker();
 let name;
@@ -18,6 +17,7 @@ export function openTable(chosen) {
   name = chosen;
   say("table-name", name);
   clearRows();
+  clearPauseOutcome();
   byId("table-dialog").showModal();
 }
 
@@ -28,19 +28,26 @@ export function showTable(status, past) {
   if (tableInDialog() === undefined) return;
   const table = status.tables.find((t) => t.name === name);
   const trace = past.tables.get(name);
-  showFigure(byId("table-lag"), "Lag", LAG, past.times, trace, table?.lag_seconds);
-  showFigure(byId("table-rate"), "Events a second", RATE, past.times, trace);
+  showFigure(byId("table-lag"), "Lag", LAG, past.times, trace, table?.group?.lag_seconds);
+  showFigure(byId("table-rate"), "Events a second here", RATE, past.times, trace, latestRate(trace));
+  showPause(table);
+  say("table-failure", table?.failure ?? "");
   update(byId("table-facts"), facts(table ? factsOf(table, status.now) : [["State", "This instance no longer knows the table"]]));
 }
 
 function factsOf(table, now) {
   return [
-    ["State", table.partitions.length > 0 ? `${table.state}, tier ${table.tier}` : "Other instances own its partitions, and know its lag"],
+    ["State", table.rebuilding ? `${table.state}, and being rebuilt` : table.state],
+    ["Tier", table.tier > 0 && `${table.tier}, behind above ${duration(table.lag_limit_seconds)} of lag`],
+    ["Trend", trendOf(table)],
+    ["Topics", table.topics.join(", ")],
+    ["Owner", table.partitions.length === 0 && "Not this instance. The owner's page has the table's errors and counts"],
     ["Budget", table.budget_too_low && BUDGET_TOO_LOW],
     ["Last error", table.last_error && `${instant(table.last_error_at)}: ${table.last_error}`],
-    ["Last write", table.last_write && instant(table.last_write)],
+    ["Last write here", table.last_write && instant(table.last_write)],
+    ["Newest written event", table.group?.newest_written && instant(table.group.newest_written)],
     ...mergeFacts(table, now),
-    ["Records behind", table.partitions.map((p) => `${count(p.records_behind)} in ${p.topic}/${p.partition}`).join(", ")],
+    ["Records behind here", table.partitions.map((p) => `${count(p.records_behind)} in ${p.topic}/${p.partition}`).join(", ")],
     ["Events", listCounts(table.events)],
     ["Reasons", listCounts(table.dead_lettered_by_reason)],
     ["Dead letters", listCounts({ pending: table.dead_letters_pending, "needing a snapshot": table.dead_letters_needing_snapshot })],
@@ -50,7 +57,7 @@ function factsOf(table, now) {
     ["Schema changes", table.schema_changes > 0 && count(table.schema_changes)],
     ["Missing TOAST", table.rows_missing_toast > 0 && count(table.rows_missing_toast)],
     ["Billed", table.bytes_billed > 0 && bytes(table.bytes_billed)],
-    ["Pause", table.pause_seconds > 0 && duration(table.pause_seconds)],
+    ["Wait between writes", table.pause_seconds > 0 && duration(table.pause_seconds)],
   ];
 }
 
@@ -59,7 +66,7 @@ function clearRows() {
   byId("rows").replaceChildren();
   byId("rows-fetch").setAttribute("aria-disabled", !unlocked());
   say("rows-problem", "");
-  say("rows-note", unlocked() ? "Each fetch is a query, which the warehouse may bill." : "Rows need the admin token.");
+  say("rows-note", unlocked() ? "Each fetch is a query, which the warehouse may bill." : "Rows, pausing and resuming need the admin token.");
 }
 
 // Values arrive as text, so no number is rounded on the way.
@@ -83,7 +90,7 @@ async function fetchRows() {
     if (!isLatest()) return;
     clearRows();
     if (answer.rows.length > 0) byId("rows").append(tableOf(answer));
-    say("rows-note", answer.rows.length > 0 ? `Newest first, as of ${new Date().toLocaleTimeString()}.` : "The table has no rows.");
+    say("rows-note", answer.rows.length > 0 ? `Newest first, as of ${instant(Date.now())}.` : "The table has no rows.");
   } catch (error) {
     if (!isLatest()) return;
     clearRows();
