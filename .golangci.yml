@@ -65,7 +65,7 @@ linters:
             - "${base-path}/applier/internal/consumer/**"
             - "!$test"
           allow: [
-            tailrace/applier/internal/barrier$,
+            tailrace/applier/internal/barrier$, tailrace/applier/internal/control$,
             tailrace/applier/internal/replay$, tailrace/applier/internal/preflight$,
             tailrace/applier/internal/tablewriter$, tailrace/applier/internal/events$,
             tailrace/destinations$, tailrace/dlq$, tailrace/internal/,
@@ -97,10 +97,18 @@ linters:
             - "${base-path}/applier/internal/preflight/**"
             - "!$test"
           allow: [
+            tailrace/applier/internal/control$,
             tailrace/applier/internal/tablewriter$, tailrace/applier/internal/events$,
             tailrace/destinations$, tailrace/dlq$, tailrace/internal/,
             tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
           ]
+          deny: *upwards
+        control:
+          list-mode: lax
+          files:
+            - "${base-path}/applier/internal/control/**"
+            - "!$test"
+          allow: [tailrace/applier/internal/events$, tailrace/internal/, tailrace/config$, tailrace/schemaevo$]
           deny: *upwards
         tablewriter:
           list-mode: lax
@@ -165,9 +173,10 @@ linters:
         pure-helpers:
           list-mode: lax
           files:
-            - "${base-path}/internal/{cases,keystate,lineage,naming,snapshots,reload}/**"
+            - "${base-path}/internal/{cases,keystate,lineage,naming,rebuild,reload,remedy,snapshots}/**"
             - "!$test"
           allow: [
+            tailrace/internal/remedy$,
             tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
           ]
           deny: *upwards
@@ -184,7 +193,7 @@ linters:
             - "${base-path}/{cdc,config,schemaevo,typing}/**"
             - "!$test"
           allow: [
-            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$, tailrace/internal/reload$,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$, tailrace/internal/reload$, tailrace/internal/remedy$,
           ]
           deny: *upwards
 
@@ -196,8 +205,8 @@ linters:
             - "!$test"
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
-            - "!${base-path}/applier/internal/{consumer,barrier,replay,preflight,tablewriter,events}/**"
-            - "!${base-path}/internal/{decode,kafkaconn,metrics,reload,retry,keystate,lineage,naming,snapshots,rowoffsets,stream,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
+            - "!${base-path}/applier/internal/{consumer,barrier,control,replay,preflight,tablewriter,events}/**"
+            - "!${base-path}/internal/{decode,kafkaconn,metrics,reload,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}
 
@@ -231,7 +240,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/{cdc,schemaevo,typing}/**"
-            - "${base-path}/internal/{cases,cost,keystate,lineage,naming,snapshots}/**"
+            - "${base-path}/internal/{cases,cost,keystate,lineage,naming,rebuild,snapshots}/**"
             - "!$test"
           allow: [
             bytes, cmp, crypto/hmac, crypto/sha256, encoding, errors, fmt, hash, iter, maps, math, reflect, regexp,

@@ -1,6 +1,6 @@
 // Package applier moves change events into a destination: it consumes, batches, folds, writes,
 // retries and commits. Run and Feed are two ways into the same table writers. The work is done by the
-// five packages under internal, which this one wires together; docs/architecture.md maps them.
+// packages under internal, which this one wires together; docs/architecture.md maps them.
 package applier
 
 import (
@@ -21,8 +21,9 @@ import (
 
 // Applier applies events to one destination.
 type Applier struct {
-	env   *tablewriter.Environment
-	store atomic.Pointer[dlq.Store]
+	env *tablewriter.Environment
+	// running is nil unless Run is consuming.
+	running atomic.Pointer[running]
 	// connect and reach lead to the brokers, which a test may have on a network of its own.
 	connect func(config.Kafka) ([]kgo.Opt, error)
 	reach   func(context.Context, config.Kafka) error
@@ -44,4 +45,9 @@ func New(cfg config.Config, dest destinations.Destination, log *zap.Logger) *App
 func (a *Applier) Monitor() *metrics.Monitor { return a.env.Monitor }
 
 // DeadLetters returns the group's dead letters while Run is consuming, and otherwise nil.
-func (a *Applier) DeadLetters() *dlq.Store { return a.store.Load() }
+func (a *Applier) DeadLetters() *dlq.Store {
+	if run := a.running.Load(); run != nil {
+		return run.clients.store
+	}
+	return nil
+}

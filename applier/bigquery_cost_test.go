@@ -87,7 +87,7 @@ func (w *workload) runProcessWith(dest destinations.Destination, life time.Durat
 		assignment.Topics = append(assignment.Topics, kmsg.OffsetFetchResponseGroupTopic{Topic: topic, Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{partition}})
 	}
 	connect := func(*consumer.Consumer) (consumer.Client, error) { return client, nil }
-	member, _, err := a.join(ctx, memberParts{connect: connect, topics: neverGrown{}, store: &modelLetters{}})
+	member, _, err := a.join(ctx, memberParts{connect: connect, topics: neverGrown{}, requests: noRequests{}, store: &modelLetters{}})
 	must(w.t, err)
 	must(w.t, member.Assigned(ctx, nil, &kmsg.OffsetFetchResponse{Groups: []kmsg.OffsetFetchResponseGroup{assignment}}))
 	err = member.Consume(ctx, func(ctx context.Context) error { return errors.Join(retry.Sleep(ctx, life), errKilled) })

@@ -4,17 +4,19 @@ import (
 	"context"
 	"errors"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
 	"tailrace/applier/internal/consumer"
+	"tailrace/applier/internal/control"
 	"tailrace/applier/internal/preflight"
 	"tailrace/config"
 	"tailrace/internal/kafkaconn"
 )
 
-// prepare is all that Run does before it joins the group.
-func (a *Applier) prepare(ctx context.Context, clients *kafkaClients, options RunOptions) (survey preflight.Survey, err error) {
+// prepare is all that Run does before it joins the group. It also returns the topics that the gate has deferred.
+func (a *Applier) prepare(ctx context.Context, clients *kafkaClients, options RunOptions) (survey preflight.Survey, deferred []string, err error) {
 	cfg := a.env.Config
 	log := a.env.Log
 	err = a.kafkaRetrier().Do(ctx, kafkaconn.ReachingBrokers(cfg.Kafka), func(ctx context.Context) (err error) {
@@ -25,10 +27,10 @@ func (a *Applier) prepare(ctx context.Context, clients *kafkaClients, options Ru
 		return err
 	})
 	if err != nil {
-		return survey, err
+		return survey, nil, err
 	}
 	if len(survey.Topics) == 0 && options.UntilCaughtUp {
-		return survey, errors.New("none of the chosen topics exists: check TAILRACE_KAFKA_TOPICS_EXCLUDE, and TAILRACE_KAFKA_TOPICS or TAILRACE_KAFKA_TOPICS_REGEX, which must match a whole name")
+		return survey, nil, errors.New("none of the chosen topics exists: check TAILRACE_KAFKA_TOPICS_EXCLUDE, and TAILRACE_KAFKA_TOPICS or TAILRACE_KAFKA_TOPICS_REGEX, which must match a whole name")
 	}
 	if len(survey.Topics) == 0 || len(survey.Missing) > 0 {
 		log.Warn("waiting for topics that do not exist yet", zap.Strings("listed", survey.Missing), zap.Strings("found", survey.Topics))
@@ -36,18 +38,24 @@ func (a *Applier) prepare(ctx context.Context, clients *kafkaClients, options Ru
 	for _, warning := range cfg.UnusedTableOptions(survey.Topics) {
 		log.Warn(warning)
 	}
-	for _, topic := range survey.Topics {
-		if err := a.env.CheckWriteMode(cfg.TableFor(topic)); err != nil {
-			return survey, err
-		}
+	if err := a.learnRequests(ctx, clients); err != nil {
+		return survey, nil, err
 	}
-	if err := clients.gate.Admit(ctx, survey, survey.Topics); err != nil {
-		return survey, err
+	deferred, err = clients.gate.Admit(ctx, survey, survey.Topics)
+	if err == nil && !cfg.HaltOnBadEvent {
+		err = a.prepareDeadLetters(ctx, clients)
 	}
-	if cfg.HaltOnBadEvent {
-		return survey, nil
+	return survey, deferred, err
+}
+
+// learnRequests keeps a start from writing to a paused table. A set-up that has no right to the state topic
+// cannot have stored a pause, and goes on.
+func (a *Applier) learnRequests(ctx context.Context, clients *kafkaClients) error {
+	err := a.kafkaRetrier().Do(ctx, "learn which tables are paused", clients.requests.Sync)
+	if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.InvalidTopicException) {
+		return nil // the watcher warns of it
 	}
-	return survey, a.prepareDeadLetters(ctx, clients)
+	return err
 }
 
 func (a *Applier) prepareDeadLetters(ctx context.Context, clients *kafkaClients) error {
@@ -74,7 +82,7 @@ func (a *Applier) CheckResume(ctx context.Context, admin *kgo.Client, withTables
 	if err != nil {
 		return err
 	}
-	gate := preflight.NewGate(a.env, admin, a.kafkaRetrier())
+	gate := preflight.NewGate(a.env, admin, a.kafkaRetrier(), func(string) control.Requests { return control.Requests{} })
 	if withTables {
 		return gate.Check(ctx, survey)
 	}

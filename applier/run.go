@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
 	"tailrace/applier/internal/barrier"
 	"tailrace/applier/internal/consumer"
+	"tailrace/applier/internal/control"
 	"tailrace/applier/internal/preflight"
 	"tailrace/applier/internal/replay"
 	"tailrace/applier/internal/tablewriter"
@@ -17,13 +19,14 @@ import (
 	"tailrace/dlq"
 	"tailrace/internal/kafkaconn"
 	"tailrace/internal/metrics"
+	"tailrace/internal/naming"
 	"tailrace/internal/retry"
 )
 
 // RunOptions adjust Run.
 type RunOptions struct {
 	// UntilCaughtUp ends Run once the group has committed the end offsets seen at its start,
-	// and the tables in stream mode are merged.
+	// and the tables in stream mode are merged. If a table is paused or has failed, Run then returns an error.
 	// It does not wait for records behind a Kafka transaction that stays open, but logs a warning.
 	UntilCaughtUp bool
 }
@@ -48,7 +51,7 @@ func (a *Applier) Run(ctx context.Context, options RunOptions) error {
 }
 
 func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOptions) (caughtUp bool, err error) {
-	survey, err := a.prepare(ctx, clients, options)
+	survey, deferred, err := a.prepare(ctx, clients, options)
 	if err == nil && options.UntilCaughtUp {
 		err = a.awaitTransactions(ctx, clients, &survey)
 	}
@@ -62,8 +65,9 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 	parts := memberParts{admin: clients.admin, deadLetter: clients.deadLetters.Write, store: clients.store, connect: consumer.Connect(clients.connection)}
 	parts.topics = a.barriers(clients)
 	parts.gate = clients.gate
+	parts.requests = clients.requests
 	if options.UntilCaughtUp {
-		parts.catchUpTo = clients.gate.CatchUpTo(survey)
+		parts.catchUp = consumer.CatchUp{Ends: clients.gate.CatchUpTo(survey), Tables: naming.GroupByTable(*a.env.Config, survey.Topics), Deferred: deferred}
 	}
 	snapshotEnds := a.newSnapshotWatcher(clients)
 	member, replayer, err := a.join(ctx, parts)
@@ -74,21 +78,23 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 
 	heartbeats := consumer.NewHeartbeatWatcher(member)
 	deadLetters := deadLetterWatcher{store: clients.store, log: a.env.Log}
+	tables := tableWatcher{cfg: a.env.Config, log: a.env.Log, admin: kadm.NewClient(clients.admin), store: clients.requests, member: member}
 	a.env.Monitor.Present(func(s *metrics.Status) {
 		deadLetters.fillStatus(s)
 		member.FillStatus(s)
 		heartbeats.FillStatus(s)
+		tables.fillStatus(s)
 	})
-	a.store.Store(clients.store)
-	defer a.store.Store(nil)
+	a.running.Store(&running{clients: clients, tables: tables})
+	defer a.running.Store(nil)
 
 	watchGroup := func(ctx context.Context) (err error) {
 		caughtUp, err = member.WatchGroup(ctx)
 		return err
 	}
-	err = member.Consume(ctx, watchGroup, replayer.Serve, member.WatchEnds, member.WatchOverview, heartbeats.Watch, deadLetters.watch, snapshotEnds.watch, a.logProgress)
+	err = member.Consume(ctx, watchGroup, replayer.Serve, member.WatchEnds, member.WatchOverview, heartbeats.Watch, deadLetters.watch, tables.watch, snapshotEnds.watch, a.logProgress)
 	if caughtUp && err == nil {
-		err = a.mergeTopics(ctx, survey.Topics)
+		err = a.finishCatchingUp(ctx, parts.catchUp.Tables, member.LeftBehind())
 	}
 	a.logStats("stopped", a.Stats())
 	if caughtUp {
@@ -105,7 +111,8 @@ type memberParts struct {
 	gate       *preflight.Gate
 	deadLetter func(context.Context, []dlq.Letter) error
 	store      replay.Store
-	catchUpTo  map[kafkaconn.TopicPartition]int64
+	requests   consumer.Requests
+	catchUp    consumer.CatchUp
 }
 
 // join makes the group's member and its replayer, which share the tables' writers.
@@ -113,16 +120,18 @@ func (a *Applier) join(ctx context.Context, parts memberParts) (*consumer.Consum
 	cfg := a.env.Config
 	writers := a.env.NewPool(tablewriter.BadEventPolicy{Halt: cfg.HaltOnBadEvent, MaxConsecutive: cfg.DLQMaxConsecutive})
 	member, err := consumer.New(ctx, consumer.Options{
-		Config:     cfg,
-		Log:        a.env.Log,
-		Admin:      parts.admin,
-		Gate:       parts.gate,
-		Kafka:      a.kafkaRetrier(),
-		Topics:     parts.topics,
-		Writer:     func(options config.Table) consumer.TableWriter { return writers.Writer(options) },
-		DeadLetter: parts.deadLetter,
-		OnAssigned: parts.store.Nudge,
-		CatchUpTo:  parts.catchUpTo,
+		Config:      cfg,
+		Log:         a.env.Log,
+		Admin:       parts.admin,
+		Gate:        parts.gate,
+		Kafka:       a.kafkaRetrier(),
+		Topics:      parts.topics,
+		Requests:    parts.requests,
+		NewWriter:   func(options config.Table) consumer.TableWriter { return writers.Renew(options) },
+		SharedFault: a.env.SharedFault,
+		DeadLetter:  parts.deadLetter,
+		OnAssigned:  parts.store.Nudge,
+		CatchUp:     parts.catchUp,
 	}, parts.connect)
 	if err != nil {
 		return nil, nil, err
@@ -149,6 +158,7 @@ type kafkaClients struct {
 	gate        *preflight.Gate
 	deadLetters *dlq.Writer
 	store       *dlq.Store
+	requests    *control.Store
 }
 
 func (a *Applier) openKafka() (*kafkaClients, error) {
@@ -175,11 +185,19 @@ func (a *Applier) openKafka() (*kafkaClients, error) {
 		deadLetters.Close()
 		return nil, fmt.Errorf("set up the dead-letter reader: %w", err)
 	}
-	gate := preflight.NewGate(a.env, admin, a.kafkaRetrier())
-	return &kafkaClients{connection: connection, admin: admin, gate: gate, deadLetters: deadLetters, store: store}, nil
+	requests, err := control.Open(cfg, connection, store.Prepare)
+	if err != nil {
+		store.Close()
+		admin.Close()
+		deadLetters.Close()
+		return nil, fmt.Errorf("set up the reader of the state topic: %w", err)
+	}
+	gate := preflight.NewGate(a.env, admin, a.kafkaRetrier(), requests.Requests)
+	return &kafkaClients{connection: connection, admin: admin, gate: gate, deadLetters: deadLetters, store: store, requests: requests}, nil
 }
 
 func (k *kafkaClients) close() {
+	k.requests.Close()
 	k.store.Close()
 	k.admin.Close()
 	k.deadLetters.Close()

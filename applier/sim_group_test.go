@@ -14,6 +14,7 @@ import (
 
 	"tailrace/applier/internal/barrier"
 	"tailrace/applier/internal/consumer"
+	"tailrace/applier/internal/control"
 	"tailrace/dlq"
 	"tailrace/internal/kafkaconn"
 	"tailrace/internal/retry"
@@ -84,7 +85,7 @@ func (k *modelKafka) run(ctx context.Context, p *process, a *Applier) error {
 	}
 	m.store = &modelLetters{modelKafka: k, p: p, requested: make(chan struct{}, 1)}
 	connect := func(*consumer.Consumer) (consumer.Client, error) { return m, nil }
-	member, replayer, err := a.join(ctx, memberParts{connect: connect, topics: neverGrown{}, deadLetter: m.store.Write, store: m.store})
+	member, replayer, err := a.join(ctx, memberParts{connect: connect, topics: neverGrown{}, requests: noRequests{}, deadLetter: m.store.Write, store: m.store})
 	if err != nil {
 		return err
 	}
@@ -328,3 +329,10 @@ func (m *modelMember) Commit(ctx context.Context, commits map[kafkaconn.TopicPar
 		return nil
 	})
 }
+
+// noRequests is a group whose operators ask nothing.
+type noRequests struct{}
+
+func (noRequests) Sync(context.Context) error                           { return nil }
+func (noRequests) Requests(string) control.Requests                     { return control.Requests{} }
+func (noRequests) Reports() map[kafkaconn.TopicPartition]control.Report { return nil }

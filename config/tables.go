@@ -90,7 +90,7 @@ func (c Config) resolve(topic string, names []string) Table {
 		Tier: 1, Truncate: TruncateApply, OutOfRange: OutOfRangeDeadLetter,
 		WriteMode: WriteMerge, MergeInterval: defaultMergeInterval(c.Destination),
 	}
-	for _, r := range c.Tables.rules {
+	for _, r := range c.Tables.currentRules() {
 		if r.matches(names) {
 			r.apply(&t)
 		}
@@ -115,7 +115,7 @@ func defaultMergeInterval(destination string) time.Duration {
 func (c Config) RequiredHiddenColumns(topic string) []string {
 	names := append(topicNames(topic, c.TableName.For(topic)), c.TableFor(topic).Name)
 	var own Table
-	for _, r := range c.Tables.rules {
+	for _, r := range c.Tables.currentRules() {
 		if !strings.Contains(r.pattern, "*") && r.matches(names) {
 			r.apply(&own)
 		}
@@ -130,7 +130,7 @@ func (c Config) UnusedTableOptions(topics []string) (warnings []string) {
 		names = append(names, topicNames(topic, c.TableName.For(topic))...)
 		names = append(names, c.TableFor(topic).Name)
 	}
-	for _, r := range c.Tables.rules {
+	for _, r := range c.Tables.currentRules() {
 		if r.pattern != "*" && !r.matches(names) {
 			warnings = append(warnings, fmt.Sprintf("%s: %q matches no topic or table", r.origin, r.pattern))
 		}

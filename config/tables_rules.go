@@ -7,17 +7,29 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 const leastMaskKeyBytes = 16
 
 // Tables holds the options that can differ from table to table. Config.TableFor resolves them.
 type Tables struct {
-	// rules are in order of precedence, the weakest first.
-	rules   []rule
+	// rules are in order of precedence, the weakest first. All copies of a Tables share them, for Replace.
+	rules   *atomic.Pointer[[]rule]
 	history History
 	maskKey Secret
 	epochs  []epochEntry
+}
+
+// Replace takes the options of next, here and in every copy of t, which must have come from Load. It is safe for
+// concurrent use. The mask key stays as it is, since another would hash the same value differently.
+func (t Tables) Replace(next Tables) { t.rules.Store(new(next.currentRules())) }
+
+func (t Tables) currentRules() []rule {
+	if t.rules == nil {
+		return nil
+	}
+	return *t.rules.Load()
 }
 
 // rule changes the options of the tables that its pattern matches.
@@ -62,12 +74,13 @@ func checkPattern(pattern string) error {
 
 func (env *environment) tables() Tables {
 	t := Tables{
+		rules:   &atomic.Pointer[[]rule]{},
 		history: History(env.choice("HISTORY", "off", "beside", "only")),
 		// Another key gives a value another hash, so a masked key would no longer find its row.
 		maskKey: env.secret("MASK_KEY").frozen(),
 		epochs:  env.epochs("EPOCHS"),
 	}
-	t.rules = slices.Concat(
+	rules := slices.Concat(
 		env.forAllTables("WRITE_MODE", "write_mode"),
 		env.forAllTables("MERGE_INTERVAL", "merge_interval"),
 		env.forAllTables("TRUNCATE", "truncate"),
@@ -82,6 +95,7 @@ func (env *environment) tables() Tables {
 		env.byPattern("TABLE_TIERS", "tier", "audit_*=2;logs=3"),
 		env.tablesFile("TABLES_FILE"),
 	)
+	t.rules.Store(&rules)
 	env.checkRules(t)
 	return t
 }
@@ -130,7 +144,7 @@ func (env *environment) checkRules(t Tables) {
 	cfg := Config{TableName: "{table}", Tables: t}
 	reported := map[[2]string]bool{}
 	maskOrigin := ""
-	for _, r := range slices.Backward(t.rules) {
+	for _, r := range slices.Backward(t.currentRules()) {
 		table := cfg.TableFor(r.pattern)
 		for _, contradiction := range table.contradictions(nil) {
 			if id := [2]string{r.pattern, contradiction}; !reported[id] {

@@ -14,3 +14,9 @@ func (t Table) Record() (string, error) { return t.Metadata() }
 //
 // Deprecated: Use ColumnSet.
 type Sighting = ColumnSet
+
+// RebuildAdvice ends the messages of errors that only a rebuild fixes.
+//
+// Deprecated: the messages now name `tailrace table rebuild`.
+const RebuildAdvice = "rebuild the mirror: drop the table if it exists, run with a new TAILRACE_KAFKA_GROUP, " +
+	"and take a Debezium snapshot if the topic no longer holds every row"

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"tailrace/cdc"
+	"tailrace/internal/remedy"
 )
 
 // metadataFormat is the version of the table metadata, and with it of the bookkeeping columns and the side tables.
@@ -176,7 +177,7 @@ func Restore(name string, catalog []Column, stored string) (Table, error) {
 	case m.Format > streamedFormat:
 		return Table{}, fmt.Errorf("table %q has format %d, and this Tailrace reads up to %d: upgrade Tailrace", name, m.Format, streamedFormat)
 	case damaged:
-		return Table{}, fmt.Errorf("the metadata that Tailrace keeps beside table %q is damaged: %s", name, RebuildAdvice)
+		return Table{}, fmt.Errorf("the metadata that Tailrace keeps beside table %q is damaged: %s", name, remedy.DropAndRebuild)
 	}
 	t := Table{
 		Name:        name,
@@ -199,7 +200,7 @@ func Restore(name string, catalog []Column, stored string) (Table, error) {
 	}
 	t.Columns, t.Others, t.Dropped = m.matchCatalog(catalog)
 	if lost := slices.Index(t.KeyIndexes(), -1); lost >= 0 {
-		return Table{}, fmt.Errorf("table %q has lost its key column %q: restore the column, or %s", name, m.Columns[t.Key[lost]], RebuildAdvice)
+		return Table{}, fmt.Errorf("table %q has lost its key column %q: restore the column, or %s", name, m.Columns[t.Key[lost]], remedy.DropAndRebuild)
 	}
 	return t, nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tailrace/cdc"
+	"tailrace/internal/remedy"
 	"tailrace/typing"
 )
 
@@ -219,7 +220,7 @@ func (p *Plan) planTruncates(truncates []cdc.Truncate) (err error) {
 		examples = fmt.Sprintf(" (%q and %q)", to.Provenance.SourceTable, to.Provenance.OtherSourceTable)
 	}
 	return fmt.Errorf("table %q is fed by several source tables%s, and a truncate of one would take the others' rows too: "+
-		"give each a table of its own or switch truncates off, and if a truncate has been applied, %s", to.Name, examples, RebuildAdvice)
+		"give each a table of its own or switch truncates off, and if a truncate has been applied, %s", to.Name, examples, remedy.Rebuild)
 }
 
 func (p *Plan) planColumns(arrival Arrival, rules Rules) error {
@@ -246,19 +247,19 @@ func (t Table) Admits(arrival Arrival) error {
 	case t.ID == "":
 	case t.Log && !arrival.Log:
 		return fmt.Errorf("table %q was built as an append-only table and cannot become a mirror: "+
-			"keep its topic in append mode, give the mirror another name, or %s", t.Name, RebuildAdvice)
+			"keep its topic in append mode, give the mirror another name, or %s", t.Name, remedy.Rebuild)
 	case !t.Log && arrival.Log:
 		return fmt.Errorf("table %q was built as a mirror and cannot become an append-only table: "+
-			"take its topic out of append mode, give the append-only table another name, or %s", t.Name, RebuildAdvice)
+			"take its topic out of append mode, give the append-only table another name, or %s", t.Name, remedy.Rebuild)
 	case t.KeyMask != arrival.KeyMask:
 		return fmt.Errorf("the key of table %q is not masked as it was when the table was built, so events would miss their rows: "+
-			"restore the earlier mask options and TAILRACE_MASK_KEY, or %s", t.Name, RebuildAdvice)
+			"restore the earlier mask options and TAILRACE_MASK_KEY, or %s", t.Name, remedy.Rebuild)
 	case !t.Log && t.SoftDelete != arrival.SoftDelete:
 		mode := "hard"
 		if t.SoftDelete {
 			mode = "soft"
 		}
-		return fmt.Errorf("table %q was built with %s deletes: set TAILRACE_DELETE_MODE=%[2]s, or %s", t.Name, mode, RebuildAdvice)
+		return fmt.Errorf("table %q was built with %s deletes: set TAILRACE_DELETE_MODE=%[2]s, or %s", t.Name, mode, remedy.Rebuild)
 	}
 	if arrival.Shared {
 		return nil

@@ -106,7 +106,3 @@ func (t Table) KeyColumns() (columns []Column) {
 	}
 	return columns
 }
-
-// RebuildAdvice ends the messages of errors that only a rebuild fixes.
-const RebuildAdvice = "rebuild the mirror: drop the table if it exists, run with a new TAILRACE_KAFKA_GROUP, " +
-	"and take a Debezium snapshot if the topic no longer holds every row"

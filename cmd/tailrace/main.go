@@ -41,6 +41,7 @@ var commands = []command{
 	{"check", "", "Try every setting and connection, changing nothing, or --rehearse writes", prepareCheck},
 	{"verify", "[TABLE...]", "Compare the destination with what the topics imply, or --repair it", prepareVerify},
 	{"dlq", "ACTION [ID...]", "List, show, replay or discard dead letters, through a running instance", prepareDLQ},
+	{"table", "ACTION [NAME]", "List, pause, resume, merge, prune or rebuild tables, through a running instance", prepareTable},
 	{"version", "", "Print the version", prepareVersion},
 }
 

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 
 	"tailrace/applier"
 	"tailrace/cmd/internal/admin"
@@ -22,6 +23,8 @@ func prepareRun(flags *flag.FlagSet) action {
 			return err
 		}
 		limitMemory(cfg, p.environ)
+		hangups, release := catchHangups()
+		defer release()
 		return withDestination(ctx, cfg, log, func(dest destinations.Destination) error {
 			a := applier.New(cfg, dest, log)
 			if cfg.Admin.Addr != "" {
@@ -31,6 +34,11 @@ func prepareRun(flags *flag.FlagSet) action {
 				}
 				defer server.Close()
 			}
+			var reloads sync.WaitGroup
+			defer reloads.Wait()
+			whileRunning, stopReloads := context.WithCancel(ctx)
+			defer stopReloads()
+			reloads.Go(func() { p.reloadOnHangup(whileRunning, hangups, a, log) })
 			return a.Run(ctx, options)
 		})
 	}

@@ -11,6 +11,7 @@ import (
 	"tailrace/cdc"
 	"tailrace/destinations"
 	"tailrace/destinations/internal/mergesql"
+	"tailrace/internal/rebuild"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -70,6 +71,10 @@ func (s dataset) truncation(table schemaevo.Table) mergesql.Truncation {
 // carries out the plan's truncate and backfills.
 func (s dataset) finalTransaction(plan schemaevo.Plan, from fence, steps ...string) (statement, error) {
 	metadata, err := plan.To.Metadata()
+	if rebuild.Empties(plan) {
+		tables := s.tables(plan.To.Name)
+		steps = append(steps, mergesql.Emptying(plan.To, tables.Mirror, tables.Deletes)...)
+	}
 	if plan.Truncates() {
 		t := s.truncation(plan.To)
 		steps = append(steps, raiseIfAny(t.Unordered(), unorderedMessage), t.Remove())

@@ -9,6 +9,7 @@ import (
 
 	"tailrace/destinations"
 	"tailrace/destinations/internal/readonly"
+	"tailrace/internal/remedy"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -142,7 +143,7 @@ func (d *destination) checkDeletes(ctx context.Context, table schemaevo.Table) e
 		field := fieldNamed(deletes, key.Name)
 		if field == nil {
 			return fmt.Errorf("table %q or its column %q is gone, so old events could bring deleted rows back: drop what is left of it, and %s",
-				name, key.Name, schemaevo.RebuildAdvice)
+				name, key.Name, remedy.Rebuild)
 		}
 		if !sameKeyType(field, key) {
 			return fmt.Errorf("key column %q of table %q is now %s, and its deletes must follow: give the column that type in table %q too",

@@ -9,7 +9,7 @@ import (
 	rest "google.golang.org/api/bigquery/v2"
 
 	"tailrace/destinations"
-	"tailrace/schemaevo"
+	"tailrace/internal/remedy"
 )
 
 // fence is the one row of <table>__tailrace, a stored format. Every transaction on a mirror begins
@@ -94,7 +94,7 @@ func (d *destination) readFence(ctx context.Context, table string) (fenceRow, er
 		return fenceRow{}, err
 	case len(out.rows) != 1 || len(out.rows[0]) < 2:
 		return fenceRow{}, fmt.Errorf("table %q is not the single row that Tailrace keeps there: rename or drop it, and %s",
-			table+destinations.MetadataSuffix, schemaevo.RebuildAdvice)
+			table+destinations.MetadataSuffix, remedy.DropAndRebuild)
 	}
 	cells := out.rows[0]
 	row := fenceRow{fence: fence{metadata: cells[0], renaming: cells[1]}, hasFence: true, hasReceipts: len(cells) >= 5, billed: out.billed}

@@ -17,7 +17,7 @@ import (
 	"tailrace/config"
 	"tailrace/destinations"
 	"tailrace/internal/heldfile"
-	"tailrace/schemaevo"
+	"tailrace/internal/remedy"
 )
 
 type destination struct {
@@ -71,7 +71,7 @@ func openAs(cfg config.DuckDB, addressOf func(path string) string) (destinations
 	case strings.Contains(err.Error(), "Could not set lock"):
 		return nil, &heldfile.LockedError{Path: path, FileID: d.fileID, Rules: d.Rules(), Cause: err}
 	case strings.Contains(err.Error(), "replaying WAL"), strings.Contains(err.Error(), "Corrupt database"):
-		return nil, fmt.Errorf("%s is damaged (%w): move it and its .wal file away, and %s", path, err, schemaevo.RebuildAdvice)
+		return nil, fmt.Errorf("%s is damaged (%w): move it and its .wal file away, and %s", path, err, remedy.Rebuild)
 	}
 	return nil, fmt.Errorf("open %s: %w; TAILRACE_DUCKDB_PATH must name a DuckDB file, or a new one, in a folder that you can write to", path, err)
 }

@@ -6,6 +6,7 @@ import (
 
 	"tailrace/destinations"
 	"tailrace/destinations/internal/mergesql"
+	"tailrace/internal/rebuild"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -68,6 +69,11 @@ func finalTransaction(names tables, plan schemaevo.Plan, old metadataRow) ([]sta
 		addLocked(mergesql.ForgetStamps(names.mirror))
 		if plan.To.KeepsDeletes() {
 			body = append(body, sqlf("DELETE FROM %s WHERE %s", names.deletes, lock.held()).with(lockToken{}))
+		}
+	}
+	if rebuild.Empties(plan) {
+		for _, removal := range mergesql.Emptying(plan.To, names.mirror, names.deletes) {
+			addLocked(removal)
 		}
 	}
 	violations := ""

@@ -8,6 +8,8 @@ import (
 
 	"tailrace/destinations"
 	"tailrace/destinations/internal/readonly"
+	"tailrace/internal/rebuild"
+	"tailrace/internal/remedy"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -101,7 +103,7 @@ func (s *session) describe(ctx context.Context, names tables, name string) (now 
 	}
 	stored := ""
 	// A copy of a mirror may have lost the comment.
-	idMatches := now.mirror.id == "" || now.mirror.id == now.metadata.tableID
+	idMatches := now.mirror.id == "" || now.mirror.id == rebuild.FirstID(now.metadata.tableID)
 	if now.mirror.has(positionColumn) && idMatches {
 		stored = now.metadata.text
 	}
@@ -146,7 +148,7 @@ func (s *session) checkKey(ctx context.Context, names tables, table schemaevo.Ta
 	for _, key := range table.KeyColumns() {
 		kept, found := deletes.find(key.Name)
 		if !found {
-			return fmt.Errorf("table %s or its column %q is gone, so old events could bring deleted rows back: %s", names.deletes, key.Name, schemaevo.RebuildAdvice)
+			return fmt.Errorf("table %s or its column %q is gone, so old events could bring deleted rows back: %s", names.deletes, key.Name, remedy.DropAndRebuild)
 		}
 		if !canHoldKey(kept, key) {
 			return fmt.Errorf("key column %q is %s in table %q and %s in %s: give it the same type in both",

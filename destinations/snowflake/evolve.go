@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tailrace/destinations"
+	"tailrace/internal/rebuild"
 	"tailrace/schemaevo"
 )
 
@@ -57,7 +58,7 @@ func (s *session) alterMirror(ctx context.Context, names tables, now description
 			return err
 		}
 	}
-	changesRows := plan.Truncates() || len(plan.Fill) > 0
+	changesRows := plan.Truncates() || len(plan.Fill) > 0 || rebuild.Empties(plan)
 	if changesRows {
 		return s.finishPlan(ctx, names, plan, now.metadata)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"tailrace/internal/remedy"
 	"tailrace/schemaevo"
 )
 
@@ -39,7 +40,7 @@ func (s *session) readMetadata(ctx context.Context, names tables) (metadataRow, 
 	case err != nil:
 		return metadataRow{}, err
 	}
-	damaged := fmt.Errorf("%s is damaged: drop it, and %s", names.metadata, schemaevo.RebuildAdvice)
+	damaged := fmt.Errorf("%s is damaged: drop it, and %s", names.metadata, remedy.DropAndRebuild)
 	if len(rows) != 1 {
 		return metadataRow{}, damaged
 	}

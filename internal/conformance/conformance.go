@@ -65,6 +65,7 @@ func Run(t *testing.T, s Subject) {
 		{"UsersTableIsAdopted", usersTableIsAdopted},
 		{"CopyOfAMirrorIsOlderThanAnyEvent", copyOfAMirrorIsOlderThanAnyEvent},
 		{"DroppedTableStartsAfresh", droppedTableStartsAfresh},
+		{"RebuildEmptiesTheTableInPlace", rebuildEmptiesTheTableInPlace},
 		{"RejectedRowIsClassified", rejectedRowIsClassified},
 		{"ChangedTableIsClassified", changedTableIsClassified},
 	})

@@ -25,6 +25,7 @@ func RunStream(t *testing.T, s Subject) {
 		{"ViewFollowsWideningsAndRepairs", viewFollowsWideningsAndRepairs},
 		{"InstanceThatMissedANewColumn", instanceThatMissedANewColumn},
 		{"ViewFollowsADroppedColumn", viewFollowsADroppedColumn},
+		{"RebuildEmptiesTheTableInPlace", rebuildEmptiesTheTableInPlace},
 		{"ModeIsSwitchedAndSwitchedBack", modeIsSwitchedAndSwitchedBack},
 	}, []test{
 		{"ViewEqualsTheModel", viewEqualsTheModel},

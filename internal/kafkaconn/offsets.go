@@ -2,6 +2,7 @@ package kafkaconn
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 
@@ -19,6 +20,14 @@ type TopicPartition struct {
 // PartitionOf returns the partition that a record came from.
 func PartitionOf(record *kgo.Record) TopicPartition {
 	return TopicPartition{Topic: record.Topic, Partition: record.Partition}
+}
+
+// TopicID returns the topic's id as Kafka's tools print it, or "" if the brokers are too old to have ids.
+func TopicID(topic kadm.TopicDetail) string {
+	if topic.ID == (kadm.TopicID{}) {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString(topic.ID[:])
 }
 
 // DescribeRecord says where a record is, for messages.

@@ -20,9 +20,14 @@ type Retrier struct {
 	OnRetry func()
 }
 
-// Do gives each attempt AttemptTimeout. An error begins with what, which says what was tried.
+// RequestError marks an error as Kafka's, wherever it surfaces.
+type RequestError struct{ error }
+
+func (e RequestError) Unwrap() error { return e.error }
+
+// Do gives each attempt AttemptTimeout. An error is a RequestError, and begins with what, which says what was tried.
 func (r Retrier) Do(ctx context.Context, what string, attempt func(context.Context) error) error {
-	return r.Retries.Do(ctx, what, func(error) { r.OnRetry() }, func() error {
+	err := r.Retries.Do(ctx, what, func(error) { r.OnRetry() }, func() error {
 		ctx, cancel := context.WithTimeout(ctx, AttemptTimeout)
 		defer cancel()
 		permanent, err := ExplainWhileRunning(r.Security, attempt(ctx))
@@ -31,6 +36,10 @@ func (r Retrier) Do(ctx context.Context, what string, attempt func(context.Conte
 		}
 		return err
 	})
+	if err != nil {
+		return RequestError{err}
+	}
+	return nil
 }
 
 // ReachingBrokers is the start of an error that says that the brokers cannot be reached.

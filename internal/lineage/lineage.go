@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"tailrace/cdc"
+	"tailrace/internal/remedy"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -90,7 +91,7 @@ func Of(table schemaevo.Table, rules Rules) (Lineage, error) {
 		err := json.Unmarshal([]byte(table.Lineage), &l)
 		incomplete := slices.ContainsFunc(slices.Collect(maps.Values(l)), func(s *source) bool { return s == nil || s.Columns == nil })
 		if err != nil || l == nil || incomplete {
-			return nil, fmt.Errorf("the lineage in the metadata of table %q is damaged: %s", table.Name, schemaevo.RebuildAdvice)
+			return nil, fmt.Errorf("the lineage in the metadata of table %q is damaged: %s", table.Name, remedy.DropAndRebuild)
 		}
 		return l, nil
 	}

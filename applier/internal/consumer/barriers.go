@@ -139,12 +139,7 @@ func (c *Consumer) skipToFirstRecord(p *partition) {
 // dropQueue frees the buffer for the partitions that are behind. The records are fetched again once
 // the barrier is passed. It needs c.mu.
 func (c *Consumer) dropQueue(p *partition) {
-	p.behindSince = p.queue[0].oldestTime()
-	for _, b := range p.queue {
-		c.hold(p.table, -b.Bytes)
-	}
-	p.queue = nil
-	p.packer.release()
+	c.releaseQueue(p)
 	p.state = p.state.after(queueDropped)
 	c.client.PauseFetchPartitions(map[string][]int32{p.Topic: {p.Partition}})
 }
@@ -191,7 +186,10 @@ func (c *Consumer) rewind() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range partitions {
-		p.state = p.state.after(rewound)
+		movedAgain := p.next != offsets[p.Topic][p.Partition]
+		if !movedAgain {
+			p.state = p.state.after(rewound)
+		}
 	}
 	c.applyBackpressure()
 }

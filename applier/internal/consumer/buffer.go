@@ -37,6 +37,18 @@ func (c *Consumer) hold(t *table, bytes int64) {
 	c.buffer.held += bytes
 }
 
+// releaseQueue drops the partition's unwritten records. No write may be using them. It needs c.mu.
+func (c *Consumer) releaseQueue(p *partition) {
+	if len(p.queue) > 0 {
+		p.behindSince = p.queue[0].oldestTime()
+	}
+	for _, b := range p.queue {
+		c.hold(p.table, -b.Bytes)
+	}
+	p.queue = nil
+	p.packer.release()
+}
+
 // isFull reports whether the table has used up its share of the buffer. It needs c.mu.
 func (c *Consumer) isFull(t *table) bool { return c.buffer.isFullFor(t.heldBytes, len(c.tables)) }
 

@@ -50,14 +50,18 @@ type Options struct {
 	Topics Topics
 	// Gate looks for gaps in assigned partitions. Without it, each must have a commit to go on from.
 	Gate *preflight.Gate
-	// Writer returns the writer of the table that has the given options.
-	Writer func(config.Table) TableWriter
+	// Requests are those of operators, for the whole group.
+	Requests Requests
+	// NewWriter returns a writer for the table that has the given options, in place of any earlier one.
+	NewWriter func(config.Table) TableWriter
+	// SharedFault returns an error unless one table's permanent error leaves the others able to go on.
+	SharedFault func(ctx context.Context, failure error) error
 	// DeadLetter stores bad events durably.
 	DeadLetter func(context.Context, []dlq.Letter) error
-	// OnAssigned is called when the member has been given partitions. It must not block.
+	// OnAssigned is called when the member has been given partitions, or goes on with stopped ones. It must not block.
 	OnAssigned func()
-	// CatchUpTo, if set, has the offsets at which the run will end. A batch that reaches one is written at once.
-	CatchUpTo map[kafkaconn.TopicPartition]int64
+	// CatchUp has no Ends unless the run is to end by itself.
+	CatchUp CatchUp
 }
 
 // Consumer is one membership of the group, from joining it to leaving it.
@@ -88,6 +92,7 @@ type Consumer struct {
 	buffer     buffer
 	membership membership
 	overview   overview
+	leftBehind map[naming.TableRef]string
 	// polls numbers the polls, and interruptPoll ends the one in progress.
 	polls         uint64
 	interruptPoll context.CancelFunc
@@ -166,6 +171,9 @@ func (c *Consumer) drain() {
 	c.membership.note(pollingStopped, time.Now())
 	for _, t := range c.tables {
 		t.abandonMerge()
+		if t.state == tableRestarting && t.work != nil {
+			t.work.cancel()
+		}
 		signal(t.wake)
 	}
 	c.mu.Unlock()

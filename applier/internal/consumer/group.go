@@ -22,13 +22,14 @@ const (
 	awaitingInterval = 100 * time.Millisecond
 )
 
-// WatchGroup follows the whole group's commits until ctx ends or they have reached Options.CatchUpTo.
+// WatchGroup follows the whole group's commits until ctx ends or they have reached Options.CatchUp.
 // It returns an error if another member writes to another table. It also does so if the brokers stay
 // unreachable, for which the consuming client would wait in silence for ever.
 func (c *Consumer) WatchGroup(ctx context.Context) (caughtUp bool, err error) {
 	cfg := c.opts.Config
-	catchingUp := c.opts.CatchUpTo != nil
+	catchingUp := c.opts.CatchUp.Ends != nil
 	for {
+		standings := c.standings()
 		var commits kadm.OffsetResponses
 		err := c.opts.Kafka.Do(ctx, kafkaconn.ReachingBrokers(cfg.Kafka), func(ctx context.Context) (err error) {
 			commits, err = c.opts.Gate.FetchCommits(ctx)
@@ -40,7 +41,8 @@ func (c *Consumer) WatchGroup(ctx context.Context) (caughtUp bool, err error) {
 		if err := checkMembersAgree(cfg, commits); err != nil {
 			return false, err
 		}
-		if catchingUp && hasReached(commits, c.opts.CatchUpTo) {
+		if catchingUp && c.hasCaughtUp(standings, commits) {
+			c.noteLeftBehind(standings)
 			return true, nil
 		}
 		atBarrier := c.noteCommits(commits)
@@ -76,10 +78,11 @@ func checkMembersAgree(cfg *config.Config, commits kadm.OffsetResponses) error {
 				if err != nil || checkpoint.TableID == "" {
 					continue // a checkpoint that cannot be read stops its partition's owner
 				}
-				if first.TableID == "" {
+				if first.TableID == "" || checkpoint.Rebuild > first.Rebuild {
 					first = checkpoint
 				}
-				if checkpoint.TableID != first.TableID {
+				// A commit from before a rebuild names the table as it was.
+				if checkpoint.Rebuild == first.Rebuild && checkpoint.TableID != first.TableID {
 					return fmt.Errorf("members of group %q have written topic %q to two tables, %q in %s and %q in %s, so each is partial: "+
 						"give every destination its own TAILRACE_KAFKA_GROUP, a new one", cfg.Kafka.Group, topic,
 						first.Table, first.Destination, checkpoint.Table, checkpoint.Destination)
@@ -88,14 +91,4 @@ func checkMembersAgree(cfg *config.Config, commits kadm.OffsetResponses) error {
 		}
 	}
 	return nil
-}
-
-func hasReached(commits kadm.OffsetResponses, offsets map[kafkaconn.TopicPartition]int64) bool {
-	for id, offset := range offsets {
-		commit, _ := commits.Lookup(id.Topic, id.Partition)
-		if commit.At < offset {
-			return false
-		}
-	}
-	return true
 }

@@ -48,6 +48,8 @@ type membership struct {
 	state memberState
 	// failingSince is when the current run of failed sessions began, or zero.
 	failingSince time.Time
+	// joinedAt is when the latest rebalance ended.
+	joinedAt time.Time
 	// brokersReachedAt is when the brokers last told the partitions' ends.
 	brokersReachedAt time.Time
 }
@@ -56,6 +58,7 @@ func (m *membership) note(event memberEvent, now time.Time) {
 	m.state = m.state.after(event)
 	if event == joinSucceeded {
 		m.failingSince = time.Time{}
+		m.joinedAt = now
 	}
 	if event == sessionFailed && m.failingSince.IsZero() {
 		m.failingSince = now

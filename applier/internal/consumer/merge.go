@@ -23,10 +23,11 @@ func (t *table) mergeFacts() (awaitsMerge bool, untilMerge time.Duration) {
 func (c *Consumer) startMerge(t *table) (start func()) {
 	ctx, cancel := context.WithCancel(c.alive)
 	t.cancelMerge = cancel
+	writer := t.writer
 	return func() {
 		c.workers.Go(func() {
 			defer cancel()
-			c.failUnlessDone(ctx, t.writer.MergeDue(ctx))
+			c.failTable(ctx, t, writer.MergeDue(ctx))
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			t.cancelMerge = nil

@@ -18,7 +18,9 @@ const (
 	partitionPaused
 	// partitionHeld waits at a barrier, and has dropped its records to make room. It is paused.
 	partitionHeld
-	// partitionRewinding was held, and stays paused until the poll loop has set the client's offset back.
+	// partitionStopped belongs to a table that is paused, has failed or is restarting. It is paused.
+	partitionStopped
+	// partitionRewinding was held or stopped, and stays paused until the poll loop has set the client's offset back.
 	partitionRewinding
 	// partitionLeaving is being given up. It joins no new write.
 	partitionLeaving
@@ -34,6 +36,8 @@ const (
 	barrierPassed
 	rewound
 	takenAway
+	tableHalted
+	tableRestarted
 )
 
 // after is the one transition function of a partition.
@@ -41,6 +45,12 @@ func (s partitionState) after(event partitionEvent) partitionState {
 	switch {
 	case s == partitionLeaving || event == takenAway:
 		return partitionLeaving
+	case event == tableHalted:
+		return partitionStopped
+	case s == partitionStopped && event == tableRestarted:
+		return partitionRewinding
+	case s == partitionStopped:
+		return s
 	case event == queueDropped:
 		return partitionHeld
 	case s == partitionHeld && event == barrierPassed:
@@ -56,7 +66,9 @@ func (s partitionState) after(event partitionEvent) partitionState {
 }
 
 // awaitsRewind reports whether the client's offset is beyond records that were dropped.
-func (s partitionState) awaitsRewind() bool { return s == partitionHeld || s == partitionRewinding }
+func (s partitionState) awaitsRewind() bool {
+	return s == partitionHeld || s == partitionStopped || s == partitionRewinding
+}
 
 // commitState compares a partition's written offset with the group's.
 type commitState uint8

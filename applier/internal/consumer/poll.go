@@ -55,7 +55,7 @@ func (c *Consumer) enqueue(fetches kgo.Fetches) (err error) {
 			return
 		}
 		c.trackOrder(p)
-		finalOffset, catchingUp := c.opts.CatchUpTo[p.TopicPartition]
+		finalOffset, catchingUp := c.opts.CatchUp.Ends[p.TopicPartition]
 		columns := p.table.writer.Width()
 		for _, record := range fetched.Records {
 			b := p.openBatch(now)
@@ -95,7 +95,8 @@ func (c *Consumer) checkFetchError(failure kgo.FetchError) error {
 	case handshakeRefused:
 		return fmt.Errorf("%s: %w", kafkaconn.ReachingBrokers(cfg.Kafka), err)
 	case dataLost || errors.Is(err, kerr.OffsetOutOfRange) || errors.Is(err, kerr.UnknownTopicID):
-		return preflight.OutOfRange(kafkaconn.TopicPartition{Topic: failure.Topic, Partition: failure.Partition}, err)
+		id := kafkaconn.TopicPartition{Topic: failure.Topic, Partition: failure.Partition}
+		return c.noteLoss(id, preflight.OutOfRange(id, err))
 	case cannotJoin && !transient:
 		return fmt.Errorf("cannot be a member of group %q: %w; check the group's permissions, that TAILRACE_KAFKA_SESSION_TIMEOUT is within "+
 			"the brokers' limits, and that no other process has this TAILRACE_KAFKA_INSTANCE_ID", cfg.Kafka.Group, err)

@@ -23,7 +23,7 @@ func (c *Consumer) Joined(context.Context, *kgo.Client, map[string][]int32) {
 // Assigned takes on partitions with their checkpoints. The client fetches none of them before it returns.
 func (c *Consumer) Assigned(ctx context.Context, _ *kgo.Client, offsets *kmsg.OffsetFetchResponse) error {
 	topics := offsets.Groups[0].Topics
-	resumptions, err := c.resumptions(ctx, topics)
+	admitted, err := c.admit(ctx, topics)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (c *Consumer) Assigned(ctx context.Context, _ *kgo.Client, offsets *kmsg.Of
 			if c.partitions[id] != nil {
 				continue
 			}
-			p, err := newPartition(id, commit, resumptions)
+			p, err := newPartition(id, commit, admitted.Resumptions)
 			if err != nil {
 				c.fail(err)
 				return err
@@ -44,6 +44,9 @@ func (c *Consumer) Assigned(ctx context.Context, _ *kgo.Client, offsets *kmsg.Of
 			p.table = c.tableOf(id.Topic)
 			p.table.partitions = append(p.table.partitions, p)
 			p.table.writer.Invalidate() // the partition's last owner may have changed the table
+			if slices.Contains(admitted.Deferred, id.Topic) {
+				c.stopFetching(p)
+			}
 			signal(p.table.wake)
 			c.partitions[id] = p
 			if p.commit == commitDue {
@@ -97,17 +100,12 @@ func (c *Consumer) stopWrites(ids map[string][]int32, grace time.Duration) (leav
 			leaving = append(leaving, p)
 			if w := p.table.work; w != nil && slices.Contains(w.partitions, p) {
 				inProgress = append(inProgress, w)
+				defer time.AfterFunc(p.table.graceWithin(grace), w.cancel).Stop()
 			}
 		}
 	}
 	c.mu.Unlock()
 
-	timeout := time.AfterFunc(grace, func() {
-		for _, w := range inProgress {
-			w.cancel()
-		}
-	})
-	defer timeout.Stop()
 	for _, w := range inProgress {
 		<-w.done
 	}
@@ -128,6 +126,10 @@ func (c *Consumer) release(leaving []*partition) {
 		delete(c.partitions, p.TopicPartition)
 		p.table.partitions = slices.DeleteFunc(p.table.partitions, func(q *partition) bool { return q == p })
 		ids[p.Topic] = append(ids[p.Topic], p.Partition)
+		if len(p.table.partitions) == 0 { // the next owner tries for itself
+			p.table.failure = nil
+			p.table.loss = nil
+		}
 	}
 	c.client.ResumeFetchPartitions(ids) // a pause would outlive the assignment
 	c.applyBackpressure()

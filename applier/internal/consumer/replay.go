@@ -21,18 +21,22 @@ type ownedPartition struct {
 	partition *partition
 }
 
-// Owned returns the partitions that the member has and is not giving up. A table has room for one waiting
+// Owned returns the partitions that the member has, and has neither stopped nor is giving up. A table has room for one waiting
 // replay, so one goroutine at a time may use them.
 func (c *Consumer) Owned() map[kafkaconn.TopicPartition]replay.Partition {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	owned := map[kafkaconn.TopicPartition]replay.Partition{}
 	for id, p := range c.partitions {
-		if p.state != partitionLeaving {
+		if p.takesReplays() {
 			owned[id] = replay.Partition{NextOffset: p.next.Offset, Scheduler: ownedPartition{consumer: c, partition: p}}
 		}
 	}
 	return owned
+}
+
+func (p *partition) takesReplays() bool {
+	return p.state != partitionLeaving && p.state != partitionStopped
 }
 
 func (o ownedPartition) BetweenWrites(ctx context.Context, run func(context.Context, replay.Progress)) error {
@@ -50,7 +54,7 @@ func (c *Consumer) scheduleReplay(task *replayTask) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := task.partition
-	if p.state == partitionLeaving {
+	if !p.takesReplays() {
 		task.ended <- replay.ErrPartitionMoved
 		return
 	}
@@ -58,7 +62,7 @@ func (c *Consumer) scheduleReplay(task *replayTask) {
 	signal(p.table.wake)
 }
 
-// dropWaitingReplay ends a replay that waits for the partition, which is leaving. It needs c.mu.
+// dropWaitingReplay ends a replay that waits for the partition, which is leaving or stopped. It needs c.mu.
 func (p *partition) dropWaitingReplay() {
 	task := p.table.waitingReplay
 	if task != nil && task.partition == p {

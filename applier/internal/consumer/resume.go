@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,12 +12,15 @@ import (
 	"tailrace/internal/kafkaconn"
 )
 
+// requestsTimeout bounds a look for new requests that something else waits for.
+const requestsTimeout = 3 * time.Second
+
 type resumptions map[kafkaconn.TopicPartition]preflight.Resumption
 
-// resumptions asks the gate where assigned partitions go on. It stops the consumer if they must not.
-func (c *Consumer) resumptions(ctx context.Context, topics []kmsg.OffsetFetchResponseGroupTopic) (resumptions, error) {
+// admit asks the gate where assigned partitions go on. It stops the consumer if they must not.
+func (c *Consumer) admit(ctx context.Context, topics []kmsg.OffsetFetchResponseGroupTopic) (preflight.Admitted, error) {
 	if c.opts.Gate == nil {
-		return nil, nil
+		return preflight.Admitted{}, nil
 	}
 	var assigned []kafkaconn.TopicPartition
 	for _, topic := range topics {
@@ -24,12 +28,12 @@ func (c *Consumer) resumptions(ctx context.Context, topics []kmsg.OffsetFetchRes
 			assigned = append(assigned, kafkaconn.TopicPartition{Topic: topic.Topic, Partition: commit.Partition})
 		}
 	}
-	found, err := c.opts.Gate.Resume(ctx, assigned)
+	admitted, err := c.opts.Gate.Resume(ctx, assigned)
 	if err != nil && ctx.Err() != nil {
-		return nil, ctx.Err() // the next rebalance has begun, and asks again
+		return admitted, ctx.Err() // the next rebalance has begun, and asks again
 	}
 	c.failUnlessDone(ctx, err)
-	return found, err
+	return admitted, err
 }
 
 func newPartition(id kafkaconn.TopicPartition, commit kmsg.OffsetFetchResponseGroupTopicPartition, all resumptions) (p *partition, err error) {
@@ -41,15 +45,23 @@ func newPartition(id kafkaconn.TopicPartition, commit kmsg.OffsetFetchResponseGr
 		}
 		return p, err
 	}
-	p.next.Offset = resumption.Offset
-	p.checkpoint = resumption.Checkpoint
+	p.resume(resumption)
 	p.seekTo = &resumption.Offset
-	if resumption.ReplacesCommit {
-		p.commit = commitDue
-	} else if commit.Offset < 0 {
-		p.commit = neverCommitted
-	}
 	return p, nil
+}
+
+// resume sets where the partition goes on. Its queue must be empty.
+func (p *partition) resume(r preflight.Resumption) {
+	p.next = kgo.EpochOffset{Epoch: -1, Offset: r.Offset}
+	p.checkpoint = r.Checkpoint
+	switch {
+	case r.ReplacesCommit:
+		p.commit = commitDue
+	case r.LacksCommit:
+		p.commit = neverCommitted
+	default:
+		p.commit = committed
+	}
 }
 
 // seek has the client fetch from the very offsets that the gate allowed. Left to find a partition's start

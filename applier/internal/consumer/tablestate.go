@@ -22,6 +22,11 @@ const (
 	tableReplaying
 	// tableStartingMerge starts a merge in stream mode, which then runs beside the other states.
 	tableStartingMerge
+	// tablePaused was stopped by the operator, and tableFailed by a permanent error. Neither holds records.
+	tablePaused
+	tableFailed
+	// tableRestarting passes the gate again: after a pause or a failure, for a rebuild, or with new options.
+	tableRestarting
 	// tableStopped has written all that it held at shutdown, up to any barrier.
 	tableStopped
 )
@@ -45,11 +50,25 @@ type tableFacts struct {
 	// awaitsMerge says that changes wait for a merge and none is running, and untilMerge when it is due.
 	awaitsMerge bool
 	untilMerge  time.Duration
+
+	paused, failed, needsRestart bool
 }
 
 // next is the one transition function of a table. The worker calls it whenever it is woken or has
 // finished some work. A positive timer says when to call it again, even if nothing has happened.
 func (s tableState) next(facts tableFacts) (next tableState, timer time.Duration) {
+	mayNotWrite := facts.paused || facts.failed || facts.needsRestart
+	switch {
+	case s == tableStopped || mayNotWrite && facts.draining:
+		return tableStopped, 0
+	case facts.paused:
+		return tablePaused, 0
+	case facts.failed:
+		return tableFailed, 0
+	case facts.needsRestart:
+		return tableRestarting, 0
+	}
+
 	next, timer = s.nextForBatches(facts)
 	switch {
 	case !facts.awaitsMerge || facts.draining || next == tableStopped:
@@ -74,8 +93,6 @@ func (s tableState) nextForBatches(facts tableFacts) (next tableState, timer tim
 	}
 	hasWork := facts.hasBatches || facts.hasReplay
 	switch {
-	case s == tableStopped:
-		return tableStopped, 0
 	case facts.draining && facts.hasBatches:
 		return write, 0
 	case facts.draining:

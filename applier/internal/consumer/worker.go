@@ -15,9 +15,16 @@ const minFlushAge = 100 * time.Millisecond
 // table is a destination table and the assigned partitions that feed it. Each has a goroutine of its
 // own, its worker, so that tables do not wait for each other. Consumer.mu guards it.
 type table struct {
+	// name and firstTopic, by which the options were found, never change.
+	name, firstTopic string
+	wake             chan struct{}
+	// Only the table's worker changes options and writer, so it may read them without the lock.
 	options config.Table
 	writer  TableWriter
-	wake    chan struct{}
+
+	wishes wishes
+	// failure is the permanent error that has stopped the table. loss is one that a restart may explain better.
+	failure, loss error
 
 	state      tableState
 	partitions []*partition
@@ -26,7 +33,7 @@ type table struct {
 	backlogWatch backlogWatch
 	// orders has an entry for each topic whose writes keep to barriers.
 	orders map[string]*topicOrder
-	// work is set in the states tableWriting and tableReplaying.
+	// work is set in the states tableWriting, tableReplaying and tableRestarting.
 	work *work
 	// waitingReplay is to run between two writes.
 	waitingReplay *replayTask
@@ -36,7 +43,7 @@ type table struct {
 	cancelMerge context.CancelFunc
 }
 
-// work is a write or a replay in progress.
+// work is a write, a replay or a restart in progress.
 type work struct {
 	// partitions cannot be given up until done is closed.
 	partitions []*partition
@@ -52,7 +59,15 @@ func (c *Consumer) tableOf(topic string) *table {
 	if t := c.tables[ref]; t != nil {
 		return t
 	}
-	t := &table{options: options, writer: c.opts.Writer(options), wake: make(chan struct{}, 1), orders: map[string]*topicOrder{}}
+	t := &table{
+		name:       options.Name,
+		firstTopic: topic,
+		wake:       make(chan struct{}, 1),
+		options:    options,
+		writer:     c.opts.NewWriter(options),
+		wishes:     wishes{requests: c.opts.Requests.Requests(options.Name)},
+		orders:     map[string]*topicOrder{},
+	}
 	c.tables[ref] = t
 	if c.membership.isDraining() {
 		t.state = tableStopped
@@ -97,8 +112,18 @@ func (c *Consumer) transition(t *table) (step func()) {
 		draining:    c.membership.isDraining(),
 		awaitsMerge: awaitsMerge,
 		untilMerge:  untilMerge,
+
+		paused:       t.wishes.requests.Paused,
+		failed:       t.failure != nil,
+		needsRestart: t.needsRestart(),
 	})
+	t.noteWishesSeen()
 	switch t.state {
+	case tablePaused, tableFailed:
+		c.stopTable(t)
+		return func() { c.sleep(t, 0) }
+	case tableRestarting:
+		return c.startRestart(t)
 	case tableConfirming:
 		return c.startConfirming(t, writable)
 	case tableWriting:

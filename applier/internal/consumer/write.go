@@ -43,8 +43,8 @@ func (c *Consumer) write(t *table, w *work, batches []*events.Batch) {
 	if halt, isHalt := errors.AsType[*tablewriter.HaltError](err); isHalt {
 		err = c.writeUpTo(w.ctx, halt, w.partitions[slices.Index(batches, halt.Batch)])
 	}
-	// A write that was cancelled for a rebalance leaves its batches queued.
-	c.failUnlessDone(w.ctx, err)
+	// A write that was cancelled for a rebalance or a request leaves its batches queued.
+	c.failTable(w.ctx, t, err)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"tailrace/internal/remedy"
 	"tailrace/schemaevo"
 )
 
@@ -30,6 +31,8 @@ type Checkpoint struct {
 	RecordTime int64 `json:"record_ms,omitempty"`
 	// Generation is the topic's schemaevo.TopicStart.Generation in which the offset counts.
 	Generation int `json:"generation,omitempty"`
+	// Rebuild is the number of the latest rebuild for which the partition went back to its start.
+	Rebuild int64 `json:"rebuild,omitempty"`
 }
 
 // ParseCheckpoint gives the zero Checkpoint for metadata that some other program committed.
@@ -73,5 +76,5 @@ func (c Checkpoint) CheckContinuesIn(table schemaevo.Table, destination string) 
 		state = "does not exist"
 	}
 	return fmt.Errorf("the group's offsets were committed for table %q in %s, but table %q in %s %s, and going on would leave it partial: "+
-		"restore the earlier settings, or %s", c.Table, c.Destination, table.Name, destination, state, schemaevo.RebuildAdvice)
+		"restore the earlier settings, or %s", c.Table, c.Destination, table.Name, destination, state, remedy.Rebuild)
 }

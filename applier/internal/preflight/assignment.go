@@ -15,7 +15,10 @@ import (
 
 // admission is what a topic looked like when it was admitted, and where its partitions go on.
 type admission struct {
-	topicID    string
+	topicID string
+	table   string
+	// serial is that of the latest request for the table. After another, the admission no longer holds.
+	serial     int64
 	partitions map[int32]admittedPartition
 }
 
@@ -28,8 +31,8 @@ type admittedPartition struct {
 	resumption *Resumption
 }
 
-func (g *Gate) remember(v *verdict, start schemaevo.TopicStart) {
-	a := admission{topicID: v.id, partitions: map[int32]admittedPartition{}}
+func (g *Gate) remember(v *verdict, start schemaevo.TopicStart) admission {
+	a := admission{topicID: v.id, table: v.writer.Options().Name, serial: v.serial, partitions: map[int32]admittedPartition{}}
 	for _, p := range v.partitions {
 		a.partitions[p.number] = admittedPartition{
 			start:      p.start,
@@ -41,6 +44,7 @@ func (g *Gate) remember(v *verdict, start schemaevo.TopicStart) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.admitted[v.name] = a
+	return a
 }
 
 func (g *Gate) admission(topic string) (a admission, found bool) {
@@ -50,48 +54,58 @@ func (g *Gate) admission(topic string) (a admission, found bool) {
 	return a, found
 }
 
-// Resume returns where newly assigned partitions go on, for those that do not go on from a commit of
-// Tailrace's. It first admits the topics that are new or have changed, since the member's next commit
-// would hide their gaps.
-func (g *Gate) Resume(ctx context.Context, assigned []kafkaconn.TopicPartition) (map[kafkaconn.TopicPartition]Resumption, error) {
+// Admitted is the gate's answer for newly assigned partitions.
+type Admitted struct {
+	// Resumptions say where those go on that do not go on from a commit of Tailrace's.
+	Resumptions map[kafkaconn.TopicPartition]Resumption
+	// Deferred are the topics that must not be written before Restart has admitted them.
+	Deferred []string
+}
+
+// Resume first admits the topics that are new or have changed, since the member's next commit would hide their gaps.
+func (g *Gate) Resume(ctx context.Context, assigned []kafkaconn.TopicPartition) (Admitted, error) {
 	if len(assigned) == 0 {
-		return nil, nil
+		return Admitted{}, nil
 	}
-	var topics []string
-	for _, id := range assigned {
+	s, err := g.survey(ctx, topicsOf(assigned), assigned)
+	if err != nil {
+		return Admitted{}, err
+	}
+
+	changed := slices.DeleteFunc(slices.Clone(assigned), func(id kafkaconn.TopicPartition) bool { return g.stillAdmitted(s, id) })
+	deferred, err := g.Admit(ctx, s, topicsOf(changed))
+	if err != nil {
+		return Admitted{}, err
+	}
+	goingOn := slices.DeleteFunc(slices.Clone(assigned), func(id kafkaconn.TopicPartition) bool { return slices.Contains(deferred, id.Topic) })
+	return Admitted{Resumptions: g.resumptions(s, goingOn), Deferred: deferred}, nil
+}
+
+func topicsOf(partitions []kafkaconn.TopicPartition) (topics []string) {
+	for _, id := range partitions {
 		topics = append(topics, id.Topic)
 	}
 	slices.Sort(topics)
-	s, err := g.survey(ctx, slices.Compact(topics), assigned)
-	if err != nil {
-		return nil, err
-	}
+	return slices.Compact(topics)
+}
 
-	var changed []string
-	for _, id := range assigned {
-		if !slices.Contains(changed, id.Topic) && !g.stillAdmitted(s, id) {
-			changed = append(changed, id.Topic)
-		}
-	}
-	if err := g.Admit(ctx, s, changed); err != nil {
-		return nil, err
-	}
-
-	resumptions := map[kafkaconn.TopicPartition]Resumption{}
-	for _, id := range assigned {
+// resumptions returns those of the admissions that still hold for the survey's commits.
+func (g *Gate) resumptions(s Survey, partitions []kafkaconn.TopicPartition) map[kafkaconn.TopicPartition]Resumption {
+	found := map[kafkaconn.TopicPartition]Resumption{}
+	for _, id := range partitions {
 		a, _ := g.admission(id.Topic)
 		p := a.partitions[id.Partition]
 		if p.resumption != nil && p.commit == s.commit(id) {
-			resumptions[id] = *p.resumption
+			found[id] = *p.resumption
 		}
 	}
-	return resumptions, nil
+	return found
 }
 
 // stillAdmitted reports whether the topic's admission holds for the partition, which saves asking its table.
 func (g *Gate) stillAdmitted(s Survey, id kafkaconn.TopicPartition) bool {
 	a, found := g.admission(id.Topic)
-	if !found || a.topicID != s.ids[id.Topic] {
+	if !found || a.topicID != s.ids[id.Topic] || a.serial != g.requests(a.table).Serial {
 		return false
 	}
 	commit := s.commit(id)
@@ -102,11 +116,11 @@ func (g *Gate) stillAdmitted(s Survey, id kafkaconn.TopicPartition) bool {
 	}
 	// A member has written since. If the partition was trimmed past its commit, the first fetch fails.
 	checkpoint, err := events.ParseCheckpoint(commit.Metadata)
-	return err == nil && checkpoint.Format != 0 && checkpoint.Generation >= before.reusedIn
+	return err == nil && checkpoint.Format != 0 && checkpoint.Generation >= before.reusedIn && !g.predatesRebuild(a, commit)
 }
 
-// FetchCommits returns the group's commits. One from before an accepted gap may lie beyond records that
-// are still unread, so it counts as none until the partition's owner has replaced it.
+// FetchCommits returns the group's commits. One from before an accepted gap or a rebuild may lie beyond
+// records that are still unread, so it counts as none until the partition's owner has replaced it.
 func (g *Gate) FetchCommits(ctx context.Context) (kadm.OffsetResponses, error) {
 	commits, err := kafkaconn.FetchCommits(ctx, kadm.NewClient(g.admin), g.env.Config.Kafka.Group)
 	for topic, partitions := range commits {
@@ -124,7 +138,17 @@ func (g *Gate) FetchCommits(ctx context.Context) (kadm.OffsetResponses, error) {
 func (g *Gate) replaces(id kafkaconn.TopicPartition, commit Commit) bool {
 	a, _ := g.admission(id.Topic)
 	p := a.partitions[id.Partition]
-	return p.resumption != nil && p.resumption.ReplacesCommit && p.commit == commit
+	return p.resumption != nil && p.resumption.ReplacesCommit && p.commit == commit || g.predatesRebuild(a, commit)
+}
+
+// predatesRebuild also finds the commit of a member that had not heard of the rebuild yet.
+func (g *Gate) predatesRebuild(a admission, commit Commit) bool {
+	requests := g.requests(a.table)
+	if !requests.IsRebuilding() {
+		return false
+	}
+	checkpoint, _ := events.ParseCheckpoint(commit.Metadata) // one that cannot be read has no number
+	return checkpoint.Rebuild < requests.Rebuild.Number
 }
 
 // CatchUpTo returns the offsets that the group has committed once it has caught up with the survey.

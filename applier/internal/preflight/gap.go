@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"tailrace/internal/kafkaconn"
-	"tailrace/schemaevo"
+	"tailrace/internal/remedy"
 )
 
 // gapsShown bounds the gaps that one error describes. Its value for TAILRACE_ACCEPT_GAPS covers them all.
@@ -113,7 +113,7 @@ func refusal(verdicts []*verdict, accepted []string) error {
 		causes = append(causes[:gapsShown], fmt.Sprintf("and %d more", len(causes)-gapsShown))
 	}
 	return fmt.Errorf("%w: %s. Either %s; or go on without those events, as docs/gaps.md explains, "+
-		"%swith TAILRACE_ACCEPT_GAPS=%s", ErrGap, strings.Join(causes, "; "), schemaevo.RebuildAdvice, epochAdvice, strings.Join(entries, ","))
+		"%swith TAILRACE_ACCEPT_GAPS=%s", ErrGap, strings.Join(causes, "; "), remedy.Rebuild, epochAdvice, strings.Join(entries, ","))
 }
 
 // ErrOutOfRange marks the error of a consumer whose next record is gone. A Gate can then name the gap.

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
+	"tailrace/applier/internal/control"
 	"tailrace/applier/internal/events"
 	"tailrace/applier/internal/tablewriter"
 	"tailrace/internal/kafkaconn"
@@ -24,6 +25,8 @@ type Gate struct {
 	env   *tablewriter.Environment
 	admin *kgo.Client
 	kafka kafkaconn.Retrier
+	// requests tells what operators have asked of a table.
+	requests func(table string) control.Requests
 
 	mu sync.Mutex
 	// admitted has the latest admission of each topic.
@@ -31,8 +34,8 @@ type Gate struct {
 }
 
 // NewGate returns a Gate that has admitted no topic yet.
-func NewGate(env *tablewriter.Environment, admin *kgo.Client, kafka kafkaconn.Retrier) *Gate {
-	return &Gate{env: env, admin: admin, kafka: kafka, admitted: map[string]admission{}}
+func NewGate(env *tablewriter.Environment, admin *kgo.Client, kafka kafkaconn.Retrier, requests func(table string) control.Requests) *Gate {
+	return &Gate{env: env, admin: admin, kafka: kafka, requests: requests, admitted: map[string]admission{}}
 }
 
 // verdict is a topic with its gaps, and the writer of its table.
@@ -54,7 +57,7 @@ func (g *Gate) Check(ctx context.Context, s Survey) error {
 func (g *Gate) CheckOffsets(s Survey) error {
 	var verdicts []*verdict
 	for _, name := range s.Topics {
-		t, err := s.topic(name)
+		t, err := g.topic(s, name)
 		if err != nil {
 			return err
 		}
@@ -66,21 +69,22 @@ func (g *Gate) CheckOffsets(s Survey) error {
 	return g.conclude(s, verdicts)
 }
 
-// Admit is Check for a member that is about to consume. It stores the topics' ids and starts with their
+// admit is Check for a member that is about to consume. It stores the topics' ids and starts with their
 // tables, and with them the gaps that are accepted.
-func (g *Gate) Admit(ctx context.Context, s Survey, topics []string) error {
+func (g *Gate) admit(ctx context.Context, s Survey, topics []string) (map[string]admission, error) {
 	verdicts, err := g.judge(ctx, s, topics)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	admissions := map[string]admission{}
 	for _, v := range verdicts {
 		start := v.startAfter(v.gaps, time.Now())
 		if err := v.writer.StoreTopicStart(ctx, v.name, start); err != nil {
-			return err
+			return nil, err
 		}
-		g.remember(v, start)
+		admissions[v.name] = g.remember(v, start)
 	}
-	return nil
+	return admissions, nil
 }
 
 func (g *Gate) judge(ctx context.Context, s Survey, topics []string) ([]*verdict, error) {
@@ -96,12 +100,15 @@ func (g *Gate) judge(ctx context.Context, s Survey, topics []string) ([]*verdict
 }
 
 func (g *Gate) judgeTable(ctx context.Context, s Survey, table naming.TableTopics) ([]*verdict, error) {
+	if err := g.env.CheckWriteMode(table.Options); err != nil {
+		return nil, err
+	}
 	writer := g.env.NewWriter(table.Options, tablewriter.BadEventPolicy{})
 	var verdicts []*verdict
 	// The writer checks the table against an empty batch at each partition's checkpoint.
 	var batches []*events.Batch
 	for _, name := range table.Topics {
-		t, err := s.topic(name)
+		t, err := g.topic(s, name)
 		if err != nil {
 			return nil, err
 		}
@@ -122,6 +129,16 @@ func (g *Gate) judgeTable(ctx context.Context, s Survey, table naming.TableTopic
 		}
 	}
 	return verdicts, nil
+}
+
+// topic returns what the survey has of one topic, without what a rebuild has made void.
+func (g *Gate) topic(s Survey, name string) (*topic, error) {
+	t, err := s.topic(name)
+	if err != nil {
+		return nil, err
+	}
+	t.noteRebuild(g.requests(g.env.Config.TableFor(name).Name))
+	return t, nil
 }
 
 func (g *Gate) findGaps(ctx context.Context, v *verdict, c cleanup) (err error) {
@@ -151,7 +168,7 @@ func (g *Gate) readRows(ctx context.Context, v *verdict) (err error) {
 	if err != nil {
 		return err
 	}
-	t, err := later.topic(v.name)
+	t, err := g.topic(later, v.name)
 	if err != nil {
 		return err
 	}
@@ -189,7 +206,9 @@ func (v *verdict) warnOfOffsets(log *zap.Logger) {
 		}
 	}
 	warn("the start of the topic was deleted before this group read it; the mirror is partial until you take a Debezium snapshot",
-		func(p partition) bool { return !v.feedsTable() && v.commitKind(p) == noCommit && p.start > 0 })
+		func(p partition) bool {
+			return !v.feedsTable() && (v.commitKind(p) == noCommit || p.predatesRebuild) && p.start > 0
+		})
 	warn("another program set the group's offsets; the mirror is partial unless it already holds the events before them",
 		func(p partition) bool { return v.commitKind(p) == foreignCommit && p.commit.Offset > 0 })
 	warn("the record after the table's last delete is gone, and is taken to be its tombstone; "+

@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -57,9 +56,7 @@ func TakeSurvey(ctx context.Context, client *kgo.Client, cfg *config.Config) (s 
 			return s, fmt.Errorf("topic %q: %w", topic.Topic, topic.Err)
 		default:
 			s.Topics = append(s.Topics, topic.Topic)
-			if topic.ID != (kadm.TopicID{}) {
-				s.ids[topic.Topic] = base64.RawURLEncoding.EncodeToString(topic.ID[:])
-			}
+			s.ids[topic.Topic] = kafkaconn.TopicID(topic)
 		}
 	}
 	if len(s.Topics) == 0 {

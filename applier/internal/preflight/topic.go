@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"tailrace/applier/internal/control"
 	"tailrace/applier/internal/events"
 	"tailrace/internal/rowoffsets"
 	"tailrace/schemaevo"
@@ -23,6 +24,8 @@ type topic struct {
 	// lacksTable says that the main table or its history table is still to be created.
 	lacksTable bool
 	compacted  bool
+	// serial is that of the latest request for the table, and rebuild the number of its latest rebuild.
+	serial, rebuild int64
 }
 
 // partition is what Kafka says of one partition.
@@ -34,6 +37,8 @@ type partition struct {
 	// lostTail says that the broker no longer has the records just before the commit, and will give or
 	// has given their offsets to others.
 	lostTail bool
+	// predatesRebuild says that the partition has yet to go back to its start for a rebuild.
+	predatesRebuild bool
 }
 
 // Commit is the group's offset in a partition, which is negative if it has none, with its metadata.
@@ -51,9 +56,24 @@ const (
 	ownCommit
 	// foreignCommit was set by another program.
 	foreignCommit
-	// voidCommit counts in offsets that have since been reused, in a gap that was accepted.
+	// voidCommit counts in offsets that have since been reused, in a gap that was accepted, or is from before a rebuild.
 	voidCommit
 )
+
+// noteRebuild forgets the checkpoints from before the table's latest rebuild. Another program's commit has no
+// number, so it counts again once the rebuild has finished.
+func (t *topic) noteRebuild(requests control.Requests) {
+	t.serial = requests.Serial
+	t.rebuild = requests.Rebuild.Number
+	for i := range t.partitions {
+		p := &t.partitions[i]
+		isOwn := p.checkpoint.Format != 0
+		if p.checkpoint.Rebuild < t.rebuild && (isOwn || requests.IsRebuilding()) {
+			p.predatesRebuild = true
+			p.checkpoint = events.Checkpoint{}
+		}
+	}
+}
 
 func (t *topic) stored() schemaevo.TopicStart { return t.table.TopicStarts[t.name] }
 
@@ -64,6 +84,8 @@ func (t *topic) commitKind(p partition) commitKind {
 	reusedIn := t.stored().Reused[p.number]
 	isOwn := p.checkpoint.Format != 0
 	switch {
+	case p.predatesRebuild:
+		return voidCommit
 	case p.commit.Offset < 0:
 		return noCommit
 	case isOwn && p.checkpoint.Generation < reusedIn:
@@ -235,6 +257,8 @@ type Resumption struct {
 	Checkpoint events.Checkpoint
 	// ReplacesCommit says that the group has an offset which must not be used.
 	ReplacesCommit bool
+	// LacksCommit says that the group has no offset.
+	LacksCommit bool
 }
 
 // resumption returns nil for a partition that goes on from Tailrace's own commit.
@@ -242,10 +266,11 @@ func (t *topic) resumption(p partition, accepted []gap, generation int) *Resumpt
 	kind := t.commitKind(p)
 	checkpoint := p.checkpoint
 	checkpoint.Generation = generation
+	checkpoint.Rebuild = max(checkpoint.Rebuild, t.rebuild)
 	unusable := kind == voidCommit || reusesOffsets(accepted, p) || p.commit.Offset < p.start
 	switch {
 	case kind == noCommit:
-		return &Resumption{Offset: p.start, Checkpoint: checkpoint}
+		return &Resumption{Offset: p.start, Checkpoint: checkpoint, LacksCommit: true}
 	case unusable:
 		checkpoint.ForgetDeletes()
 		checkpoint.RecordTime = 0

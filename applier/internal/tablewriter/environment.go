@@ -82,6 +82,15 @@ func (env *Environment) NewPool(policy BadEventPolicy) *Pool {
 	return &Pool{env: env, policy: policy, writers: map[naming.TableRef]*Writer{}}
 }
 
+// Renew replaces the Writer of the table that the options name.
+func (p *Pool) Renew(options config.Table) *Writer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	writer := p.env.NewWriter(options, p.policy)
+	p.writers[naming.RefOf(options.Name)] = writer
+	return writer
+}
+
 // Writer returns the Writer of the table that the options name. The first options for a table stand.
 func (p *Pool) Writer(options config.Table) *Writer {
 	p.mu.Lock()

@@ -13,7 +13,7 @@ import (
 	"tailrace/destinations"
 	"tailrace/internal/decode"
 	"tailrace/internal/lineage"
-	"tailrace/schemaevo"
+	"tailrace/internal/remedy"
 	"tailrace/typing"
 )
 
@@ -89,7 +89,7 @@ func (w *Writer) checkStoredInClear(decoded []events.Event) error {
 		for _, t := range w.targets {
 			if t.table.Index(leak.Column) >= 0 && !stored.Cleared(leak) {
 				return fmt.Errorf("table %q may hold hidden values in clear: %s. Once the column is hidden, and not before, %s",
-					t.name, leak.Explain(w.options), schemaevo.RebuildAdvice)
+					t.name, leak.Explain(w.options), remedy.Rebuild)
 			}
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"tailrace/dlq"
 )
 
-// Client calls the dead-letter API of any instance.
+// Client calls the API of any instance.
 type Client struct {
 	base  *url.URL
 	token config.Secret
@@ -25,9 +25,15 @@ type Client struct {
 
 // NewClient returns a client of the server at address, or if that is empty at the configured one.
 func NewClient(cfg config.Admin, address string) (*Client, error) {
-	switch {
-	case cfg.Token.Reveal() == "":
+	if cfg.Token.Reveal() == "" {
 		return nil, errors.New("TAILRACE_ADMIN_TOKEN is not set: give it the token that `tailrace run` was started with")
+	}
+	return NewPublicClient(cfg, address)
+}
+
+// NewPublicClient is NewClient for the routes that need no token.
+func NewPublicClient(cfg config.Admin, address string) (*Client, error) {
+	switch {
 	case address == "" && cfg.Addr == "":
 		return nil, errors.New("TAILRACE_ADMIN_ADDR is off: give an instance's address with --url")
 	case address == "":
@@ -45,6 +51,13 @@ func NewClient(cfg config.Admin, address string) (*Client, error) {
 		// A redirected POST would be repeated as a GET.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
+}
+
+// withoutTimeout returns a client for a route that takes as long as its work.
+func (c *Client) withoutTimeout() *Client {
+	patient := *c.http
+	patient.Timeout = 0
+	return &Client{base: c.base, token: c.token, http: &patient}
 }
 
 // List calls visit with each page of entries. A positive limit bounds the number of entries in all.

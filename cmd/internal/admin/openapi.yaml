@@ -70,6 +70,29 @@ paths:
           description: The rows
           content: {application/json: {schema: {$ref: "#/components/schemas/Rows"}}}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/tables/{name}/{action}:
+    post:
+      summary: Pause, resume, merge, prune or rebuild one table, for the whole group
+      description: >-
+        `pause` and `resume` answer once every instance that writes the table has carried them out, and `merge` and `prune`
+        when they are done. `rebuild` answers when it has begun. A refusal is a 409.
+      security: [{token: []}]
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+        - {name: action, in: path, required: true, schema: {type: string, enum: [pause, resume, merge, prune, rebuild]}}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                dry_run: {type: boolean, description: "For prune and rebuild: only say what would be done"}
+      responses:
+        "200":
+          description: What was done
+          content: {application/json: {schema: {$ref: "#/components/schemas/TableOutcome"}}}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/dlq:
     get:
       summary: List dead letters
@@ -337,6 +360,13 @@ components:
         done: {type: boolean}
         error: {type: string, description: Why it ended early}
         no_such_table: {type: boolean}
+    TableOutcome:
+      type: object
+      properties:
+        table: {type: string}
+        action: {type: string}
+        message: {type: string}
+        warnings: {type: array, items: {type: string}}
     Rows:
       type: object
       properties:

@@ -10,7 +10,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/pprof"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
@@ -31,6 +33,9 @@ const (
 	public
 )
 
+// untimedRoutes take as long as their work, such as a merge.
+var untimedRoutes = []string{tableRoute, verifyRoute}
+
 type route struct {
 	// pattern is as http.ServeMux takes it, with its method.
 	pattern string
@@ -49,6 +54,7 @@ func (s *Server) routes() []route {
 			_, _ = w.Write(openAPI)
 		}},
 		{"GET /v1/tables/{name}/rows", needsToken, jsonHandler(s.latestRows)},
+		{tableRoute, needsToken, jsonHandler(s.controlTable)},
 		{"GET /v1/dlq", needsToken, s.withStore(s.list)},
 		{"GET /v1/dlq/{id}", needsToken, s.withStore(s.show)},
 		{"POST /v1/dlq/replay", needsToken, s.withStore(s.replay)},
@@ -71,7 +77,9 @@ func (s *Server) handler() http.Handler {
 			if route.access == needsToken && !s.authorize(w, r) {
 				return
 			}
-			if route.pattern != verifyRoute { // that one takes as long as the topics are
+			if slices.Contains(untimedRoutes, route.pattern) {
+				_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // fails only if the client has gone
+			} else {
 				ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 				defer cancel()
 				r = r.WithContext(ctx)
@@ -153,9 +161,9 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case errors.Is(err, heldfile.ErrRefused):
 		return http.StatusUnprocessableEntity
-	case errors.Is(err, errOtherFile):
+	case errors.Is(err, errOtherFile), errors.Is(err, applier.ErrRefused):
 		return http.StatusConflict
-	case errors.Is(err, dlq.ErrNotFound), errors.Is(err, applier.ErrNoTable):
+	case errors.Is(err, dlq.ErrNotFound), errors.Is(err, applier.ErrNoTable), errors.Is(err, applier.ErrNoAction):
 		return http.StatusNotFound
 	}
 	return http.StatusServiceUnavailable // Kafka or the warehouse failed

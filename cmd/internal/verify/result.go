@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"tailrace/schemaevo"
+	"tailrace/internal/remedy"
 )
 
 // result checks every key, once all rows and events have been added. It names up to sample keys of each kind.
@@ -78,11 +78,11 @@ func (c *collector) countKey(table *Table, key keyResult, sample int) {
 func (c *collector) addFaults(table *Table, expiredDeadLetters int) {
 	if c.upsertsWithoutTable > 0 {
 		table.addFault("the table does not exist or is not Tailrace's, though %d of its events are committed: %s",
-			c.upsertsWithoutTable, schemaevo.RebuildAdvice)
+			c.upsertsWithoutTable, remedy.Rebuild)
 	}
 	if len(c.missingColumns) > 0 {
 		table.addFault("committed events have values for columns that the table lacks, such as %q: exclude them, or %s",
-			slices.Sorted(maps.Keys(c.missingColumns)), schemaevo.RebuildAdvice)
+			slices.Sorted(maps.Keys(c.missingColumns)), remedy.Rebuild)
 	}
 	const droppedCauses = "An earlier release may have stored or skipped them, their dead letters may have expired, " +
 		"or the table or the settings may have changed"

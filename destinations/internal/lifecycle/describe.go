@@ -7,6 +7,7 @@ import (
 
 	"tailrace/destinations"
 	"tailrace/internal/dependents"
+	"tailrace/internal/remedy"
 	"tailrace/schemaevo"
 )
 
@@ -50,7 +51,7 @@ func (w Warehouse) checkDeletes(ctx context.Context, tx Transaction, table schem
 		i := slices.IndexFunc(columns, func(c schemaevo.Column) bool { return w.SameColumn(c.Name, key.Name) })
 		if i < 0 {
 			return fmt.Errorf("table %s or its column %q is gone, so old events could bring deleted rows back: %s",
-				deletes, key.Name, schemaevo.RebuildAdvice)
+				deletes, key.Name, remedy.DropAndRebuild)
 		}
 		if columns[i].Native != key.Native {
 			change := dependents.TypeChange{Table: table, Suffix: destinations.DeletesSuffix, Column: columns[i], To: key.Type, Native: key.Native}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"tailrace/destinations"
+	"tailrace/destinations/internal/mergesql"
+	"tailrace/internal/rebuild"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -29,10 +31,15 @@ func (w Warehouse) Evolve(ctx context.Context, tx Transaction, plan schemaevo.Pl
 			return err
 		}
 	}
-	if plan.From.Revision != plan.To.Revision {
-		if err := w.mergeBeforeRevision(ctx, tx, plan.From); err != nil {
-			return err
-		}
+	switch {
+	case rebuild.Empties(plan):
+		tables := w.Tables(plan.To.Name)
+		err = tx.Exec(ctx, mergesql.Emptying(plan.To, tables.Mirror, tables.Deletes)...)
+	case plan.From.Revision != plan.To.Revision:
+		err = w.mergeBeforeRevision(ctx, tx, plan.From)
+	}
+	if err != nil {
+		return err
 	}
 	if plan.StartsStreaming() {
 		if err := w.startStreaming(ctx, tx, plan.To.Name); err != nil {

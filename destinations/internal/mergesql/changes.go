@@ -8,6 +8,7 @@ import (
 
 	"tailrace/cdc"
 	"tailrace/destinations"
+	"tailrace/internal/remedy"
 	"tailrace/internal/stream"
 	"tailrace/schemaevo"
 	"tailrace/typing"
@@ -49,7 +50,7 @@ func IsChangesTable(catalog []schemaevo.Column) bool {
 // ChangesGone is the error for a streamed table whose changes table was dropped.
 func ChangesGone(table string) error {
 	return fmt.Errorf("table %q is gone, and with it any changes that waited for a merge into %q: %s",
-		table+destinations.ChangesSuffix, table, schemaevo.RebuildAdvice)
+		table+destinations.ChangesSuffix, table, remedy.Rebuild)
 }
 
 var operations = [...]string{cdc.Upsert: "upsert", cdc.Delete: "delete", cdc.Tombstone: "tombstone"}

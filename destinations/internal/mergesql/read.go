@@ -9,6 +9,7 @@ import (
 
 	"tailrace/cdc"
 	"tailrace/destinations"
+	"tailrace/internal/remedy"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -122,7 +123,7 @@ func (r Reading) Row(cells []typing.Value) (err error) {
 	row := destinations.StoredRow{Values: values[:n:n], Deleted: r.Table.SoftDelete && bookkeeping[6].Int() != 0}
 	if bookkeeping[0].IsSet() {
 		if row.Stamp.Position, err = cdc.ParsePosition(bookkeeping[0].Raw()); err != nil {
-			return fmt.Errorf("column _cdc_position of table %q: %w; %s", r.Table.Name, err, schemaevo.RebuildAdvice)
+			return fmt.Errorf("column _cdc_position of table %q: %w; %s", r.Table.Name, err, remedy.Rebuild)
 		}
 		row.Stamp.Partition = int32(bookkeeping[1].Int())
 		row.Stamp.Offset = bookkeeping[2].Int()

@@ -9,6 +9,16 @@ import (
 	"tailrace/typing"
 )
 
+// Emptying returns the statements that remove a mirror's rows and remembered deletes for a rebuild.
+// Each ends in its WHERE clause.
+func Emptying(table schemaevo.Table, mirror, deletes string) []string {
+	statements := []string{"DELETE FROM " + mirror + " WHERE TRUE"}
+	if table.KeepsDeletes() {
+		statements = append(statements, "DELETE FROM "+deletes+" WHERE TRUE")
+	}
+	return statements
+}
+
 // Truncation writes the statements that apply a mirror's latest truncate to its rows. They belong in
 // the transaction that stores the truncate in the table metadata.
 type Truncation struct {

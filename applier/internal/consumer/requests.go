@@ -1,0 +1,107 @@
+package consumer
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"tailrace/applier/internal/control"
+	"tailrace/config"
+	"tailrace/internal/kafkaconn"
+)
+
+// stopGrace is how long a write may go on once its table is to stop. It may be waiting for the very lock that
+// the operator wants to deal with.
+const stopGrace = 10 * time.Second
+
+// Requests tells what operators have asked of tables. control.Store implements it.
+type Requests interface {
+	Sync(ctx context.Context) error
+	Requests(table string) control.Requests
+	Reports() map[kafkaconn.TopicPartition]control.Report
+}
+
+// wishes are what a table is to do, as opposed to what its worker is doing. Consumer.mu guards them.
+type wishes struct {
+	requests control.Requests
+	// nextOptions, unless nil, are to replace the table's.
+	nextOptions *config.Table
+	// version counts the changes to both, and seenVersion is the one that the worker last acted on.
+	version, seenVersion int
+	// doneSerial is that of the latest request which the worker has carried out.
+	doneSerial int64
+}
+
+// NoteRequests has the workers act on what operators have asked since the last call.
+func (c *Consumer) NoteRequests() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range c.tables {
+		requests := c.opts.Requests.Requests(t.options.Name)
+		isNew := requests.Serial != t.wishes.requests.Serial
+		t.wishes.requests = requests
+		if isNew {
+			t.noteNewWish()
+		}
+	}
+}
+
+// NoteOptions restarts the tables whose options have changed in the configuration.
+func (c *Consumer) NoteOptions() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range c.tables {
+		options := c.opts.Config.TableFor(t.firstTopic)
+		if !reflect.DeepEqual(options, t.wantedOptions()) {
+			t.wishes.nextOptions = &options
+			t.noteNewWish()
+		}
+	}
+}
+
+func (t *table) wantedOptions() config.Table {
+	if t.wishes.nextOptions != nil {
+		return *t.wishes.nextOptions
+	}
+	return t.options
+}
+
+// noteNewWish gives a failed table another try. It needs Consumer.mu.
+func (t *table) noteNewWish() {
+	t.wishes.version++
+	t.failure = nil
+	mustStop := t.wishes.requests.Paused || t.needsRestart()
+	if t.work != nil && mustStop {
+		time.AfterFunc(t.graceWithin(stopGrace), t.work.cancel)
+	}
+	signal(t.wake)
+}
+
+// noteWishesSeen is called after each transition. It needs Consumer.mu.
+func (t *table) noteWishesSeen() {
+	t.wishes.seenVersion = t.wishes.version
+	isStillMerging := t.state == tablePaused && t.cancelMerge != nil
+	if t.state != tableRestarting && !isStillMerging {
+		t.wishes.doneSerial = t.wishes.requests.Serial
+	}
+}
+
+// Reports returns what the member has to say of each of its partitions. It leaves out those of a table that is
+// restarting, since the outcome is open.
+func (c *Consumer) Reports() map[kafkaconn.TopicPartition]control.Report {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	reports := make(map[kafkaconn.TopicPartition]control.Report, len(c.partitions))
+	for id, p := range c.partitions {
+		t := p.table
+		if t.state == tableRestarting {
+			continue
+		}
+		report := control.Report{Serial: t.wishes.doneSerial}
+		if t.failure != nil {
+			report.Failure = t.failure.Error()
+		}
+		reports[id] = report
+	}
+	return reports
+}

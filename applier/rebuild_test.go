@@ -1,0 +1,148 @@
+package applier
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"tailrace/destinations"
+)
+
+func (in *instance) awaitRebuilt() {
+	in.t.Helper()
+	eventually(in.t, "the rebuild has finished", func() bool { return !in.statusOf("orders").Rebuilding })
+}
+
+func wantWarning(t *testing.T, outcome TableOutcome, part string) {
+	t.Helper()
+	if !slices.ContainsFunc(outcome.Warnings, func(warning string) bool { return strings.Contains(warning, part) }) {
+		t.Errorf("the warnings are %q, want one with %q", outcome.Warnings, part)
+	}
+}
+
+func TestRebuildMendsATableThatTwoInstancesWrite(t *testing.T) {
+	for mode, whole := range map[string]string{"merge": "orders", "stream": "orders__live"} {
+		t.Run(mode, func(t *testing.T) {
+			w := newWorld(t, 2)
+			a, b := w.serveTwo("WRITE_MODE="+mode, "HISTORY=beside")
+			w.produce(to(orders, 0, append(inserts(1, 3), change("d", 2, 7, "")))...)
+			w.produce(to(orders, 1, inserts(4, 5))...)
+			w.awaitCommitted(orders, 6)
+			if mode == "stream" {
+				a.request("merge")
+			}
+			w.query("UPDATE orders SET n = 99")
+			w.query("DELETE FROM orders WHERE id = 4")
+			w.query("INSERT INTO orders (id, n) VALUES (77, 1)")
+			w.query("CREATE INDEX by_n ON orders (n)")
+
+			if outcome := a.request("rebuild"); len(outcome.Warnings) > 0 {
+				t.Errorf("a whole topic drew the warnings %q", outcome.Warnings)
+			}
+			w.produce(to(orders, 1, inserts(8, 8))...)
+			a.awaitRebuilt()
+			w.awaitCommitted(orders, 7)
+			w.expect("SELECT id, n FROM "+whole+" ORDER BY id", "1,1 3,1 4,1 5,1 8,1")
+			w.expect("SELECT index_name FROM duckdb_indexes()", "by_n")
+
+			must(t, a.stop())
+			must(t, b.stop())
+			writesBefore, _ := w.calls()
+			must(t, w.catchUp("WRITE_MODE="+mode, "HISTORY=beside"))
+			if writes, _ := w.calls(); writes != writesBefore {
+				t.Error("a later start read the topic again")
+			}
+			w.expect("SELECT count(*) FROM orders__history", "7")
+		})
+	}
+}
+
+func TestRebuildIsFinishedByTheNextOwner(t *testing.T) {
+	for _, crash := range []string{"before the table is emptied", "half way"} {
+		t.Run(crash, func(t *testing.T) {
+			w := newWorld(t, 1)
+			w.produce(inserts(1, 6)...)
+			in := w.serve("BATCH_ROWS=2", "SHUTDOWN_TIMEOUT=0s")
+			w.awaitCommitted(orders, 6)
+			w.query("UPDATE orders SET n = 99")
+
+			if crash == "half way" {
+				w.onWrite(func(ctx context.Context, batch destinations.Batch) error {
+					if batch.Rows[0].Stamp.Offset > 0 {
+						<-ctx.Done()
+					}
+					return ctx.Err()
+				})
+				in.request("rebuild")
+				w.awaitCommitted(orders, 2)
+				must(t, in.stop())
+				w.onWrite(nil)
+			} else {
+				w.storeRebuildWithoutAnOwner(in)
+			}
+
+			must(t, w.catchUp())
+			w.expect("SELECT count(*), max(n) FROM orders", "6,1")
+		})
+	}
+}
+
+// storeRebuildWithoutAnOwner stops the instance, and then asks for a rebuild as it would have.
+func (w *world) storeRebuildWithoutAnOwner(in *instance) {
+	must(w.t, in.stop())
+	clients, err := in.openKafka()
+	must(w.t, err)
+	defer clients.close()
+	table, err := in.findTable(w.t.Context(), clients, "orders")
+	must(w.t, err)
+	facts, err := in.gatherRebuildFacts(w.t.Context(), clients, table)
+	must(w.t, err)
+	must(w.t, clients.requests.StartRebuild(w.t.Context(), "orders", facts.request(clients.requests.Requests("orders"), time.Now())))
+}
+
+func TestRebuildWarnsOfATrimmedTopicAndMendsItsGap(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(inserts(1, 2)...)
+	must(t, w.catchUp())
+	w.produce(inserts(3, 6)...)
+	w.trim(0, 4)
+	in := w.serve(stopTable)
+
+	planned, err := in.tryRequest("rebuild", true)
+	must(t, err)
+	wantWarning(t, planned, "may no longer have every row")
+	w.expect("SELECT id FROM orders ORDER BY id", "1 2")
+
+	in.request("rebuild")
+	in.awaitRebuilt()
+	w.expect("SELECT id FROM orders ORDER BY id", "5 6")
+	must(t, in.stop())
+	must(t, w.checkResume())
+}
+
+func TestRebuildDropsATableWhoseKeyChanged(t *testing.T) {
+	w := newWorld(t, 2)
+	w.produce(change("c", 1, 1, `"n":10`), change("c", 2, 2, `"n":10`))
+	w.produce(to(orders, 1, inserts(3, 3))...)
+	must(t, w.catchUp())
+	a, _ := w.serveTwo("KEY_COLUMNS=orders=n")
+
+	wantWarning(t, a.request("rebuild"), `its key changes from ["id"] to ["n"]`)
+	a.awaitRebuilt()
+	w.expect("SELECT id, n FROM orders ORDER BY id", "2,10 3,1")
+}
+
+func TestRebuildKeepsTheRowsOfAnAppendTable(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(inserts(1, 4)...)
+	in := w.serve("APPEND_TOPICS=orders")
+	w.awaitCommitted(orders, 4)
+	w.trim(0, 1)
+	w.query("DELETE FROM orders WHERE id = 3")
+
+	in.request("rebuild")
+	in.awaitRebuilt()
+	w.expect("SELECT id FROM orders ORDER BY id", "1 2 3 4")
+}

@@ -1,0 +1,92 @@
+package applier
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"tailrace/internal/metrics"
+)
+
+// reloading is an instance whose table file a test rewrites.
+type reloading struct {
+	*instance
+	path  string
+	pairs []string
+}
+
+func (w *world) serveWithTableFile(pairs ...string) reloading {
+	path := filepath.Join(w.t.TempDir(), "tables.yaml")
+	must(w.t, os.WriteFile(path, []byte("orders:\n  tier: 1\n"), 0o600))
+	pairs = append(pairs, "TABLES_FILE="+path, "MASK_KEY=0123456789abcdef", "KAFKA_TOPICS="+orders, "FLUSH_INTERVAL=20ms")
+	return reloading{instance: w.serve(pairs...), path: path, pairs: pairs}
+}
+
+func (r reloading) reload(contents string) error {
+	must(r.t, os.WriteFile(r.path, []byte(contents), 0o600))
+	return r.Reload(r.t.Context(), settings(r.t, append([]string{}, r.pairs...)...))
+}
+
+func TestReloadedOptionsApplyToTheNextEvents(t *testing.T) {
+	w := newWorld(t, 1)
+	in := w.serveWithTableFile()
+	w.produce(change("c", 1, 1, `"email":"a@example.com"`))
+	w.awaitCommitted(orders, 1)
+
+	must(t, in.reload("orders:\n  exclude: [email]\n  tier: 3\n  write_mode: stream\n"))
+	w.produce(change("c", 2, 2, `"email":"b@example.com"`))
+	w.awaitCommitted(orders, 2)
+	w.expect("SELECT id, email IS NULL FROM orders__live ORDER BY id", "1,false 2,true")
+	if tier := in.statusOf("orders").Tier; tier != 3 {
+		t.Errorf("the tier is %d", tier)
+	}
+}
+
+func TestReloadThatWouldStopATableChangesNothing(t *testing.T) {
+	w := newWorld(t, 1)
+	in := w.serveWithTableFile()
+	w.produce(change("c", 1, 1, `"email":"a"`))
+	w.awaitCommitted(orders, 1)
+
+	for contents, cause := range map[string]string{
+		"orders:\n  delete_mode: soft\n": "built with hard deletes",
+		"orders:\n  key: [email]\n":      "key option",
+		"orders:\n  mask: [emial]\n":     `the nearest is "email"`,
+		"orders:\n  mask: [id]\n":        "not masked as it was",
+		"orders:\n  exclude: [id]\n":     "key column",
+		"orders:\n  name: other\n":       "takes a restart",
+	} {
+		wantError(t, in.reload(contents), cause)
+	}
+	w.produce(change("c", 2, 2, `"email":"b"`))
+	w.awaitCommitted(orders, 2)
+	w.expect("SELECT id, email FROM orders ORDER BY id", "1,a 2,b")
+}
+
+func TestPausedTableTakesOptionsThatNeedARebuild(t *testing.T) {
+	w := newWorld(t, 1)
+	in := w.serveWithTableFile()
+	w.produce(append(inserts(1, 2), change("d", 2, 3, ""))...)
+	w.awaitCommitted(orders, 3)
+
+	in.request("pause")
+	must(t, in.reload("orders:\n  delete_mode: soft\n"))
+	in.request("rebuild")
+	in.awaitRebuilt()
+	w.expect("SELECT id, _cdc_deleted FROM orders ORDER BY id", "1,false 2,true")
+}
+
+func TestReloadMendsAFailedTable(t *testing.T) {
+	w := newWorld(t, 1)
+	keyless := inserts(1, 3)
+	for _, r := range keyless {
+		r.Key = nil
+	}
+	w.produce(keyless...)
+	in := w.serveWithTableFile(stopTable, "DLQ_MAX_CONSECUTIVE=1")
+	in.awaitState("orders", metrics.Failed)
+
+	must(t, in.reload("orders:\n  key: [id]\n"))
+	w.awaitCommitted(orders, 3)
+	w.expect("SELECT count(*) FROM orders", "3")
+}

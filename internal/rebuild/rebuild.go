@@ -1,0 +1,39 @@
+// Package rebuild plans how a mirror is emptied, so that its topics can be read into it again.
+package rebuild
+
+import (
+	"strings"
+
+	"tailrace/schemaevo"
+)
+
+// idSeparator stands between the id that a table was created with and the part that each rebuild replaces.
+// Snowflake keeps the first in a column's comment, which a transaction cannot change.
+const idSeparator = "."
+
+// Plan empties a mirror, and keeps its columns. The mirror gets a new id, so that no write, waiting change
+// or commit from before counts for it.
+func Plan(mirror schemaevo.Table, random string) schemaevo.Plan {
+	emptied := mirror
+	emptied.ID = FirstID(mirror.ID) + idSeparator + random
+	emptied.Revision++
+	emptied.Topics = nil
+	emptied.TopicStarts = nil
+	emptied.Provenance = schemaevo.Provenance{}
+	emptied.Floor = nil
+	// The switch back to stream mode clears the changes table, or makes one that is gone.
+	if mirror.Streaming == schemaevo.Streamed {
+		emptied.Streaming = schemaevo.FormerlyStreamed
+	}
+	return schemaevo.Plan{From: mirror, To: emptied}
+}
+
+// Empties reports whether the plan came from Plan. A destination then removes all rows and remembered
+// deletes, in the transaction that stores the table metadata.
+func Empties(plan schemaevo.Plan) bool { return plan.From.ID != "" && plan.To.ID != plan.From.ID }
+
+// FirstID returns the id that a table was created with.
+func FirstID(id string) string {
+	first, _, _ := strings.Cut(id, idSeparator)
+	return first
+}
