@@ -31,14 +31,14 @@ func TestRebuildMendsATableThatTwoInstancesWrite(t *testing.T) {
 			w.produce(to(orders, 1, inserts(4, 5))...)
 			w.awaitCommitted(orders, 6)
 			if mode == "stream" {
-				a.request("merge")
+				a.control("merge")
 			}
 			w.query("UPDATE orders SET n = 99")
 			w.query("DELETE FROM orders WHERE id = 4")
 			w.query("INSERT INTO orders (id, n) VALUES (77, 1)")
 			w.query("CREATE INDEX by_n ON orders (n)")
 
-			if outcome := a.request("rebuild"); len(outcome.Warnings) > 0 {
+			if outcome := a.control("rebuild"); len(outcome.Warnings) > 0 {
 				t.Errorf("a whole topic drew the warnings %q", outcome.Warnings)
 			}
 			w.produce(to(orders, 1, inserts(8, 8))...)
@@ -75,7 +75,7 @@ func TestRebuildIsFinishedByTheNextOwner(t *testing.T) {
 					}
 					return ctx.Err()
 				})
-				in.request("rebuild")
+				in.control("rebuild")
 				w.awaitCommitted(orders, 2)
 				must(t, in.stop())
 				w.onWrite(nil)
@@ -110,12 +110,12 @@ func TestRebuildWarnsOfATrimmedTopicAndMendsItsGap(t *testing.T) {
 	w.trim(0, 4)
 	in := w.serve(stopTable)
 
-	planned, err := in.tryRequest("rebuild", true)
+	planned, err := in.tryControl("rebuild", true)
 	must(t, err)
 	wantWarning(t, planned, "may no longer have every row")
 	w.expect("SELECT id FROM orders ORDER BY id", "1 2")
 
-	in.request("rebuild")
+	in.control("rebuild")
 	in.awaitRebuilt()
 	w.expect("SELECT id FROM orders ORDER BY id", "5 6")
 	must(t, in.stop())
@@ -129,7 +129,7 @@ func TestRebuildDropsATableWhoseKeyChanged(t *testing.T) {
 	must(t, w.catchUp())
 	a, _ := w.serveTwo("KEY_COLUMNS=orders=n")
 
-	wantWarning(t, a.request("rebuild"), `its key changes from ["id"] to ["n"]`)
+	wantWarning(t, a.control("rebuild"), `its key changes from ["id"] to ["n"]`)
 	a.awaitRebuilt()
 	w.expect("SELECT id, n FROM orders ORDER BY id", "2,10 3,1")
 }
@@ -142,7 +142,7 @@ func TestRebuildKeepsTheRowsOfAnAppendTable(t *testing.T) {
 	w.trim(0, 1)
 	w.query("DELETE FROM orders WHERE id = 3")
 
-	in.request("rebuild")
+	in.control("rebuild")
 	in.awaitRebuilt()
 	w.expect("SELECT id FROM orders ORDER BY id", "1 2 3 4")
 }

@@ -15,15 +15,19 @@ type reloading struct {
 	pairs []string
 }
 
+func tableFile(optionsOfOrders string) []byte {
+	return []byte("tables:\n  orders: {" + optionsOfOrders + "}\n")
+}
+
 func (w *world) serveWithTableFile(pairs ...string) reloading {
 	path := filepath.Join(w.t.TempDir(), "tables.yaml")
-	must(w.t, os.WriteFile(path, []byte("orders:\n  tier: 1\n"), 0o600))
+	must(w.t, os.WriteFile(path, tableFile("tier: 1"), 0o600))
 	pairs = append(pairs, "TABLES_FILE="+path, "MASK_KEY=0123456789abcdef", "KAFKA_TOPICS="+orders, "FLUSH_INTERVAL=20ms")
 	return reloading{instance: w.serve(pairs...), path: path, pairs: pairs}
 }
 
-func (r reloading) reload(contents string) error {
-	must(r.t, os.WriteFile(r.path, []byte(contents), 0o600))
+func (r reloading) reload(options string) error {
+	must(r.t, os.WriteFile(r.path, tableFile(options), 0o600))
 	return r.Reload(r.t.Context(), settings(r.t, append([]string{}, r.pairs...)...))
 }
 
@@ -33,7 +37,7 @@ func TestReloadedOptionsApplyToTheNextEvents(t *testing.T) {
 	w.produce(change("c", 1, 1, `"email":"a@example.com"`))
 	w.awaitCommitted(orders, 1)
 
-	must(t, in.reload("orders:\n  exclude: [email]\n  tier: 3\n  write_mode: stream\n"))
+	must(t, in.reload("exclude: [email], tier: 3, write_mode: stream"))
 	w.produce(change("c", 2, 2, `"email":"b@example.com"`))
 	w.awaitCommitted(orders, 2)
 	w.expect("SELECT id, email IS NULL FROM orders__live ORDER BY id", "1,false 2,true")
@@ -48,15 +52,15 @@ func TestReloadThatWouldStopATableChangesNothing(t *testing.T) {
 	w.produce(change("c", 1, 1, `"email":"a"`))
 	w.awaitCommitted(orders, 1)
 
-	for contents, cause := range map[string]string{
-		"orders:\n  delete_mode: soft\n": "built with hard deletes",
-		"orders:\n  key: [email]\n":      "key option",
-		"orders:\n  mask: [emial]\n":     `the nearest is "email"`,
-		"orders:\n  mask: [id]\n":        "not masked as it was",
-		"orders:\n  exclude: [id]\n":     "key column",
-		"orders:\n  name: other\n":       "takes a restart",
+	for options, cause := range map[string]string{
+		"delete_mode: soft": "built with hard deletes",
+		"key: [email]":      "key option",
+		"mask: [emial]":     `the nearest is "email"`,
+		"mask: [id]":        "not masked as it was",
+		"exclude: [id]":     "key column",
+		"name: other":       "takes a restart",
 	} {
-		wantError(t, in.reload(contents), cause)
+		wantError(t, in.reload(options), cause)
 	}
 	w.produce(change("c", 2, 2, `"email":"b"`))
 	w.awaitCommitted(orders, 2)
@@ -69,9 +73,9 @@ func TestPausedTableTakesOptionsThatNeedARebuild(t *testing.T) {
 	w.produce(append(inserts(1, 2), change("d", 2, 3, ""))...)
 	w.awaitCommitted(orders, 3)
 
-	in.request("pause")
-	must(t, in.reload("orders:\n  delete_mode: soft\n"))
-	in.request("rebuild")
+	in.control("pause")
+	must(t, in.reload("delete_mode: soft"))
+	in.control("rebuild")
 	in.awaitRebuilt()
 	w.expect("SELECT id, _cdc_deleted FROM orders ORDER BY id", "1,false 2,true")
 }
@@ -86,7 +90,7 @@ func TestReloadMendsAFailedTable(t *testing.T) {
 	in := w.serveWithTableFile(stopTable, "DLQ_MAX_CONSECUTIVE=1")
 	in.awaitState("orders", metrics.Failed)
 
-	must(t, in.reload("orders:\n  key: [id]\n"))
+	must(t, in.reload("key: [id]"))
 	w.awaitCommitted(orders, 3)
 	w.expect("SELECT count(*) FROM orders", "3")
 }

@@ -51,15 +51,15 @@ func (in *instance) awaitState(table string, want metrics.State) metrics.Table {
 	return status
 }
 
-func (in *instance) tryRequest(action string, dryRun bool) (TableOutcome, error) {
+func (in *instance) tryControl(action string, dryRun bool) (TableOutcome, error) {
 	in.t.Helper()
 	eventually(in.t, "the instance consumes", func() bool { return in.running.Load() != nil })
 	return in.Control(in.t.Context(), TableRequest{Table: "orders", Action: action, DryRun: dryRun})
 }
 
-func (in *instance) request(action string) TableOutcome {
+func (in *instance) control(action string) TableOutcome {
 	in.t.Helper()
-	outcome, err := in.tryRequest(action, false)
+	outcome, err := in.tryControl(action, false)
 	must(in.t, err)
 	return outcome
 }
@@ -99,7 +99,7 @@ func TestFailedTableStopsAloneUntilItIsResumed(t *testing.T) {
 	w.expectCommitted(2)
 
 	w.onWrite(nil)
-	in.request("resume")
+	in.control("resume")
 	w.awaitCommitted(orders, 500)
 	w.expect("SELECT count(*) FROM orders", "500")
 	if failure := in.statusOf("orders").Failure; failure != "" {
@@ -120,11 +120,11 @@ func TestTableThatTheStartRefusesStopsAlone(t *testing.T) {
 
 	in := w.serve(bothTopics, stopTable)
 	in.awaitState("orders", metrics.Failed)
-	_, err := in.tryRequest("resume", false)
+	_, err := in.tryControl("resume", false)
 	if !errors.Is(err, ErrRefused) {
 		t.Errorf("resuming a table whose cause remains gave %v", err)
 	}
-	in.request("rebuild")
+	in.control("rebuild")
 	w.produce(inserts(3, 3)...)
 	w.awaitCommitted(orders, 3)
 	w.expect("SELECT id FROM orders ORDER BY id", "1 2 3")
@@ -148,11 +148,11 @@ func TestGapWhileRunningStopsOneTableAndNamesItsRemedy(t *testing.T) {
 	in := w.serve(bothTopics, stopTable)
 	w.produce(inserts(1, 2)...)
 	w.awaitCommitted(orders, 2)
-	in.request("pause")
+	in.control("pause")
 	w.produce(inserts(3, 6)...)
 	w.trim(0, 4)
 
-	_, err := in.tryRequest("resume", false)
+	_, err := in.tryControl("resume", false)
 	wantError(t, err, "TAILRACE_ACCEPT_GAPS="+orders)
 	w.expectNeighbourFlows()
 	w.expectCommitted(2)
@@ -202,7 +202,7 @@ func TestEveryInstanceShowsAFailure(t *testing.T) {
 	// Whichever had failed, the one that stays tries for itself.
 	w.onWrite(nil)
 	must(t, a.stop())
-	b.request("resume")
+	b.control("resume")
 	w.awaitCommitted(orders, 1)
 	eventually(t, "the failure is gone", func() bool { return b.statusOf("orders").Failure == "" })
 }
@@ -216,7 +216,7 @@ func TestPauseHoldsForTheGroupAndThroughRestarts(t *testing.T) {
 	w.produce(toBoth(1)...)
 	w.awaitCommitted(orders, 2)
 
-	a.request("pause")
+	a.control("pause")
 	w.produce(toBoth(3)...)
 	b.awaitState("orders", metrics.Paused)
 	must(t, a.stop())
@@ -226,7 +226,7 @@ func TestPauseHoldsForTheGroupAndThroughRestarts(t *testing.T) {
 	w.expect("SELECT count(*) FROM neighbour", "3")
 	w.expectCommitted(2)
 
-	w.serve(bothTopics).request("resume")
+	w.serve(bothTopics).control("resume")
 	w.awaitCommitted(orders, 4)
 	w.expect("SELECT id FROM orders ORDER BY id", "1 2 3 4")
 }
@@ -236,7 +236,7 @@ func TestMergeOnRequest(t *testing.T) {
 	in := w.serve("WRITE_MODE=stream", "MERGE_INTERVAL=1000h")
 	w.produce(inserts(1, 3)...)
 	w.awaitCommitted(orders, 3)
-	in.request("merge")
+	in.control("merge")
 	w.expect("SELECT count(*) FROM orders", "3")
 	w.expect("SELECT count(*) FROM orders__changes", "0")
 }
@@ -249,7 +249,7 @@ func TestRequestsThatMakeNoSense(t *testing.T) {
 		dryRun bool
 		want   error
 	}{{"merge", false, ErrRefused}, {"pause", true, ErrNoAction}, {"erase", false, ErrNoAction}} {
-		if _, err := in.tryRequest(c.action, c.dryRun); !errors.Is(err, c.want) {
+		if _, err := in.tryControl(c.action, c.dryRun); !errors.Is(err, c.want) {
 			t.Errorf("%s gave %v, want %v", c.action, err, c.want)
 		}
 	}

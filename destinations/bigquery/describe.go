@@ -142,8 +142,8 @@ func (d *destination) checkDeletes(ctx context.Context, table schemaevo.Table) e
 	for _, key := range table.KeyColumns() {
 		field := fieldNamed(deletes, key.Name)
 		if field == nil {
-			return fmt.Errorf("table %q or its column %q is gone, so old events could bring deleted rows back: drop what is left of it, and %s",
-				name, key.Name, remedy.Rebuild)
+			return fmt.Errorf("table %q or its column %q is gone, so old events could bring deleted rows back: drop what is left of it, then %s",
+				name, key.Name, remedy.DropAndRebuild)
 		}
 		if !sameKeyType(field, key) {
 			return fmt.Errorf("key column %q of table %q is now %s, and its deletes must follow: give the column that type in table %q too",

@@ -93,7 +93,7 @@ func (d *destination) readFence(ctx context.Context, table string) (fenceRow, er
 	case err != nil && !errors.Is(err, destinations.ErrTableChanged):
 		return fenceRow{}, err
 	case len(out.rows) != 1 || len(out.rows[0]) < 2:
-		return fenceRow{}, fmt.Errorf("table %q is not the single row that Tailrace keeps there: rename or drop it, and %s",
+		return fenceRow{}, fmt.Errorf("table %q is not the single row that Tailrace keeps there: rename or drop it, then %s",
 			table+destinations.MetadataSuffix, remedy.DropAndRebuild)
 	}
 	cells := out.rows[0]

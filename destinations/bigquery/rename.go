@@ -43,7 +43,7 @@ func (d *destination) rename(ctx context.Context, plan schemaevo.Plan, now descr
 func (d *destination) finishRenames(ctx context.Context, table string, noted fence) (fence, error) {
 	var renames []schemaevo.Rename
 	if err := json.Unmarshal([]byte(noted.renaming), &renames); err != nil {
-		return fence{}, fmt.Errorf("table %q is damaged: drop it, and %s", table+destinations.MetadataSuffix, remedy.DropAndRebuild)
+		return fence{}, fmt.Errorf("table %q is damaged: drop it, then %s", table+destinations.MetadataSuffix, remedy.DropAndRebuild)
 	}
 	for _, r := range renames {
 		if err := d.renameOnce(ctx, table, r); err != nil {

@@ -40,7 +40,7 @@ func (s *session) readMetadata(ctx context.Context, names tables) (metadataRow, 
 	case err != nil:
 		return metadataRow{}, err
 	}
-	damaged := fmt.Errorf("%s is damaged: drop it, and %s", names.metadata, remedy.DropAndRebuild)
+	damaged := fmt.Errorf("%s is damaged: drop it, then %s", names.metadata, remedy.DropAndRebuild)
 	if len(rows) != 1 {
 		return metadataRow{}, damaged
 	}

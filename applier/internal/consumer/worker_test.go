@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"tailrace/applier/internal/control"
 	"tailrace/config"
 )
 
@@ -17,6 +18,11 @@ type widthOnly struct {
 
 func (w widthOnly) Width() int { return w.columns }
 
+// noRequests is a group whose operators ask nothing.
+type noRequests struct{ *control.Store }
+
+func (noRequests) Requests(string) control.Requests { return control.Requests{} }
+
 // idleConsumer starts no worker, and has no client.
 func idleConsumer(t *testing.T, settings ...string) *Consumer {
 	t.Helper()
@@ -24,7 +30,7 @@ func idleConsumer(t *testing.T, settings ...string) *Consumer {
 	if err != nil || len(warnings) > 0 {
 		t.Fatal(err, warnings)
 	}
-	opts := Options{Config: &cfg, Writer: func(config.Table) TableWriter { return widthOnly{} }}
+	opts := Options{Config: &cfg, Requests: noRequests{}, NewWriter: func(config.Table) TableWriter { return widthOnly{} }}
 	c, err := New(t.Context(), opts, func(*Consumer) (Client, error) { return nil, nil })
 	if err != nil {
 		t.Fatal(err)
