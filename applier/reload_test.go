@@ -15,19 +15,19 @@ type reloading struct {
 	pairs []string
 }
 
-func tableFile(optionsOfOrders string) []byte {
+func ordersFile(optionsOfOrders string) []byte {
 	return []byte("tables:\n  orders: {" + optionsOfOrders + "}\n")
 }
 
 func (w *world) serveWithTableFile(pairs ...string) reloading {
 	path := filepath.Join(w.t.TempDir(), "tables.yaml")
-	must(w.t, os.WriteFile(path, tableFile("tier: 1"), 0o600))
+	must(w.t, os.WriteFile(path, ordersFile("tier: 1"), 0o600))
 	pairs = append(pairs, "TABLES_FILE="+path, "MASK_KEY=0123456789abcdef", "KAFKA_TOPICS="+orders, "FLUSH_INTERVAL=20ms")
 	return reloading{instance: w.serve(pairs...), path: path, pairs: pairs}
 }
 
 func (r reloading) reload(options string) error {
-	must(r.t, os.WriteFile(r.path, tableFile(options), 0o600))
+	must(r.t, os.WriteFile(r.path, ordersFile(options), 0o600))
 	return r.Reload(r.t.Context(), settings(r.t, append([]string{}, r.pairs...)...))
 }
 

@@ -24,6 +24,11 @@ func TestMain(m *testing.M) {
 
 // startInstance runs the service until the test ends, and returns the address of its admin server.
 func (s *site) startInstance() string {
+	address, _ := s.startProcess()
+	return address
+}
+
+func (s *site) startProcess() (string, *os.Process) {
 	command := exec.CommandContext(s.t.Context(), os.Args[0], "run")
 	command.Env = append([]string{runAsInstance + "=1"}, s.environ...)
 	stderr, err := command.StderrPipe()
@@ -37,11 +42,11 @@ func (s *site) startInstance() string {
 				for lines.Scan() { // so that the instance can go on logging
 				}
 			}()
-			return found[1]
+			return found[1], command.Process
 		}
 	}
 	s.t.Fatal("the instance did not start")
-	return ""
+	return "", nil
 }
 
 func TestCommandsWorkThroughTheInstanceThatHoldsTheFile(t *testing.T) {

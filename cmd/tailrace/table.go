@@ -12,6 +12,7 @@ import (
 
 	"tailrace/applier"
 	"tailrace/cmd/internal/admin"
+	"tailrace/cmd/internal/rowtext"
 )
 
 type tableCommand struct {
@@ -67,7 +68,7 @@ func (c *tableCommand) run(ctx context.Context, p process, arguments []string) e
 		return json.NewEncoder(c.stdout).Encode(outcome)
 	}
 	c.warn(slices.DeleteFunc(outcome.Warnings, func(warning string) bool { return slices.Contains(shown, warning) }))
-	_, err = fmt.Fprintln(c.stdout, printable(outcome.Message))
+	_, err = fmt.Fprintln(c.stdout, rowtext.Printable(outcome.Message))
 	return err
 }
 
@@ -95,7 +96,7 @@ func (c *tableCommand) confirm(ctx context.Context, request applier.TableRequest
 	if err != nil {
 		return nil, err
 	}
-	_, _ = fmt.Fprintln(c.stderr, printable(planned.Message))
+	_, _ = fmt.Fprintln(c.stderr, rowtext.Printable(planned.Message))
 	c.warn(planned.Warnings)
 	_, _ = fmt.Fprint(c.stderr, "Go on? [y/N] ")
 
@@ -117,6 +118,6 @@ func (c *tableCommand) confirm(ctx context.Context, request applier.TableRequest
 
 func (c *tableCommand) warn(warnings []string) {
 	for _, warning := range warnings {
-		_, _ = fmt.Fprintln(c.stderr, "Warning: "+printable(warning))
+		_, _ = fmt.Fprintln(c.stderr, "Warning: "+rowtext.Printable(warning))
 	}
 }

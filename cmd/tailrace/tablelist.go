@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"tailrace/cmd/internal/rowtext"
 	"tailrace/internal/metrics"
 	"tailrace/internal/naming"
 )
@@ -59,11 +60,11 @@ func printTables(out io.Writer, tables []metrics.Table) error {
 		if t.Group != nil {
 			lag = time.Duration(t.Group.LagSeconds * float64(time.Second)).Round(time.Second).String()
 		}
-		_, _ = fmt.Fprintf(columns, "%s\t%s\t%s\t%d\n", printable(t.Name), state, lag, t.Pending+t.NeedSnapshot)
+		_, _ = fmt.Fprintf(columns, "%s\t%s\t%s\t%d\n", rowtext.Printable(t.Name), state, lag, t.Pending+t.NeedSnapshot)
 	}
 	for _, t := range tables {
 		if t.Failure != "" {
-			_, _ = fmt.Fprintf(columns, "\n%s has failed: %s\n", printable(t.Name), printable(t.Failure))
+			_, _ = fmt.Fprintf(columns, "\n%s has failed: %s\n", rowtext.Printable(t.Name), rowtext.Printable(t.Failure))
 		}
 	}
 	return columns.Flush()

@@ -60,15 +60,13 @@ func (e remoteError) Unwrap() error { return e.class }
 
 // Verify is verify.Run in the instance.
 func (h *Holder) Verify(ctx context.Context, options verify.Options, repair bool, report func(*verify.Table) error) error {
-	patient := *h.client
-	patient.http = &http.Client{CheckRedirect: h.client.http.CheckRedirect}
-	response, err := patient.send(ctx, "/v1/duckdb/verify", verifyRequest{h.file, options.Tables, options.Sample, options.Adopted, repair})
+	response, err := h.client.withoutTimeout().send(ctx, "/v1/duckdb/verify", verifyRequest{h.file, options.Tables, options.Sample, options.Adopted, repair})
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return errors.Join(patient.decodeResponse(response, new(any)), errors.New("nothing was compared"))
+		return errors.Join(h.client.decodeResponse(response, new(any)), errors.New("nothing was compared"))
 	}
 
 	lines := json.NewDecoder(response.Body)
