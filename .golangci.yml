@@ -108,7 +108,7 @@ linters:
           files:
             - "${base-path}/applier/internal/control/**"
             - "!$test"
-          allow: [tailrace/applier/internal/events$, tailrace/internal/, tailrace/config$, tailrace/schemaevo$]
+          allow: [tailrace/applier/internal/events$, tailrace/internal/, tailrace/cdc$, tailrace/config$, tailrace/schemaevo$]
           deny: *upwards
         tablewriter:
           list-mode: lax

@@ -146,3 +146,39 @@ func TestRebuildKeepsTheRowsOfAnAppendTable(t *testing.T) {
 	in.awaitRebuilt()
 	w.expect("SELECT id FROM orders ORDER BY id", "1 2 3 4")
 }
+
+func TestRebuildKeepsPrunedRowsGone(t *testing.T) {
+	for name, options := range map[string][]string{"emptied": nil, "dropped": {"DELETE_MODE=soft"}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 2)
+			s := newSnapshotSource()
+			w.produce(s.snapshot(100, 1, 2, 3, 4)...)
+			w.produce(s.snapshot(500, 1, 2)...)
+			must(t, w.catchUp())
+			w.expectPrune(false, "2 row(s)…and 2 kept")
+
+			in := w.serve(append(options, stopTable)...)
+			in.control("rebuild")
+			in.awaitRebuilt()
+			live := map[string]string{"emptied": "TRUE", "dropped": "NOT _cdc_deleted"}[name]
+			w.expect("SELECT id FROM orders WHERE "+live+" ORDER BY id", "1 2")
+		})
+	}
+}
+
+func TestRebuildForgetsAPruneThatTheTopicHasOutlived(t *testing.T) {
+	w := newWorld(t, 2)
+	s := newSnapshotSource()
+	w.produce(s.snapshot(100, 1, 2, 3, 4)...)
+	w.produce(s.snapshot(500, 1, 2)...)
+	must(t, w.catchUp())
+	w.expectPrune(false, "2 row(s)…and 2 kept")
+
+	// The source is restored, and the operator empties the topic instead of starting an epoch.
+	w.deleteRecords(3, 3)
+	w.produce(s.snapshot(50, 7, 8)...)
+	in := w.serve(stopTable)
+	in.control("rebuild")
+	in.awaitRebuilt()
+	w.expect("SELECT id FROM orders ORDER BY id", "7 8")
+}

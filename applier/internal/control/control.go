@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"tailrace/applier/internal/events"
+	"tailrace/cdc"
 )
 
 // ErrRefused marks a request that cannot be carried out as things stand. Nothing was changed.
@@ -36,6 +37,8 @@ type Rebuild struct {
 	TableID string `json:"table_id,omitempty"`
 	// Drop has the mirror dropped instead, since the events no longer fit its key or its kind.
 	Drop bool `json:"drop,omitempty"`
+	// Prune, unless nil, is given to the table again before anything is written.
+	Prune *cdc.Truncate `json:"prune,omitempty"`
 	// Ends are the partitions' ends at the time of the request, by topic.
 	Ends map[string]map[int32]int64 `json:"ends"`
 }

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"tailrace/applier/internal/events"
 	"tailrace/applier/internal/tablewriter"
 	"tailrace/config"
+	"tailrace/destinations"
 	"tailrace/internal/kafkaconn"
 	"tailrace/internal/retry"
 )
@@ -23,6 +25,9 @@ const emptyingInterval = time.Second
 func (g *Gate) Restart(ctx context.Context, options config.Table, assigned []kafkaconn.TopicPartition) (map[kafkaconn.TopicPartition]Resumption, error) {
 	if requests := g.requests(options.Name); requests.IsRebuilding() {
 		if err := g.emptyForRebuild(ctx, options, requests.Rebuild, assigned); err != nil {
+			return nil, err
+		}
+		if err := g.restorePrune(ctx, options, requests.Rebuild); err != nil {
 			return nil, err
 		}
 	}
@@ -76,6 +81,25 @@ func (g *Gate) emptyForRebuild(ctx context.Context, options config.Table, rebuil
 			return err
 		}
 	}
+}
+
+// restorePrune keeps pruned rows from coming back. Each member sees to it before its own first write.
+func (g *Gate) restorePrune(ctx context.Context, options config.Table, rebuild control.Rebuild) error {
+	writer := g.env.NewWriter(options, tablewriter.BadEventPolicy{})
+	if rebuild.Prune == nil || !writer.WritesMirror() {
+		return nil
+	}
+	prune := func() error {
+		if _, err := writer.DescribeMain(ctx); err != nil {
+			return err
+		}
+		return writer.Prune(ctx, *rebuild.Prune)
+	}
+	err := prune()
+	if errors.Is(err, destinations.ErrTableChanged) { // another member has just made the dropped table again
+		err = prune()
+	}
+	return err
 }
 
 // firstPartition is the same for every member.

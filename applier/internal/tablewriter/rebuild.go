@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -31,17 +32,27 @@ func (env *Environment) CanRebuild() bool {
 	return isOurs
 }
 
-// KeyOf returns the names of the record's key columns, or nil if it is no change to a row.
-func (w *Writer) KeyOf(ctx context.Context, record *kgo.Record) ([]string, error) {
+// Sample is what the plan of a rebuild needs to know of a change.
+type Sample struct {
+	// Key has the sorted names of the key's columns.
+	Key      []string
+	Position cdc.Position
+	// CommitTime is in Unix microseconds.
+	CommitTime int64
+	Produced   time.Time
+}
+
+// Sample decodes a record, and reports whether it is a change to a row.
+func (w *Writer) Sample(ctx context.Context, record *kgo.Record) (sample Sample, isChange bool, err error) {
 	e := events.Event{Record: record}
 	if err := w.reader.Read(ctx, &e); err != nil {
-		return nil, err
+		return Sample{}, false, err
 	}
-	isRowChange := e.IsPending() && !e.Truncate && e.Op != cdc.Tombstone && e.Key.Shape != nil
-	if !isRowChange {
-		return nil, nil
+	if !e.IsPending() || e.Truncate || e.Op == cdc.Tombstone || e.Key.Shape == nil {
+		return Sample{}, false, nil
 	}
-	return slices.Sorted(slices.Values(events.ColumnNames(e.Key.Shape))), nil
+	key := slices.Sorted(slices.Values(events.ColumnNames(e.Key.Shape)))
+	return Sample{Key: key, Position: e.Position, CommitTime: e.CommitTime, Produced: record.Timestamp}, true, nil
 }
 
 // WhyDrop says why the described table cannot be filled again in place, from events with the given key,
