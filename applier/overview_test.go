@@ -59,6 +59,27 @@ func TestAnInstanceKnowsTheLagOfAnothersTable(t *testing.T) {
 	}
 }
 
+func TestAPausedTablesLagIsRightAfterARestart(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(producedAgo(48*time.Hour, 1))
+	first := w.serve()
+	w.awaitCommitted(orders, 1)
+	_, err := first.Control(t.Context(), TableRequest{Table: "orders", Action: "pause"})
+	must(t, err)
+	must(t, first.stop())
+	w.produce(producedAgo(time.Hour, 2))
+
+	restarted := w.serve()
+	table := restarted.awaitTable("it owns the table, and knows its progress", func(t metrics.Table) bool { return t.Group != nil && len(t.Partitions) > 0 })
+	for _, lag := range []float64{table.LagSeconds, table.Group.LagSeconds} {
+		if table.State != metrics.Paused || lag < 3600 || lag > 3700 {
+			t.Errorf("it is %s, with a lag of %v s", table.State, lag)
+		}
+	}
+	restarted.awaitTable("its lag grows", func(t metrics.Table) bool { return t.LagSeconds > table.LagSeconds })
+	w.expectCommitted(1)
+}
+
 func expectOnlyGroupSeries(t *testing.T, in *instance) {
 	t.Helper()
 	families, err := in.Monitor().Registry("test").Gather()

@@ -79,6 +79,22 @@ func TestAnIncidentIsFixedFromThePage(t *testing.T) {
 			b.wantText(letterAt(24), "pending")
 			b.wantCount(letterAt(23), 0)
 		}},
+		{"a table is paused and resumed", func(b browser) {
+			tailrace.t = b.t
+			b.click("#tables button")
+			b.click("#table-pause")
+			b.wantText("#table-facts", "paused")
+			tailrace.insert(topic, 2, object{"amount": "while paused"})
+			b.wantText("#table-facts", "1 in "+topic+"/0")
+			b.wantText("#verdict", "1 table paused")
+			b.wantText("#pause-note", "paused")
+			b.wantText(`#table-pause[aria-disabled="false"]`, "Resume")
+			b.screenshot("paused")
+			b.click("#table-pause")
+			b.wantText("#table-facts", "0 in "+topic+"/0")
+			b.wantText("#table-pause", "Pause")
+			b.click("#table-dialog .close")
+		}},
 		{"forgetting the token clears the data", func(b browser) {
 			b.click("#lock")
 			b.wantCount("#letters tr, #rows *, #letter *", 0)

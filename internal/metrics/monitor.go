@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -146,9 +147,10 @@ func (s *Status) List(names []string) {
 			s.Tables = append(s.Tables, t)
 		}
 	}
-	slices.SortFunc(s.Tables, func(a, b Table) int { return cmp.Compare(a.Name, b.Name) })
+	sort.Slice(s.Tables, func(i, j int) bool { return s.Tables[i].Name < s.Tables[j].Name })
 }
 
+// searchTables goes by index, as List's sort does. A Table is too large to copy for each comparison.
 func searchTables(tables []Table, name string) (at int, found bool) {
-	return slices.BinarySearchFunc(tables, name, func(t Table, name string) int { return cmp.Compare(t.Name, name) })
+	return sort.Find(len(tables), func(i int) int { return cmp.Compare(name, tables[i].Name) })
 }
