@@ -20,6 +20,7 @@ import (
 	"tailrace/destinations"
 	"tailrace/destinations/duckdb"
 	"tailrace/internal/conformance"
+	"tailrace/internal/stream"
 	"tailrace/schemaevo"
 )
 
@@ -171,6 +172,7 @@ func (w *world) trim() {
 // reader is the destination as a verification gets it. Any call that could write panics.
 type reader struct {
 	destinations.Destination
+	stream.Streamer
 	w *world
 }
 

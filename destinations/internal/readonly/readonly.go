@@ -72,3 +72,18 @@ func (Destination) ForgetDeletes(context.Context, schemaevo.Table, time.Time) er
 
 // Query is refused, since the statement could be any.
 func (Destination) Query(context.Context, string, destinations.RowWriter) error { return errReadOnly }
+
+// Append is refused. It and the next two make this a stream.Streamer, so that a streamed table can be checked.
+func (Destination) Append(context.Context, stream.Batch) (destinations.Result, error) {
+	return destinations.Result{}, errReadOnly
+}
+
+// Merge is refused.
+func (Destination) Merge(context.Context, schemaevo.Table, time.Time) (stream.MergeResult, error) {
+	return stream.MergeResult{}, errReadOnly
+}
+
+// RefreshView is refused.
+func (Destination) RefreshView(context.Context, schemaevo.Table) error { return errReadOnly }
+
+var _ stream.Streamer = Destination{}
