@@ -65,4 +65,10 @@ func TestVerifyRealCaptures(t *testing.T) {
 	s.run(0, "", "run", "--until-caught-up")
 	wantIn(t, s.harmless(0, "verify").stdout, "all_types: 3 row(s), 3 matching\n", "all_types__history: 3 row(s), 3 matching\n",
 		"composite_key: 1 row(s), 1 matching\n", "key_change: 1 row(s), 1 matching\n", "toast: 1 row(s), 1 matching\n")
+
+	const everyValue = "SELECT * EXCLUDE (_cdc_written_at) FROM all_types ORDER BY _cdc_offset"
+	written := strings.TrimSpace(s.run(0, "", "sql", "--json", everyValue).stdout)
+	s.run(0, "", "sql", "DELETE FROM all_types")
+	s.run(0, "", "verify", "--repair", "all_types")
+	s.expect(everyValue, written)
 }

@@ -3,6 +3,8 @@ package tablewriter
 import (
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
 	"time"
 
 	"tailrace/cdc"
@@ -14,6 +16,11 @@ import (
 // took effect. In a mirror each is conditional, as destinations.Batch.Repair says. An append-only table takes
 // those whose key is new. It fails with destinations.ErrTableChanged if the description is out of date.
 func (env *Environment) Repair(ctx context.Context, options config.Table, table schemaevo.Table, rows []cdc.Row) (written int64, err error) {
+	// After a reload, the values may lack a mask that is now in force.
+	stillApply := func(topic string) bool { return reflect.DeepEqual(env.Config.TableFor(topic), options) }
+	if !slices.ContainsFunc(table.Topics, stillApply) {
+		return 0, fmt.Errorf("the options of table %q have changed since it was compared: repair again", table.Name)
+	}
 	t := &target{name: table.Name, appendOnly: table.Log, table: table, freshness: fresh, queue: &mergeQueue{}}
 	w := &Writer{env: env, options: options, log: env.Log, main: t, targets: []*target{t}}
 	f := &flush{Request: Request{Origin: fromRepair}, writes: map[*target]int{}}

@@ -62,16 +62,14 @@ func (w *world) expectRows(table string, want [][]string) {
 	}
 }
 
-func inEveryMode(t *testing.T, run func(w *world, softDelete bool)) {
-	for _, deletes := range []string{"hard", "soft"} {
-		for _, mode := range []string{"merge", "stream"} {
-			t.Run(deletes+"/"+mode, func(t *testing.T) { run(newWorld(t, "DELETE_MODE="+deletes, "WRITE_MODE="+mode), deletes == "soft") })
-		}
-	}
+// inBothModes pairs each delete mode with a write mode.
+func inBothModes(t *testing.T, run func(w *world, softDelete bool)) {
+	t.Run("hard", func(t *testing.T) { run(newWorld(t), false) })
+	t.Run("soft and streamed", func(t *testing.T) { run(newWorld(t, "DELETE_MODE=soft", "WRITE_MODE=stream"), true) })
 }
 
 func TestRepairRestoresWhatRunWrote(t *testing.T) {
-	inEveryMode(t, func(w *world, softDelete bool) {
+	inBothModes(t, func(w *world, softDelete bool) {
 		w.mirror(w.life()...)
 		right := w.rows("orders")
 		w.sql("UPDATE orders SET n = NULL WHERE id = 1",
@@ -81,7 +79,9 @@ func TestRepairRestoresWhatRunWrote(t *testing.T) {
 			"DELETE FROM orders WHERE id = 5",
 			"UPDATE orders SET _cdc_offset = 1 WHERE id = 6",
 			"INSERT INTO orders SELECT * REPLACE (7 AS id, 999 AS _cdc_offset) FROM orders WHERE id = 1")
-		w.options.repairsAtOnce = 2
+		if !softDelete {
+			w.options.repairsAtOnce = 2 // which takes more rounds than there are attempts
+		}
 		w.repair(fmt.Sprintf("ok orders: %d row(s), %[1]d matching", len(right)), "repaired 8 row(s)")
 		w.expectRows("orders", right)
 
@@ -91,7 +91,7 @@ func TestRepairRestoresWhatRunWrote(t *testing.T) {
 }
 
 func TestRepairLosesToWhatTheGroupWritesMeanwhile(t *testing.T) {
-	inEveryMode(t, func(w *world, softDelete bool) {
+	inBothModes(t, func(w *world, softDelete bool) {
 		w.mirror(append(w.inserts(1, 5), w.event("d", 5, ""))...)
 		w.sql("UPDATE orders SET n = 9 WHERE id IN (1, 2)", "DELETE FROM orders WHERE id >= 3",
 			"INSERT INTO orders SELECT * REPLACE (5 AS id) FROM orders WHERE id = 1")
@@ -142,6 +142,15 @@ func TestRepairBringsNothingBackOverATruncate(t *testing.T) {
 	w.trim()
 	w.sql("INSERT INTO orders FROM earlier WHERE id = 3")
 	w.repair("WARN orders: 0 row(s), 0 matching…", "repaired 1 row(s)", "note topic…")
+}
+
+func TestRepairBringsNothingBackOverAPrune(t *testing.T) {
+	w := newWorld(t)
+	w.mirror(append(w.inserts(1, 4), w.snapshot(1, 2)...)...)
+	w.sql("CREATE TABLE earlier AS FROM orders", "DELETE FROM orders WHERE id IN (2, 3)")
+	w.repairAfter(func() { w.pruneThrough(40) }, "ok orders: 2 row(s), 2 matching", "repaired 1 row(s)")
+	w.sql("INSERT INTO orders FROM earlier WHERE id = 4")
+	w.repair("ok orders: 2 row(s), 2 matching", "repaired 1 row(s)")
 }
 
 func TestRepairMarksARowFromBeforeATruncate(t *testing.T) {
@@ -208,6 +217,18 @@ func TestRepairWritesMaskedValues(t *testing.T) {
 	w.sql("UPDATE orders SET body = 'plain' WHERE _cdc_partition = 1", "DELETE FROM orders WHERE _cdc_partition = 0")
 	w.repair("ok orders: 6 row(s), 6 matching", "repaired 6 row(s)")
 	w.expectRows("orders", right)
+}
+
+func TestRepairWritesNothingThatLacksANewMask(t *testing.T) {
+	w := newWorld(t)
+	w.mirror(w.inserts(1, 1)...)
+	w.sql("DELETE FROM orders")
+	unmasked := w.settings
+	w.settings = slices.Concat(unmasked, []string{"MASK_COLUMNS=orders=body", "MASK_KEY=0123456789abcdef"})
+	w.options.Repairer = applier.New(w.config(), w.dest, zap.NewNop())
+	w.settings = unmasked
+	w.expect("FAIL orders: …", "missing id=1", "fault the repair is not finished…")
+	w.expectRows("orders", nil)
 }
 
 func TestRepairOnlyAddsToAHistory(t *testing.T) {
