@@ -34,17 +34,22 @@ func startOnCall(t *testing.T, mirror *tailrace) *onCall {
 	return &onCall{t, mirror, mirror.startCommand(t, cmd), "http://" + address}
 }
 
-func (o *onCall) metric(ctx context.Context, series string) (float64, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, o.url+"/metrics", nil)
+func (o *onCall) get(ctx context.Context, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, o.url+path, nil)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
+	request.Header.Set("Authorization", "Bearer on-call")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
+	return io.ReadAll(response.Body)
+}
+
+func (o *onCall) metric(ctx context.Context, series string) (float64, error) {
+	text, err := o.get(ctx, "/metrics")
 	if err != nil {
 		return 0, err
 	}

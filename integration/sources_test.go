@@ -15,6 +15,8 @@ type sources struct {
 	postgres   *stack.Postgres
 	mariaDB    *stack.MariaDB
 	connectors []stack.Connector
+	// connect is nil until all scenarios are set up.
+	connect *stack.Connect
 	// markers are writes that reach every connector of each database.
 	postgresMarker, mariaDBMarker string
 }
@@ -38,10 +40,12 @@ func TestDebezium(t *testing.T) {
 		{"TOAST", toastedValues(t, s)},
 		{"MariaDB", mariaDBOrders(t, s)},
 		{"MariaDB types", mariaDBTypes(t, s)},
+		{"lost slot", lostSlot(t, s)},
 	}
 	connect, err := servers.StartConnect(t.Context(), kafka, s.connectors...)
 	must(t, err)
 	t.Cleanup(connect.Kill)
+	s.connect = connect
 	must(t, connect.AwaitStreaming(t.Context(), s.postgres))
 	must(t, connect.AwaitBinlogReaders(t.Context(), s.mariaDB))
 	drain := func() {

@@ -160,9 +160,31 @@ func (c *Connect) checkTasksRun(ctx context.Context) error {
 	return nil
 }
 
+// Stop ends a connector's task, and keeps its settings and offsets.
+func (c *Connect) Stop(ctx context.Context, connector string) error {
+	return c.request(ctx, http.MethodPut, nil, "connectors", connector, "stop")
+}
+
+// StartAfresh resumes a stopped connector without its offsets, so that it takes its initial snapshot again.
+func (c *Connect) StartAfresh(ctx context.Context, connector string) error {
+	// Connect refuses this until the connector has stopped.
+	err := c.process.Await(ctx, "the offsets to be deleted", func(ctx context.Context) error {
+		return c.request(ctx, http.MethodDelete, nil, "connectors", connector, "offsets")
+	})
+	if err != nil {
+		return err
+	}
+	return c.request(ctx, http.MethodPut, nil, "connectors", connector, "resume")
+}
+
 func (c *Connect) get(ctx context.Context, answer any, path ...string) error {
+	return c.request(ctx, http.MethodGet, answer, path...)
+}
+
+// request decodes the response into answer, unless that is nil.
+func (c *Connect) request(ctx context.Context, method string, answer any, path ...string) error {
 	url := c.restURL + "/" + strings.Join(path, "/")
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	request, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
 		return err
 	}
@@ -171,8 +193,11 @@ func (c *Connect) get(ctx context.Context, answer any, path ...string) error {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("GET %s: %s", url, response.Status)
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("%s %s: %s", method, url, response.Status)
+	}
+	if answer == nil {
+		return nil
 	}
 	return json.NewDecoder(response.Body).Decode(answer)
 }

@@ -67,6 +67,8 @@ func (s *Stack) StartPostgres(ctx context.Context) (*Postgres, error) {
 		"--listen_addresses=127.0.0.1",
 		"--unix_socket_directories=",
 		"--wal_level=logical",
+		"--max_wal_senders=20",
+		"--max_replication_slots=20",
 		"--fsync=off",
 		"--timezone=UTC",
 		"--deadlock_timeout=50ms",
