@@ -18,8 +18,12 @@ import (
 	"tailrace/internal/retry"
 )
 
-// snapshotPollInterval is how often the group's commits are fetched while a snapshot waits for them.
-const snapshotPollInterval = 2 * time.Second
+const (
+	// snapshotPollInterval is how often the group's commits are fetched while a snapshot waits for them.
+	snapshotPollInterval = 2 * time.Second
+	// snapshotRetryPause comes before the topic is searched again for a snapshot that has not settled.
+	snapshotRetryPause = 5 * time.Second
+)
 
 // snapshotWatcher looks for rows to prune, once for each snapshot whose last read this instance writes.
 // It does no I/O at other times, and failing stops nothing.
@@ -131,7 +135,7 @@ func (w *snapshotWatcher) look(ctx context.Context, table naming.TableTopics, sn
 	plan, err := p.plan(ctx)
 	if errors.Is(err, errNotYet) {
 		snapshot.ends = nil
-		snapshot.notBefore = time.Now().Add(settleTime)
+		snapshot.notBefore = time.Now().Add(snapshotRetryPause)
 	}
 	if err != nil {
 		return err
