@@ -119,9 +119,9 @@ func TestFiltersAndPaging(t *testing.T) {
 func TestNewestComeFirstAcrossPages(t *testing.T) {
 	f := newFixture(t, 3)
 	start := time.Now().Add(-time.Hour)
-	for offset, minute := range []time.Duration{3, 1, 1, 7, 0, 1, 5, 9} {
+	for offset, minute := range []int{3, 1, 1, 7, 0, 1, 5, 9} {
 		letter := f.letter([]string{"a", "b"}[offset%2], int64(offset), BadValue)
-		letter.Timestamp = start.Add(minute * time.Minute)
+		letter.Timestamp = start.Add(time.Duration(minute) * time.Minute)
 		f.produce(letter)
 	}
 	s := f.open()
