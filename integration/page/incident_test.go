@@ -85,6 +85,7 @@ func TestStoppedTablesSayWhy(t *testing.T) {
 		s.Table("a_recovered").LastError = "the warehouse is busy"
 		s.Table("a_recovered").LastErrorAt = s.Now
 		s.Table("b_rebuilt").Rebuilding = true
+		s.Table("b_rebuilt").RowsToPrune = 15
 		s.Table("c_stalled").State = metrics.Stalled
 		s.Table("c_stalled").Group = &metrics.Progress{LagSeconds: 10800, RecordsBehind: 1200, StuckSeconds: 600, Trend: metrics.FallingBehind}
 		s.Table("d_failed").State = metrics.Failed
@@ -95,7 +96,8 @@ func TestStoppedTablesSayWhy(t *testing.T) {
 
 	b.wantText("#tables tr:nth-child(1)", "d_failed", failure)
 	b.wantText("#tables tr:nth-child(2)", "c_stalled", "1,200 waiting, and no progress for 10 min")
-	b.wantText("#tables tr:nth-child(3)", "b_rebuilt", "Being rebuilt")
+	b.wantText("#tables tr:nth-child(3)", "b_rebuilt", "Being rebuilt", "The latest snapshot lacks 15 rows")
+	b.wantText("#verdict", "1 table with rows to prune: b_rebuilt")
 	b.wantCount(rowOf("a_recovered")+" small", 0)
 	b.wantEqual("document.title", "✖ 1 table failed, 1 table stalled · Tailrace")
 	b.screenshot("stopped")

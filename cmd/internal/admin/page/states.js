@@ -1,7 +1,7 @@
 // How the states that the server decides are shown.
 
 import { element } from "./dom.js";
-import { count, duration } from "./format.js";
+import { count, counted, duration } from "./format.js";
 
 // The states that need attention, the worst first.
 export const TROUBLE = new Map([
@@ -50,6 +50,7 @@ export function stateNotes(table) {
     ["bad", table.state === "retrying" && table.last_error],
     ["bad", table.state === "stalled" && `${count(table.group.records_behind)} waiting, and no progress for ${duration(table.group.stuck_seconds)}`],
     ["warn", table.rebuilding && "Being rebuilt, so it may lack rows"],
+    ["warn", table.rows_to_prune > 0 && `The latest snapshot lacks ${counted(table.rows_to_prune, "row")}. See tailrace table prune --dry-run`],
     ["bad", table.budget_too_low && BUDGET_TOO_LOW],
     ["quiet", table.state === "behind" && table.pause_seconds > 0 && `Waits ${duration(table.pause_seconds)} between writes, for a quota or the budget`],
   ];

@@ -59,6 +59,7 @@ function findingsOf(status) {
     ...aboutTables("bad", "overdue for a merge", tables.filter(isMergeOverdue)),
     ...aboutTables("warn", "over budget", tables.filter((table) => table.budget_too_low)),
     ...aboutTables("warn", "being rebuilt", tables.filter((table) => table.rebuilding)),
+    ...aboutTables("warn", "with rows to prune", tables.filter((table) => table.rows_to_prune > 0)),
     ...aboutHeartbeats(status),
     ...aboutDeadLetters(status),
   ];
