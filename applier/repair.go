@@ -5,7 +5,6 @@ import (
 
 	"tailrace/cdc"
 	"tailrace/config"
-	"tailrace/destinations"
 	"tailrace/schemaevo"
 )
 
@@ -15,6 +14,3 @@ import (
 func (a *Applier) Repair(ctx context.Context, options config.Table, table schemaevo.Table, rows []cdc.Row) (written int64, err error) {
 	return a.env.Repair(ctx, options, table, rows)
 }
-
-// Destination returns the one that New was given.
-func (a *Applier) Destination() destinations.Destination { return a.env.Destination }

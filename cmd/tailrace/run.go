@@ -28,7 +28,7 @@ func prepareRun(flags *flag.FlagSet) action {
 		return withDestination(ctx, cfg, log, func(dest destinations.Destination) error {
 			a := applier.New(cfg, dest, log)
 			if cfg.Admin.Addr != "" {
-				server, err := admin.Start(cfg, a, version(), log)
+				server, err := admin.Start(cfg, a, dest, version(), log)
 				if err != nil {
 					return err
 				}

@@ -74,7 +74,7 @@ func startService(t *testing.T, environ ...string) *service {
 	core, logs := observer.New(zap.DebugLevel)
 	s := &service{t: t, dest: &gated{Destination: dest}, logs: logs}
 	a := applier.New(cfg, s.dest, zap.New(core))
-	s.Server, err = Start(cfg, a, "test", zap.New(core))
+	s.Server, err = Start(cfg, a, s.dest, "test", zap.New(core))
 	check(t, err)
 	s.expect("GET /readyz", "", "", 503, "not consuming yet")
 

@@ -59,10 +59,9 @@ type tableDescription struct {
 }
 
 func (s *Server) holder(wanted string) (heldfile.Holder, error) {
-	dest := s.applier.Destination()
-	holder, holdsFile := dest.(heldfile.Holder)
+	holder, holdsFile := s.dest.(heldfile.Holder)
 	if !holdsFile || wanted != "" && wanted != holder.FileID() {
-		return nil, fmt.Errorf("%w: it writes to %s", errOtherFile, dest)
+		return nil, fmt.Errorf("%w: it writes to %s", errOtherFile, s.dest)
 	}
 	return holder, nil
 }
@@ -82,7 +81,7 @@ func (s *Server) identifyFile(*http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return heldFile{File: holder.FileID(), Destination: s.applier.Destination().String()}, nil
+	return heldFile{File: holder.FileID(), Destination: s.dest.String()}, nil
 }
 
 func (s *Server) querySQL(r *http.Request) (any, error) {
@@ -134,8 +133,7 @@ func (s *Server) describeTable(r *http.Request) (any, error) {
 	if _, err := s.readFileRequest(r, &request, &request.fileRequest); err != nil {
 		return nil, err
 	}
-	dest := s.applier.Destination()
-	table, err := dest.Describe(r.Context(), request.Table)
+	table, err := s.dest.Describe(r.Context(), request.Table)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +144,7 @@ func (s *Server) describeTable(r *http.Request) (any, error) {
 		}
 	}
 	if request.Offsets && table.ID != "" {
-		description.Offsets, err = rowoffsets.Read(r.Context(), dest, table)
+		description.Offsets, err = rowoffsets.Read(r.Context(), s.dest, table)
 	}
 	return description, err
 }

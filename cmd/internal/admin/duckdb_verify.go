@@ -58,7 +58,7 @@ func (s *Server) verify(w http.ResponseWriter, r *http.Request) {
 	if request.Repair {
 		options.Repairer = s.applier
 	}
-	err = verify.Run(ctx, s.cfg, s.applier.Destination(), options, func(table *verify.Table) error {
+	err = verify.Run(ctx, s.cfg, s.dest, options, func(table *verify.Table) error {
 		return lines.send(verifyLine{Result: table})
 	})
 	last := verifyLine{Done: true, NoSuchTable: errors.Is(err, verify.ErrNoTable)}

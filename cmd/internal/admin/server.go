@@ -15,6 +15,7 @@ import (
 
 	"tailrace/applier"
 	"tailrace/config"
+	"tailrace/destinations"
 )
 
 const (
@@ -27,6 +28,7 @@ const (
 type Server struct {
 	cfg     config.Config
 	applier *applier.Applier
+	dest    destinations.Destination
 	log     *zap.Logger
 	version string
 	addr    net.Addr
@@ -39,13 +41,13 @@ type Server struct {
 	verifying sync.Mutex
 }
 
-// Start listens on the configured address, and serves until Close.
-func Start(cfg config.Config, a *applier.Applier, version string, log *zap.Logger) (*Server, error) {
+// Start listens on the configured address, and serves until Close. dest is the destination of a.
+func Start(cfg config.Config, a *applier.Applier, dest destinations.Destination, version string, log *zap.Logger) (*Server, error) {
 	listener, err := net.Listen("tcp", cfg.Admin.Addr)
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve on TAILRACE_ADMIN_ADDR: %w; choose another address, or off", err)
 	}
-	s := &Server{cfg: cfg, applier: a, log: log, version: version, addr: listener.Addr(), served: make(chan struct{})}
+	s := &Server{cfg: cfg, applier: a, dest: dest, log: log, version: version, addr: listener.Addr(), served: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler: s.handler(), BaseContext: func(net.Listener) context.Context { return s.ctx }, ErrorLog: zap.NewStdLog(log),

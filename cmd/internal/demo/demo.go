@@ -110,10 +110,10 @@ func Run(ctx context.Context, options Options) error {
 // that is ever printed: it was made up a moment ago, and guards made-up data.
 func (d *demo) serve() (*admin.Server, error) {
 	d.Config.Admin.Addr = cmp.Or(d.Config.Admin.Addr, "127.0.0.1:0") // the page is part of the demo
-	server, err := admin.Start(d.Config, d.applier, d.Version, d.Log)
+	server, err := admin.Start(d.Config, d.applier, d.Destination, d.Version, d.Log)
 	if err != nil {
 		d.Config.Admin.Addr = "127.0.0.1:0"
-		server, err = admin.Start(d.Config, d.applier, d.Version, d.Log)
+		server, err = admin.Start(d.Config, d.applier, d.Destination, d.Version, d.Log)
 	}
 	if err == nil {
 		d.say("Status page: %s/#token=%s\nToken:       %[2]s\n", server.URL(), d.Config.Admin.Token.Reveal())
