@@ -173,7 +173,7 @@ linters:
         pure-helpers:
           list-mode: lax
           files:
-            - "${base-path}/internal/{cases,keystate,lineage,naming,rebuild,reload,remedy,snapshots}/**"
+            - "${base-path}/internal/{cases,keystate,lastgood,lineage,naming,rebuild,remedy,snapshots}/**"
             - "!$test"
           allow: [
             tailrace/internal/remedy$,
@@ -193,7 +193,7 @@ linters:
             - "${base-path}/{cdc,config,schemaevo,typing}/**"
             - "!$test"
           allow: [
-            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$, tailrace/internal/reload$, tailrace/internal/remedy$,
+            tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$, tailrace/internal/lastgood$, tailrace/internal/remedy$,
           ]
           deny: *upwards
 
@@ -206,7 +206,7 @@ linters:
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
             - "!${base-path}/applier/internal/{consumer,barrier,control,replay,preflight,tablewriter,events}/**"
-            - "!${base-path}/internal/{decode,kafkaconn,metrics,reload,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
+            - "!${base-path}/internal/{decode,kafkaconn,metrics,lastgood,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}
 

@@ -77,10 +77,12 @@ func (f *secretFile) read() string {
 	return value
 }
 
-// RotatingSecret is a Secret.
+// RotatingSecret adds nothing to Secret, which follows its file too. It remains as the type of some fields of Security.
 type RotatingSecret struct{ Secret }
 
-// Current is Reveal.
+// Current is the earlier name of Reveal.
+//
+// Deprecated: Use Reveal.
 func (s RotatingSecret) Current() string { return s.Reveal() }
 
 // secret reads a variable, or the file that the variable's _FILE variant names.

@@ -60,7 +60,7 @@ func (s Security) NoteAccepted() {
 	}
 }
 
-// MayBeRotating reports whether that is so of any secret or certificate of a handshake.
+// MayBeRotating reports whether a refused handshake is worth repeating, because one of its secrets or certificates may be rotating.
 func (s Security) MayBeRotating() bool { return slices.ContainsFunc(s.secrets(), Secret.MayBeRotating) }
 
 func (s Security) secrets() []Secret {

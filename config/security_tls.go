@@ -10,7 +10,7 @@ import (
 
 	"github.com/youmark/pkcs8"
 
-	"tailrace/internal/reload"
+	"tailrace/internal/lastgood"
 )
 
 // TLS says whom a client trusts, and how it proves who it is. The zero value trusts the system's roots.
@@ -59,9 +59,9 @@ func (env *environment) kafkaTLS(implied bool) *TLS {
 	return t
 }
 
-// reloading is reload.LastGood, with its error reported as a problem.
+// reloading is lastgood.Follow, with its error reported as a problem.
 func reloading[T any](env *environment, load func() (T, error)) func() T {
-	current, err := reload.LastGood(load)
+	current, err := lastgood.Follow(load)
 	if err != nil {
 		env.problemf("%w", err)
 	}

@@ -114,6 +114,8 @@ func (t Tables) EpochOf(event EpochFacts) (epoch uint32) {
 }
 
 // Epoch is EpochOf for a record whose time is not known, so entries by time do not count.
+//
+// Deprecated: Use EpochOf.
 func (t Tables) Epoch(topic string, partition int32, offset int64) uint32 {
 	return t.EpochOf(EpochFacts{Topic: topic, Partition: partition, Offset: offset})
 }

@@ -12,14 +12,14 @@ import (
 	"cloud.google.com/go/bigquery"
 
 	"tailrace/config"
-	"tailrace/internal/reload"
+	"tailrace/internal/lastgood"
 	"tailrace/internal/retry"
 )
 
 // authorize has the client send tokens, and returns their source.
 func authorize(client *http.Client, key config.Secret) (auth.TokenProvider, error) {
 	source := &keySource{key: key}
-	current, err := reload.LastGood(source.credentials)
+	current, err := lastgood.Follow(source.credentials)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tailrace/config"
-	"tailrace/internal/reload"
+	"tailrace/internal/lastgood"
 	"tailrace/internal/retry"
 )
 
@@ -31,7 +31,7 @@ func parseURL(url config.Secret) (*pgxpool.Config, error) {
 // followLogin returns the hook that gives each new connection the user, the password and the certificates that the URL has by then.
 // It passes over a URL for another database, since the pool would then spread one table's rows over two.
 func followLogin(url config.Secret, first *pgx.ConnConfig) (func(context.Context, *pgx.ConnConfig) error, error) {
-	current, err := reload.LastGood(func() (*pgx.ConnConfig, error) {
+	current, err := lastgood.Follow(func() (*pgx.ConnConfig, error) {
 		settings, err := parseURL(url)
 		if err != nil {
 			return nil, err

@@ -21,7 +21,7 @@ import (
 	"github.com/youmark/pkcs8"
 
 	"tailrace/config"
-	"tailrace/internal/reload"
+	"tailrace/internal/lastgood"
 	"tailrace/internal/retry"
 )
 
@@ -140,7 +140,7 @@ func newConnector(cfg config.Snowflake) (connector, error) {
 	default:
 		base.Authenticator = sf.AuthTypeJwt
 		secret = cfg.PrivateKey
-		key, err = reload.LastGood(func() (*rsa.PrivateKey, error) {
+		key, err = lastgood.Follow(func() (*rsa.PrivateKey, error) {
 			return parseKey(cfg.PrivateKey.Reveal(), cfg.PrivateKeyPassphrase.Reveal())
 		})
 	}
