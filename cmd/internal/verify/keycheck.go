@@ -278,6 +278,9 @@ func (k *keyChecker) finishKey() {
 	if k.repairs != nil {
 		result.repair, result.obstacle = k.planRepair(result.outcome)
 	}
+	if k.repairs != nil && current.rowCount > 0 {
+		k.repairs.settings.noteRow(&k.row, result.outcome)
+	}
 	k.report(result)
 }
 

@@ -31,6 +31,8 @@ const (
 	appendOnlyRow      obstacle = "a row of an append-only table is never changed; delete it, and repair again"
 	versionUndecided   obstacle = "the row depends on which events were applied; repair again once the group has committed them, or take a snapshot"
 	groupCannotResume  obstacle = "run would stop on this table; put that right first"
+	unknownEpoch       obstacle = "some rows have an epoch that TAILRACE_EPOCHS lacks; repair with the settings of run, or rebuild the table"
+	revealsHiddenValue obstacle = "run has masked or excluded a column that these settings leave in clear; repair with the settings of run, or rebuild the table"
 	conditionNeverHeld obstacle = "the row changed during each attempt, or a later delete of its key is remembered; repair again, or take a snapshot"
 )
 
@@ -56,6 +58,7 @@ type repairPlan struct {
 	maxKeys int
 	// wholeTable, if set, keeps every key from being repaired.
 	wholeTable obstacle
+	settings   settingsCheck
 	// withOpenLetters are the keys that have an open dead letter.
 	withOpenLetters map[keyHash]bool
 
@@ -70,10 +73,11 @@ type repairPlan struct {
 	awaited      map[*partition]int64
 }
 
-func newRepairPlan(options Options, justRepaired map[keyHash]bool, resumeErr error) *repairPlan {
+func newRepairPlan(options Options, settings settingsCheck, justRepaired map[keyHash]bool, resumeErr error) *repairPlan {
 	p := &repairPlan{
 		adopted:         options.Adopted,
 		maxKeys:         cmp.Or(options.repairsAtOnce, defaultRepairsAtOnce),
+		settings:        settings,
 		withOpenLetters: map[keyHash]bool{},
 		left:            map[obstacle]int64{},
 		justRepaired:    justRepaired,
@@ -104,6 +108,19 @@ func (p *repairPlan) add(key keyResult) {
 	default:
 		p.repairs = append(p.repairs, key.repair)
 	}
+}
+
+// finish comes after the last key. It takes out the repairs that the settings of run may not ask for.
+func (p *repairPlan) finish() {
+	var allowed []*repair
+	for _, r := range p.repairs {
+		if obstacle := p.settings.obstacleTo(r); obstacle != noObstacle {
+			p.left[obstacle]++
+			continue
+		}
+		allowed = append(allowed, r)
+	}
+	p.repairs = allowed
 }
 
 // report is for a plan that will not be carried out.

@@ -151,9 +151,14 @@ func (v *verifier) verify(ctx context.Context, target target, justRepaired map[k
 		c.partitions = partitions
 		c.deadLetters = letters
 		c.hasUnreadTopic = slices.ContainsFunc(c.table.Topics, isUnread)
-		if v.Repairer != nil {
-			c.repairs = newRepairPlan(v.Options, justRepaired, resumeErr)
+		if v.Repairer == nil {
+			continue
 		}
+		settings, err := newSettingsCheck(c.table, tables[0].table, target.options, v.cfg.Tables)
+		if err != nil {
+			return nil, err
+		}
+		c.repairs = newRepairPlan(v.Options, settings, justRepaired, resumeErr)
 	}
 	if len(tables) > 1 {
 		tables[1].linkToMirror(tables[0])
@@ -171,6 +176,9 @@ func (v *verifier) verify(ctx context.Context, target target, justRepaired map[k
 		results[i], err = c.result(ctx, v.Sample, &v.progress)
 		if err != nil {
 			return nil, err
+		}
+		if c.repairs != nil {
+			c.repairs.finish()
 		}
 	}
 	if resumeErr != nil {
