@@ -36,12 +36,16 @@ func (a *Applier) pruneTable(ctx context.Context, clients *kafkaClients, table n
 	if err != nil {
 		return "", err
 	}
+	caution, err := p.cautionOfOlderLetters(ctx, plan.Snapshot)
+	if err != nil {
+		return "", err
+	}
 	outcome := "removed"
 	if p.mirror.SoftDelete {
 		outcome = "marked as deleted"
 	}
 	if dryRun {
-		return plan.describe("would be " + outcome), nil
+		return plan.describe("would be "+outcome) + caution, nil
 	}
 
 	writer := p.translator.writer
@@ -61,7 +65,7 @@ func (a *Applier) pruneTable(ctx context.Context, clients *kafkaClients, table n
 	if err := writer.RecordPrune(ctx); err != nil {
 		return "", fmt.Errorf("the mirror is pruned, but its history does not say so yet: prune again: %w", err)
 	}
-	return plan.describe("were " + outcome), nil
+	return plan.describe("were "+outcome) + caution, nil
 }
 
 // prunePlan is what a prune would do. Its truncate is set only if some rows are lacking.
@@ -126,6 +130,11 @@ func (p *pruner) plan(ctx context.Context) (plan prunePlan, err error) {
 	if err != nil {
 		return plan, refusePrune("%w", err)
 	}
+	// An error here comes again when the prune is stored.
+	if latest, err := p.mirror.Floor.Latest(plan.prune); err == nil && latest == p.mirror.Floor {
+		return plan, refusePrune("%d row(s) are older than the table's latest truncate or prune, so they were written by hand since: "+
+			"delete them yourself, or rebuild the table", plan.Lacking)
+	}
 	lacking.sort()
 	return plan, p.checkAgainstTopic(ctx, plan, lacking)
 }
@@ -152,28 +161,60 @@ func (p *pruner) describe(ctx context.Context) error {
 	return nil
 }
 
-// checkDeadLetters refuses while one of the snapshot's reads may be an open dead letter.
-func (p *pruner) checkDeadLetters(ctx context.Context, snapshot *snapshots.Snapshot) error {
+// listDeadLetters returns the topic's dead letters in the given state, or else the open ones.
+func (p *pruner) listDeadLetters(ctx context.Context, state dlq.State) (all []dlq.Entry, err error) {
 	const pageSize = 1000
 	for after := ""; ; {
-		entries, next, err := p.clients.store.List(ctx, dlq.Filter{Topic: p.topics[0]}, after, pageSize)
+		entries, next, err := p.clients.store.List(ctx, dlq.Filter{Topic: p.topics[0], State: state}, after, pageSize)
 		if err != nil {
-			return fmt.Errorf("list the dead letters of table %q: %w", p.options.Name, err)
+			return nil, fmt.Errorf("list the dead letters of table %q: %w", p.options.Name, err)
 		}
-		for _, entry := range entries {
-			first, last, hasReads := snapshot.Offsets(entry.Partition)
-			isRead := hasReads && first <= entry.Offset && entry.Offset <= last
-			hasLeftTopic := int(entry.Partition) < len(p.partitions) && entry.Offset < p.partitions[entry.Partition].From
-			mayBeRead := hasLeftTopic && !snapshot.ShowsStart(entry.Partition) && entry.Time.UnixMilli() >= snapshot.Start
-			if isRead || mayBeRead {
-				return refusePrune("some reads of %s may be open dead letters, such as %s: replay them first", snapshot, entry.ID)
-			}
-		}
+		all = append(all, entries...)
 		if next == "" {
-			return nil
+			return all, nil
 		}
 		after = next
 	}
+}
+
+// checkDeadLetters refuses while one of the snapshot's reads may be an open dead letter.
+func (p *pruner) checkDeadLetters(ctx context.Context, snapshot *snapshots.Snapshot) error {
+	entries, err := p.listDeadLetters(ctx, "")
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		first, last, hasReads := snapshot.Offsets(entry.Partition)
+		isRead := hasReads && first <= entry.Offset && entry.Offset <= last
+		hasLeftTopic := int(entry.Partition) < len(p.partitions) && entry.Offset < p.partitions[entry.Partition].From
+		mayBeRead := hasLeftTopic && !snapshot.ShowsStart(entry.Partition) && entry.Time.UnixMilli() >= snapshot.Start
+		if isRead || mayBeRead {
+			return refusePrune("some reads of %s may be open dead letters, such as %s: replay them first", snapshot, entry.ID)
+		}
+	}
+	return nil
+}
+
+// cautionOfOlderLetters returns a sentence for the operator if pending dead letters precede the snapshot.
+// A prune lies just above the rows that it removes, so such an event may lie beyond it.
+func (p *pruner) cautionOfOlderLetters(ctx context.Context, snapshot *snapshots.Snapshot) (string, error) {
+	entries, err := p.listDeadLetters(ctx, dlq.Pending)
+	if err != nil || len(entries) == 0 {
+		return "", err
+	}
+	sinceSnapshot, err := p.rangesSince(ctx, snapshot.Start)
+	if err != nil {
+		return "", err
+	}
+	isOlder := func(entry dlq.Entry) bool {
+		return int(entry.Partition) < len(sinceSnapshot) && entry.Offset < sinceSnapshot[entry.Partition].From
+	}
+	older := slices.IndexFunc(entries, isOlder)
+	if older < 0 {
+		return "", nil
+	}
+	return fmt.Sprintf(". Some pending dead letters, such as %s, are older than the snapshot: "+
+		"a replay can bring back a row that it did not contain, so discard them, or prune again afterwards", entries[older].ID), nil
 }
 
 // checkAgainstTopic is the proof that the prune removes no row of the source. Whatever the rows' bookkeeping

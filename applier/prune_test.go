@@ -311,3 +311,25 @@ func TestFirstSnapshotCostsNoQuery(t *testing.T) {
 		t.Errorf("the second snapshot cost %d queries, want one description and one read", got)
 	}
 }
+
+func TestPruneClaimsNoRowThatItCannotRemove(t *testing.T) {
+	w := newWorld(t, 2)
+	s := newSnapshotSource()
+	w.produce(append(s.snapshot(100, 1, 2, 3), s.snapshot(500, 1, 2)...)...)
+	must(t, w.catchUp())
+	w.expectPrune(false, "1 row(s)…and 2 kept")
+	w.query("INSERT INTO orders (id) VALUES (77)")
+	_, err := w.prune(false)
+	wantError(t, err, "1 row(s)", "written by hand")
+}
+
+func TestPruneTellsOfDeadLettersThatCanBringARowBack(t *testing.T) {
+	w := newWorld(t, 2)
+	s := newSnapshotSource()
+	w.produce(s.snapshot(100, 1, 2, 3)...)
+	must(t, w.catchUp())
+	w.produce(edited([]*kgo.Record{s.change("u", 3, 300)}, `"n":1`, `"n":"many"`)...)
+	w.produce(s.snapshot(500, 1, 2)...)
+	must(t, w.catchUp())
+	w.expectPrune(false, "1 row(s)…discard them, or prune again afterwards")
+}
