@@ -42,22 +42,44 @@ func (t Table) BackfilledDefault(i int) (text string, through cdc.Position, foun
 	return *state.backfill, through, true
 }
 
+// WithoutBackfills returns the table as it must be once its rows are removed. The defaults are then
+// taken from the events again, under the options of that time.
+func (t Table) WithoutBackfills() Table {
+	t = t.editableCopy()
+	for _, c := range t.Columns {
+		state := t.columnStates[c.Source]
+		state.backfill = nil
+		state.backfillAt = cdc.Position{}
+		state.withheld = false
+		state.emptied = !slices.Contains(t.Key, c.Source)
+		t.setColumnState(c.Source, state)
+	}
+	return t
+}
+
 // planBackfill gives existing rows the default of each column that is new to the table metadata. No event
 // can have written such a column, even if an interrupted plan has added it already. Columns that the user
 // dropped or excluded do not count as new.
 //
 // A table that is being created or adopted is not filled. It only remembers the defaults, for older
 // events that another partition may still hold.
-func (p *Plan) planBackfill(defaults map[string]typing.Value, inBatch map[string]presence, rules Rules) error {
+func (p *Plan) planBackfill(arrival Arrival, inBatch map[string]presence, rules Rules) error {
 	firstNew := len(p.From.Columns) - len(p.Drop)
 	for i, c := range p.To.Columns {
 		state := p.To.columnStates[c.Source]
-		value, wanted := defaults[c.Source]
+		isNew := i >= firstNew
+		_, arrives := inBatch[c.Source]
+		isFirstSinceEmptied := arrives && state.emptied
+		if isFirstSinceEmptied {
+			isNew = !slices.Contains(arrival.Withheld, c.Source)
+			state.emptied = false
+			p.To.setColumnState(c.Source, state)
+		}
+		value, wanted := arrival.Backfill[c.Source]
 		removedByUser := state.withheld || slices.Contains(p.From.Dropped, c.Source)
 		if !wanted || removedByUser || slices.Contains(p.To.Key, c.Source) {
 			continue
 		}
-		isNew := i >= firstNew
 		schemaAt := inBatch[c.Source].firstInSchema
 		schemaIsEarlier := !schemaAt.None() && !state.backfillAt.None() && schemaAt.Compare(state.backfillAt) < 0
 		if !isNew && !schemaIsEarlier {
@@ -75,6 +97,7 @@ func (p *Plan) planBackfill(defaults map[string]typing.Value, inBatch map[string
 				p.Misfilled = append(p.Misfilled, c)
 			}
 		case p.From.ID == "": // being created or adopted
+		case err != nil && isFirstSinceEmptied: // the table has done without this default before
 		case err != nil:
 			return fmt.Errorf("column %q of table %q cannot be backfilled with its default, so switch that off for the table: %w", c.Name, p.To.Name, err)
 		case text != nil:

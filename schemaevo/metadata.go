@@ -52,6 +52,7 @@ type storedColumnState struct {
 	Backfill    *string        `json:"backfill,omitzero"`
 	BackfillAt  storedPosition `json:"since,omitzero"`
 	Withheld    bool           `json:"withheld,omitzero"`
+	Emptied     bool           `json:"emptied,omitzero"`
 }
 
 type storedPosition cdc.Position
@@ -128,6 +129,7 @@ func storeColumnState(s columnState) storedColumnState {
 		Backfill:    s.backfill,
 		BackfillAt:  storedPosition(s.backfillAt),
 		Withheld:    s.withheld,
+		Emptied:     s.emptied,
 	}
 }
 
@@ -139,6 +141,7 @@ func (s storedColumnState) restore() columnState {
 		backfill:    s.Backfill,
 		backfillAt:  cdc.Position(s.BackfillAt),
 		withheld:    s.Withheld,
+		emptied:     s.Emptied,
 	}
 }
 

@@ -238,7 +238,7 @@ func (p *Plan) planColumns(arrival Arrival, rules Rules) error {
 		p.To.Lineage = arrival.Lineage
 	}
 	p.planWidenings(arrival.Widen, rules)
-	return p.planBackfill(arrival.Backfill, inBatch, rules)
+	return p.planBackfill(arrival, inBatch, rules)
 }
 
 // Admits returns an error if the table was set up for other topics or another mode.

@@ -40,6 +40,8 @@ type columnState struct {
 	backfillAt cdc.Position
 	// withheld says that the user excluded the column, so rows were written without it while the source had it.
 	withheld bool
+	// emptied says that no event has had the column since the table was emptied, so it is backfilled as a new one is.
+	emptied bool
 }
 
 func (s columnState) absent() bool { return !s.absentAt.None() }

@@ -14,7 +14,7 @@ const idSeparator = "."
 // Plan empties a mirror, and keeps its columns. The mirror gets a new id, so that no write, waiting change
 // or commit from before counts for it.
 func Plan(mirror schemaevo.Table, random string) schemaevo.Plan {
-	emptied := mirror
+	emptied := mirror.WithoutBackfills()
 	emptied.ID = FirstID(mirror.ID) + idSeparator + random
 	emptied.Revision++
 	emptied.Topics = nil

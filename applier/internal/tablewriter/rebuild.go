@@ -73,6 +73,11 @@ func (w *Writer) WhyDrop(table schemaevo.Table, key []string) string {
 	case table.SoftDelete != w.options.SoftDelete:
 		return "its delete mode changes"
 	}
+	for _, column := range table.Columns {
+		if w.options.Masks(column.Source) && column.Type.Kind != typing.String {
+			return fmt.Sprintf("its column %q is masked now, and cannot hold text", column.Name)
+		}
+	}
 	return ""
 }
 
