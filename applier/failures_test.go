@@ -204,7 +204,7 @@ func TestOffsetOutOfRangeStops(t *testing.T) {
 		must(t, w.catchUp())
 		w.produce(inserts(3, 6)...)
 		must(t, w.cluster.DeleteRecords(orders, 0, 4))
-		wantError(t, w.catchUp(), "out of range", "TAILRACE_KAFKA_GROUP")
+		wantError(t, w.catchUp(), "out of range", "tailrace table rebuild")
 		w.expectCommitted(2)
 	})
 	t.Run("in a partition that was idle", func(t *testing.T) {
