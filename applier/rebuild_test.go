@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"tailrace/destinations"
 )
 
@@ -152,8 +154,17 @@ func TestRebuildKeepsPrunedRowsGone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 2)
 			s := newSnapshotSource()
+			// Only the middle of each partition shows that there are rows to keep out.
+			for i := range 2 * sampleRecords {
+				leading := to(orders, int32(i%2), []*kgo.Record{tombstone(100 + i)})[0]
+				leading.Timestamp = s.now
+				w.produce(leading)
+			}
 			w.produce(s.snapshot(100, 1, 2, 3, 4)...)
 			w.produce(s.snapshot(500, 1, 2)...)
+			for i := range 2 * sampleRecords {
+				w.produce(s.change("u", 1+i%2, 600+i))
+			}
 			must(t, w.catchUp())
 			w.expectPrune(false, "2 row(s)…and 2 kept")
 
@@ -181,4 +192,17 @@ func TestRebuildForgetsAPruneThatTheTopicHasOutlived(t *testing.T) {
 	in.control("rebuild")
 	in.awaitRebuilt()
 	w.expect("SELECT id FROM orders ORDER BY id", "7 8")
+}
+
+func TestRebuildKeepsATruncateThatRetentionHasRemoved(t *testing.T) {
+	w := newWorld(t, 2)
+	w.produce(to(orders, 1, inserts(1, 3))...)
+	w.produce(&kgo.Record{Topic: orders, Value: []byte(`{"source":{"lsn":10},"op":"t"}`)}, change("c", 8, 20, `"n":1`))
+	must(t, w.catchUp())
+	w.deleteRecords(1, 0)
+
+	in := w.serve("HISTORY=beside", "EXCLUDE_COLUMNS=orders=n", stopTable)
+	wantWarning(t, in.control("rebuild"), "keeps the values in clear")
+	in.awaitRebuilt()
+	w.expect("SELECT id FROM orders", "8")
 }

@@ -11,6 +11,7 @@ import (
 	"tailrace/applier/internal/control"
 	"tailrace/applier/internal/events"
 	"tailrace/applier/internal/tablewriter"
+	"tailrace/config"
 	"tailrace/internal/naming"
 	"tailrace/internal/snapshots"
 	"tailrace/schemaevo"
@@ -18,6 +19,7 @@ import (
 
 // rebuildFacts are what Kafka and the warehouse say of a table that is to be rebuilt. Their methods do no I/O.
 type rebuildFacts struct {
+	options      config.Table
 	table        schemaevo.Table
 	starts, ends kadm.ListedOffsets
 	commits      kadm.OffsetResponses
@@ -38,16 +40,43 @@ func (f rebuildFacts) keys() (first, last []string) {
 	return f.samples[0].Key, f.samples[len(f.samples)-1].Key
 }
 
-// keepsPrune reports whether the table was pruned, and the topic still has changes from both sides of that.
-// Otherwise the prune is of no use, and after a restore of the source it would make new changes stale.
-func (f rebuildFacts) keepsPrune() bool {
-	prune := f.table.Floor
-	if !snapshots.IsPrune(prune) {
+// keepsTruncate reports whether the table's latest truncate, which may be a prune, must outlast the rebuild.
+// The topic has no event for a prune, and retention may have removed that of a truncate before the older
+// events of other partitions. But if the topic's positions have started again, it would make them all stale.
+func (f rebuildFacts) keepsTruncate() bool {
+	truncate := f.table.Floor
+	if truncate == nil {
 		return false
 	}
-	isOlder := func(s tablewriter.Sample) bool { return s.CommitTime <= prune.CommitTime }
-	isBeyond := func(s tablewriter.Sample) bool { return s.Position.Compare(prune.Stamp.Position) > 0 }
-	return slices.ContainsFunc(f.samples, isOlder) && slices.ContainsFunc(f.samples, isBeyond)
+	isSwitchedOff := f.options.Truncate == config.TruncateIgnore && !snapshots.IsPrune(truncate)
+	hasSameTopics := len(f.recreated) == 0 && len(f.formerTopics()) == 0
+	position := truncate.Stamp.Position
+	isLaterYetBehind := func(s tablewriter.Sample) bool {
+		return s.CommitTime > truncate.CommitTime && s.Position.Compare(position) < 0
+	}
+	isInItsEpoch := func(s tablewriter.Sample) bool { return s.Position.Epoch >= position.Epoch }
+	epochIsGone := len(f.samples) > 0 && !slices.ContainsFunc(f.samples, isInItsEpoch)
+	hasStartedAgain := epochIsGone || slices.ContainsFunc(f.samples, isLaterYetBehind)
+	return hasSameTopics && f.hasRecords() && !isSwitchedOff && !hasStartedAgain
+}
+
+func (f rebuildFacts) hasRecords() (found bool) {
+	f.ends.Each(func(end kadm.ListedOffset) {
+		start, _ := f.starts.Lookup(end.Topic, end.Partition)
+		found = found || start.Offset < end.Offset
+	})
+	return found
+}
+
+// formerTopics have fed the table, and no longer do.
+func (f rebuildFacts) formerTopics() []string {
+	return slices.DeleteFunc(slices.Clone(f.table.Topics), func(topic string) bool { return f.ends[topic] != nil })
+}
+
+// keepsProjectedEvents reports whether an append-only table stays whose rows depend on options that hide columns.
+func (f rebuildFacts) keepsProjectedEvents() bool {
+	hidesColumns := len(f.options.Mask)+len(f.options.Exclude)+len(f.options.Include) > 0
+	return hidesColumns && (f.options.History == config.HistoryBeside || f.table.Log && f.whyDrop == "")
 }
 
 // request numbers the rebuild above all that the state topic and the commits know of.
@@ -56,8 +85,8 @@ func (f rebuildFacts) request(earlier control.Requests, now time.Time) control.R
 	if f.removesRows() {
 		rebuild.TableID = f.table.ID
 	}
-	if f.keepsPrune() {
-		rebuild.Prune = f.table.Floor
+	if f.keepsTruncate() {
+		rebuild.Truncate = f.table.Floor
 	}
 	f.ends.Each(func(end kadm.ListedOffset) {
 		if rebuild.Ends[end.Topic] == nil {
@@ -103,10 +132,12 @@ func (f rebuildFacts) warnings() (warnings []string) {
 	for _, topic := range slices.Compact(trimmed) {
 		warnings = append(warnings, fmt.Sprintf("the oldest records of topic %q were deleted, so it may no longer have every row: %s", topic, remedy))
 	}
-	for _, topic := range f.table.Topics {
-		if _, isRead := f.ends[topic]; !isRead && f.removesRows() {
-			warnings = append(warnings, fmt.Sprintf("topic %q has fed the table and no longer does, so its rows will be gone", topic))
-		}
+	if former := f.formerTopics(); len(former) > 0 && f.removesRows() {
+		warnings = append(warnings, fmt.Sprintf("the rows from %q will be gone, since the table no longer has that topic", former))
+	}
+	if f.keepsProjectedEvents() {
+		warnings = append(warnings, "a history or append table keeps its rows as they were written: if mask, include or exclude has changed since, "+
+			"it keeps the values in clear and may get each event twice, so pause the table and drop that one first")
 	}
 	if f.whyDrop != "" {
 		warnings = append(warnings, "the table is dropped, with its grants and indexes, because "+f.whyDrop)

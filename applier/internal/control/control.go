@@ -37,8 +37,8 @@ type Rebuild struct {
 	TableID string `json:"table_id,omitempty"`
 	// Drop has the mirror dropped instead, since the events no longer fit its key or its kind.
 	Drop bool `json:"drop,omitempty"`
-	// Prune, unless nil, is given to the table again before anything is written.
-	Prune *cdc.Truncate `json:"prune,omitempty"`
+	// Truncate, unless nil, is the table's latest truncate or prune. It is stored again before anything is written.
+	Truncate *cdc.Truncate `json:"truncate,omitempty"`
 	// Ends are the partitions' ends at the time of the request, by topic.
 	Ends map[string]map[int32]int64 `json:"ends"`
 }

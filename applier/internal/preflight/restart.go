@@ -27,7 +27,7 @@ func (g *Gate) Restart(ctx context.Context, options config.Table, assigned []kaf
 		if err := g.emptyForRebuild(ctx, options, requests.Rebuild, assigned); err != nil {
 			return nil, err
 		}
-		if err := g.restorePrune(ctx, options, requests.Rebuild); err != nil {
+		if err := g.restoreTruncate(ctx, options, requests.Rebuild); err != nil {
 			return nil, err
 		}
 	}
@@ -83,21 +83,21 @@ func (g *Gate) emptyForRebuild(ctx context.Context, options config.Table, rebuil
 	}
 }
 
-// restorePrune keeps pruned rows from coming back. Each member sees to it before its own first write.
-func (g *Gate) restorePrune(ctx context.Context, options config.Table, rebuild control.Rebuild) error {
+// restoreTruncate keeps pruned and truncated rows from coming back. Each member sees to it before its own first write.
+func (g *Gate) restoreTruncate(ctx context.Context, options config.Table, rebuild control.Rebuild) error {
 	writer := g.env.NewWriter(options, tablewriter.BadEventPolicy{})
-	if rebuild.Prune == nil || !writer.WritesMirror() {
+	if rebuild.Truncate == nil || !writer.WritesMirror() {
 		return nil
 	}
-	prune := func() error {
+	restore := func() error {
 		if _, err := writer.DescribeMain(ctx); err != nil {
 			return err
 		}
-		return writer.Prune(ctx, *rebuild.Prune)
+		return writer.Prune(ctx, *rebuild.Truncate)
 	}
-	err := prune()
+	err := restore()
 	if errors.Is(err, destinations.ErrTableChanged) { // another member has just made the dropped table again
-		err = prune()
+		err = restore()
 	}
 	return err
 }

@@ -58,7 +58,9 @@ func TestNoFalseAlarmOnRandomStreams(t *testing.T) {
 
 				text, tables := w.verify()
 				mirror, history := tables[0], tables[1]
-				if !mirror.OK || mirror.UnverifiableRows > 0 || !history.OK || !history.FullyChecked {
+				// Whether a key change across partitions keeps its TOAST value depends on which half is fetched first.
+				historyIsChecked := history.FullyChecked || history.UnverifiableValues > 0 && history.UnverifiableRows+history.Unwritten == 0
+				if !mirror.OK || mirror.UnverifiableRows > 0 || !history.OK || !historyIsChecked {
 					t.Fatalf("TEST_SEED=%d, %d partitions:\n%s", seed, partitions, text)
 				}
 			}
