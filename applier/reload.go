@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -13,15 +14,20 @@ import (
 	"tailrace/applier/internal/tablewriter"
 	"tailrace/config"
 	"tailrace/internal/naming"
+	"tailrace/internal/retry"
 	"tailrace/schemaevo"
 )
 
-// Reload takes the table options of a configuration that was loaded anew, while Run is consuming. Each table whose
-// options have changed goes on from its commits with the new ones. After an error, nothing has changed.
+// consumingInterval is how often a Reload that came early looks whether Run is consuming.
+const consumingInterval = 20 * time.Millisecond
+
+// Reload takes the table options of a configuration that was loaded anew. It first waits until Run is consuming,
+// or ctx ends. Each table whose options have changed goes on from its commits with the new ones. After an error,
+// nothing has changed.
 func (a *Applier) Reload(ctx context.Context, next config.Config) error {
-	run := a.running.Load()
-	if run == nil {
-		return errNotConsuming
+	run, err := a.awaitConsuming(ctx)
+	if err != nil {
+		return err
 	}
 	tables, err := a.mirroredTables(ctx, run.clients)
 	if err != nil {
@@ -59,6 +65,17 @@ func (a *Applier) Reload(ctx context.Context, next config.Config) error {
 	}
 	a.env.Log.Info("the table options were read again", zap.Strings("changed", changed))
 	return nil
+}
+
+func (a *Applier) awaitConsuming(ctx context.Context) (*running, error) {
+	for {
+		if run := a.running.Load(); run != nil {
+			return run, nil
+		}
+		if err := retry.Sleep(ctx, consumingInterval); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func checkSameTable(table naming.TableTopics, next config.Config) error {

@@ -94,3 +94,14 @@ func TestReloadMendsAFailedTable(t *testing.T) {
 	w.awaitCommitted(orders, 3)
 	w.expect("SELECT count(*) FROM orders", "3")
 }
+
+func TestReloadDuringTheStartWaitsForIt(t *testing.T) {
+	w := newWorld(t, 1)
+	in := w.serveWithTableFile()
+	must(t, in.reload("exclude: [email]"))
+	in.awaitLog("the table options were read again")
+
+	w.produce(change("c", 1, 1, `"email":"a@example.com"`))
+	w.awaitCommitted(orders, 1)
+	w.expect("SELECT count(*) FROM information_schema.columns WHERE table_name = 'orders' AND column_name = 'email'", "0")
+}
