@@ -7,11 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tailrace/destinations"
+	"tailrace/internal/kafkaconn"
 	"tailrace/internal/metrics"
 	"tailrace/internal/sqlname"
 )
@@ -205,6 +207,24 @@ func TestEveryInstanceShowsAFailure(t *testing.T) {
 	b.control("resume")
 	w.awaitCommitted(orders, 1)
 	eventually(t, "the failure is gone", func() bool { return b.statusOf("orders").Failure == "" })
+}
+
+func TestFailureEndsWhenItsTopicIsDeleted(t *testing.T) {
+	w := newWorld(t, 1, neighbour)
+	w.refuseWrites()
+	w.produce(inserts(1, 1)...)
+	first := w.serve(bothTopics, stopTable)
+	first.awaitState("orders", metrics.Failed)
+	eventually(t, "the failure is stored", func() bool {
+		return first.running.Load().clients.requests.Reports()[kafkaconn.TopicPartition{Topic: orders}].Failure != ""
+	})
+	must(t, first.stop())
+	_, err := kadm.NewClient(w.client).DeleteTopic(t.Context(), orders)
+	must(t, err)
+
+	next := w.serve(bothTopics, stopTable)
+	w.expectNeighbourFlows()
+	eventually(t, "the failure is gone", func() bool { return next.statusOf("orders").Failure == "" })
 }
 
 func TestPauseHoldsForTheGroupAndThroughRestarts(t *testing.T) {

@@ -2,11 +2,14 @@ package applier
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
 	"tailrace/applier/internal/consumer"
@@ -44,10 +47,42 @@ func (w tableWatcher) exchange(ctx context.Context) error {
 		return err
 	}
 	w.member.NoteRequests()
-	if err := w.store.Report(ctx, w.member.Reports()); err != nil {
+	reports := w.member.Reports()
+	if err := w.store.Report(ctx, reports); err != nil {
 		return err
 	}
-	return w.finishRebuilds(ctx)
+	if err := w.finishRebuilds(ctx); err != nil {
+		return err
+	}
+	return w.clearFailuresOfDeletedTopics(ctx, reports)
+}
+
+// clearFailuresOfDeletedTopics does what no owner is left to do. Such a table cannot be resumed, and would page for ever.
+func (w tableWatcher) clearFailuresOfDeletedTopics(ctx context.Context, own map[kafkaconn.TopicPartition]control.Report) error {
+	failed := w.store.Reports()
+	maps.DeleteFunc(failed, func(id kafkaconn.TopicPartition, report control.Report) bool {
+		_, isOwn := own[id]
+		return isOwn || report.Failure == "" || !w.cfg.Subscribes(id.Topic)
+	})
+	topics := map[string]bool{}
+	for id := range failed {
+		topics[id.Topic] = true
+	}
+	if len(topics) == 0 {
+		return nil
+	}
+	listed, err := w.admin.ListTopics(ctx, slices.Collect(maps.Keys(topics))...)
+	if err != nil {
+		return err
+	}
+
+	cleared := map[kafkaconn.TopicPartition]control.Report{}
+	for id, report := range failed {
+		if errors.Is(listed[id.Topic].Err, kerr.UnknownTopicOrPartition) {
+			cleared[id] = control.Report{Serial: report.Serial}
+		}
+	}
+	return w.store.Report(ctx, cleared)
 }
 
 // finishRebuilds notes those that have reached their ends. Any instance may, and several do no harm.
