@@ -112,7 +112,9 @@ func (w *snapshotWatcher) logFailure(table string, err error) {
 
 // look returns errNotYet while the snapshot has to wait. Until the group has passed it, only Kafka is asked.
 func (w *snapshotWatcher) look(ctx context.Context, table naming.TableTopics, snapshot *waitingSnapshot) error {
-	if time.Now().Before(snapshot.notBefore) {
+	// During a rebuild, the group's commits may still be those of the table before it.
+	isRebuilding := w.clients.requests.Requests(table.Options.Name).IsRebuilding()
+	if isRebuilding || time.Now().Before(snapshot.notBefore) {
 		return errNotYet
 	}
 	p := w.applier.newPruner(w.clients, table)

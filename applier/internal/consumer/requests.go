@@ -21,8 +21,8 @@ type Requests interface {
 	Reports() map[kafkaconn.TopicPartition]control.Report
 }
 
-// wishes are what a table is to do, as opposed to what its worker is doing. Consumer.mu guards them.
-type wishes struct {
+// instructions are what a table is to do, as opposed to what its worker is doing. Consumer.mu guards them.
+type instructions struct {
 	requests control.Requests
 	// nextOptions, unless nil, are to replace the table's.
 	nextOptions *config.Table
@@ -32,16 +32,26 @@ type wishes struct {
 	doneSerial int64
 }
 
+// refreshRequests learns the latest requests, unless that fails or takes long. They are asked for every second anyway.
+func (c *Consumer) refreshRequests(ctx context.Context) {
+	const timeout = 3 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if c.opts.Requests.Sync(ctx) == nil {
+		c.NoteRequests()
+	}
+}
+
 // NoteRequests has the workers act on what operators have asked since the last call.
 func (c *Consumer) NoteRequests() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range c.tables {
 		requests := c.opts.Requests.Requests(t.options.Name)
-		isNew := requests.Serial != t.wishes.requests.Serial
-		t.wishes.requests = requests
+		isNew := requests.Serial != t.instructions.requests.Serial
+		t.instructions.requests = requests
 		if isNew {
-			t.noteNewWish()
+			t.noteNewInstructions()
 		}
 	}
 }
@@ -53,36 +63,36 @@ func (c *Consumer) NoteOptions() {
 	for _, t := range c.tables {
 		options := c.opts.Config.TableFor(t.firstTopic)
 		if !reflect.DeepEqual(options, t.wantedOptions()) {
-			t.wishes.nextOptions = &options
-			t.noteNewWish()
+			t.instructions.nextOptions = &options
+			t.noteNewInstructions()
 		}
 	}
 }
 
 func (t *table) wantedOptions() config.Table {
-	if t.wishes.nextOptions != nil {
-		return *t.wishes.nextOptions
+	if t.instructions.nextOptions != nil {
+		return *t.instructions.nextOptions
 	}
 	return t.options
 }
 
-// noteNewWish gives a failed table another try. It needs Consumer.mu.
-func (t *table) noteNewWish() {
-	t.wishes.version++
+// noteNewInstructions gives a failed table another try. It needs Consumer.mu.
+func (t *table) noteNewInstructions() {
+	t.instructions.version++
 	t.failure = nil
-	mustStop := t.wishes.requests.Paused || t.needsRestart()
+	mustStop := t.instructions.requests.Paused || t.needsRestart()
 	if t.work != nil && mustStop {
 		time.AfterFunc(t.graceWithin(stopGrace), t.work.cancel)
 	}
 	signal(t.wake)
 }
 
-// noteWishesSeen is called after each transition. It needs Consumer.mu.
-func (t *table) noteWishesSeen() {
-	t.wishes.seenVersion = t.wishes.version
+// noteInstructionsSeen is called after each transition. It needs Consumer.mu.
+func (t *table) noteInstructionsSeen() {
+	t.instructions.seenVersion = t.instructions.version
 	isStillMerging := t.state == tablePaused && t.cancelMerge != nil
 	if t.state != tableRestarting && !isStillMerging {
-		t.wishes.doneSerial = t.wishes.requests.Serial
+		t.instructions.doneSerial = t.instructions.requests.Serial
 	}
 }
 
@@ -97,7 +107,7 @@ func (c *Consumer) Reports() map[kafkaconn.TopicPartition]control.Report {
 		if t.state == tableRestarting {
 			continue
 		}
-		report := control.Report{Serial: t.wishes.doneSerial}
+		report := control.Report{Serial: t.instructions.doneSerial}
 		if t.failure != nil {
 			report.Failure = t.failure.Error()
 		}

@@ -12,10 +12,10 @@ import (
 // needsRestart reports whether the table must pass the gate before it is written again. It needs Consumer.mu.
 func (t *table) needsRestart() bool {
 	cannotGoOn := func(p *partition) bool {
-		isFromBeforeRebuild := p.checkpoint.Rebuild < t.wishes.requests.Rebuild.Number
+		isFromBeforeRebuild := p.checkpoint.Rebuild < t.instructions.requests.Rebuild.Number
 		return p.state == partitionStopped || isFromBeforeRebuild && p.state != partitionLeaving
 	}
-	return t.wishes.nextOptions != nil || slices.ContainsFunc(t.partitions, cannotGoOn)
+	return t.instructions.nextOptions != nil || slices.ContainsFunc(t.partitions, cannotGoOn)
 }
 
 // graceWithin is how long the table's work may go on once it is in the way. A restart loses nothing by
@@ -30,9 +30,9 @@ func (t *table) graceWithin(limit time.Duration) time.Duration {
 // startRestart stops the table, and returns what lets it go on as a new member would: with a new writer,
 // after the gate's checks, and from the group's commits. It needs c.mu.
 func (c *Consumer) startRestart(t *table) (restart func()) {
-	c.stopTable(t)
+	c.stopPartitions(t)
 	t.options = t.wantedOptions()
-	t.wishes.nextOptions = nil
+	t.instructions.nextOptions = nil
 	t.writer = c.opts.NewWriter(t.options)
 	t.writer.Invalidate()
 	loss := t.loss

@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"context"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,9 +10,6 @@ import (
 	"tailrace/applier/internal/preflight"
 	"tailrace/internal/kafkaconn"
 )
-
-// requestsTimeout bounds a look for new requests that something else waits for.
-const requestsTimeout = 3 * time.Second
 
 type resumptions map[kafkaconn.TopicPartition]preflight.Resumption
 
@@ -28,6 +24,7 @@ func (c *Consumer) admit(ctx context.Context, topics []kmsg.OffsetFetchResponseG
 			assigned = append(assigned, kafkaconn.TopicPartition{Topic: topic.Topic, Partition: commit.Partition})
 		}
 	}
+	c.refreshRequests(ctx) // the last owner may have confirmed a pause a moment ago
 	admitted, err := c.opts.Gate.Resume(ctx, assigned)
 	if err != nil && ctx.Err() != nil {
 		return admitted, ctx.Err() // the next rebalance has begun, and asks again

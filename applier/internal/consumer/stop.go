@@ -16,7 +16,7 @@ func (c *Consumer) failTable(ctx context.Context, t *table, failure error) {
 	}
 	log := c.opts.Log.With(zap.String("table", t.name), zap.Error(failure))
 	// Another member may have begun a rebuild that this one has not heard of yet.
-	if c.hasNewWish(ctx, t) {
+	if c.hasNewInstructions(ctx, t) {
 		log.Info("the table's work was overtaken by a request or by new options")
 		return
 	}
@@ -31,7 +31,7 @@ func (c *Consumer) failTable(ctx context.Context, t *table, failure error) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if t.wishes.version != t.wishes.seenVersion {
+	if t.instructions.version != t.instructions.seenVersion {
 		return // a request came during the probe, and asks for another try
 	}
 	log.Error("the table has stopped, and the others go on; once the cause is removed, run `tailrace table resume`")
@@ -39,20 +39,16 @@ func (c *Consumer) failTable(ctx context.Context, t *table, failure error) {
 	signal(t.wake)
 }
 
-func (c *Consumer) hasNewWish(ctx context.Context, t *table) bool {
-	ctx, cancel := context.WithTimeout(ctx, requestsTimeout)
-	defer cancel()
-	if c.opts.Requests.Sync(ctx) == nil {
-		c.NoteRequests()
-	}
+func (c *Consumer) hasNewInstructions(ctx context.Context, t *table) bool {
+	c.refreshRequests(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return t.wishes.version != t.wishes.seenVersion
+	return t.instructions.version != t.instructions.seenVersion
 }
 
-// stopTable leaves the table's partitions at what has been written, and frees their memory. Only the
+// stopPartitions leaves the table's partitions at what has been written, and frees their memory. Only the
 // table's worker calls it, between writes. It needs c.mu.
-func (c *Consumer) stopTable(t *table) {
+func (c *Consumer) stopPartitions(t *table) {
 	for _, p := range t.partitions {
 		c.stopFetching(p)
 		c.releaseQueue(p)

@@ -22,7 +22,7 @@ type table struct {
 	options config.Table
 	writer  TableWriter
 
-	wishes wishes
+	instructions instructions
 	// failure is the permanent error that has stopped the table. loss is one that a restart may explain better.
 	failure, loss error
 
@@ -60,13 +60,13 @@ func (c *Consumer) tableOf(topic string) *table {
 		return t
 	}
 	t := &table{
-		name:       options.Name,
-		firstTopic: topic,
-		wake:       make(chan struct{}, 1),
-		options:    options,
-		writer:     c.opts.NewWriter(options),
-		wishes:     wishes{requests: c.opts.Requests.Requests(options.Name)},
-		orders:     map[string]*topicOrder{},
+		name:         options.Name,
+		firstTopic:   topic,
+		wake:         make(chan struct{}, 1),
+		options:      options,
+		writer:       c.opts.NewWriter(options),
+		instructions: instructions{requests: c.opts.Requests.Requests(options.Name)},
+		orders:       map[string]*topicOrder{},
 	}
 	c.tables[ref] = t
 	if c.membership.isDraining() {
@@ -113,14 +113,14 @@ func (c *Consumer) transition(t *table) (step func()) {
 		awaitsMerge: awaitsMerge,
 		untilMerge:  untilMerge,
 
-		paused:       t.wishes.requests.Paused,
+		paused:       t.instructions.requests.Paused,
 		failed:       t.failure != nil,
 		needsRestart: t.needsRestart(),
 	})
-	t.noteWishesSeen()
+	t.noteInstructionsSeen()
 	switch t.state {
 	case tablePaused, tableFailed:
-		c.stopTable(t)
+		c.stopPartitions(t)
 		return func() { c.sleep(t, 0) }
 	case tableRestarting:
 		return c.startRestart(t)

@@ -11,7 +11,7 @@ import (
 	"tailrace/cdc"
 )
 
-// ErrRefused marks a request that cannot be carried out as things stand. Nothing was changed.
+// ErrRefused marks a request that cannot be carried out as things stand.
 var ErrRefused = errors.New("refused")
 
 // Requests is what operators have asked of one table. The zero value asks nothing.

@@ -242,6 +242,18 @@ func TestRepairOnlyAddsToAHistory(t *testing.T) {
 	w.repair("ok orders: …", "FAIL orders__history: …", "different…", "left 1 key(s): "+string(appendOnlyRow))
 }
 
+func TestRepairDoesNotDoubleAHistoryWhoseIDsHaveChanged(t *testing.T) {
+	w := newWorld(t, "HISTORY=beside")
+	w.mirror(w.inserts(1, 3)...)
+	w.sql("UPDATE orders__history SET _cdc_event_id = _cdc_event_id || 'x' WHERE id = 1")
+	before := w.rows("orders__history")
+	w.options.Repairer = applier.New(w.config(), w.dest, zap.NewNop())
+	if text, _ := w.verify(); !strings.Contains(text, string(mayHaveAnotherID)) {
+		t.Errorf("the report does not say why the missing row was left:\n%s", text)
+	}
+	w.expectRows("orders__history", before)
+}
+
 // holdCommits keeps the group's commits from arriving until release is called.
 func (w *world) holdCommits() (release func()) {
 	held, release := context.WithCancel(w.t.Context())

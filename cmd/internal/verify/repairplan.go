@@ -29,6 +29,7 @@ const (
 	severalRows        obstacle = "the key has several rows; delete them, and repair again"
 	severalOrigins     obstacle = "the key has a row in two topics or source tables"
 	appendOnlyRow      obstacle = "a row of an append-only table is never changed; delete it, and repair again"
+	mayHaveAnotherID   obstacle = "the table has extra rows, which may be these events as they were written under other options or epochs; delete those first"
 	versionUndecided   obstacle = "the row depends on which events were applied; repair again once the group has committed them, or take a snapshot"
 	groupCannotResume  obstacle = "run would stop on this table; put that right first"
 	unknownEpoch       obstacle = "some rows have an epoch that TAILRACE_EPOCHS lacks; repair with the settings of run, or rebuild the table"
@@ -59,6 +60,8 @@ type repairPlan struct {
 	// wholeTable, if set, keeps every key from being repaired.
 	wholeTable obstacle
 	settings   settingsCheck
+	// hasExtraEvents says that an append-only table has rows whose ids no event has now.
+	hasExtraEvents bool
 	// withOpenLetters are the keys that have an open dead letter.
 	withOpenLetters map[keyHash]bool
 
@@ -101,6 +104,7 @@ func (p *repairPlan) noteEvent(key keyHash, from *partition, offset int64, isOpe
 func (p *repairPlan) add(key keyResult) {
 	switch {
 	case key.obstacle != noObstacle:
+		p.hasExtraEvents = p.hasExtraEvents || key.obstacle == appendOnlyRow && key.outcome == extra
 		p.left[key.obstacle]++
 	case key.repair == nil:
 	case len(p.repairs) >= p.maxKeys || len(p.repairs)*len(key.repair.values) > maxPlannedValues:
@@ -114,7 +118,11 @@ func (p *repairPlan) add(key keyResult) {
 func (p *repairPlan) finish() {
 	var allowed []*repair
 	for _, r := range p.repairs {
-		if obstacle := p.settings.obstacleTo(r); obstacle != noObstacle {
+		obstacle := p.settings.obstacleTo(r)
+		if p.hasExtraEvents {
+			obstacle = mayHaveAnotherID
+		}
+		if obstacle != noObstacle {
 			p.left[obstacle]++
 			continue
 		}
