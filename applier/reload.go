@@ -36,6 +36,9 @@ func (a *Applier) Reload(ctx context.Context, next config.Config) error {
 	if next.TableFor("").MaskKey.Reveal() != a.env.Config.TableFor("").MaskKey.Reveal() {
 		return errors.New("TAILRACE_MASK_KEY_FILE holds another key than at the start, which would hash the same values differently: put the earlier key back")
 	}
+	if next.Routing.Enabled && !a.env.Config.Routing.Enabled {
+		return errors.New("the first schema option takes a restart")
+	}
 	var topics, changed []string
 	failures := run.tables.failures()
 	for _, table := range tables {

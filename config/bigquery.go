@@ -18,6 +18,7 @@ var (
 // BigQuery configures that destination. docs/bigquery.md explains each setting.
 type BigQuery struct {
 	Project, Dataset string
+	Routing          Routing
 	// Location is empty to let BigQuery find it from the dataset.
 	Location string
 	// Endpoint is a scheme and a host, or empty for Google's. One with http gets no credentials.

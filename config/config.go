@@ -19,6 +19,7 @@ type Config struct {
 
 	Decoding     Decoding
 	TableName    TableName
+	Routing      Routing
 	SharedTables []string
 	SoftDelete   bool
 	Tables       Tables
@@ -69,7 +70,8 @@ type Kafka struct {
 
 // DuckDB configures the embedded destination.
 type DuckDB struct {
-	Path string
+	Path    string
+	Routing Routing
 }
 
 // Load reads "NAME=value" pairs. The error names every setting that is wrong. The warnings are
@@ -136,6 +138,11 @@ func (env *environment) config() (cfg Config) {
 		LogLevel:  env.choice("LOG_LEVEL", "info", "debug", "warn", "error"),
 		LogFormat: env.choice("LOG_FORMAT", "text", "json"),
 	}
+	cfg.Routing = env.routing(cfg)
+	cfg.DuckDB.Routing = cfg.Routing
+	cfg.BigQuery.Routing = cfg.Routing
+	cfg.Snowflake.Routing = cfg.Routing
+	cfg.Postgres.Routing = cfg.Routing
 	cfg.DLQTopic = env.text("DLQ_TOPIC", cfg.Kafka.Group+".dlq")
 	if !cfg.HaltOnBadEvent && !topicPattern.MatchString(cfg.DLQStateTopic()) {
 		env.reject("DLQ_TOPIC", cfg.DLQTopic, topicAdvice)

@@ -12,6 +12,7 @@ type Postgres struct {
 	URL Secret
 	// Schema is the name itself, without quotes.
 	Schema      string
+	Routing     Routing
 	Connections int
 
 	LockTimeout, StatementTimeout, IdleTimeout time.Duration

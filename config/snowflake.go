@@ -13,6 +13,7 @@ type Snowflake struct {
 	Account, User string
 	// These four are written as in SQL: case matters only inside double quotes.
 	Role, Warehouse, Database, Schema string
+	Routing                           Routing
 	// Endpoint replaces the address that Account implies. It may be nil.
 	Endpoint *url.URL
 

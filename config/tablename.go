@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// TableName is a template for a table's name, with the fields {table}, {schema} and {topic}.
+// TableName is a template for the name of a table or of its schema, with the fields {table}, {schema}, {prefix} and {topic}.
 type TableName string
 
 // For returns the name of the table that mirrors topic.
@@ -18,13 +18,17 @@ func (t TableName) For(topic string) string {
 	return strings.NewReplacer(
 		"{table}", parts[len(parts)-1],
 		"{schema}", schema,
+		"{prefix}", parts[0],
 		"{topic}", strings.Join(parts, "_"),
 	).Replace(string(t))
 }
 
+// sampleTopic fills a template's fields with text that every warehouse allows in a name.
+const sampleTopic = "a.b.c"
+
 func (t TableName) check() error {
-	if strings.ContainsAny(t.For("a.b.c"), "{}") {
-		return errors.New("its fields are {table}, {schema} and {topic}")
+	if strings.ContainsAny(t.For(sampleTopic), "{}") {
+		return errors.New("its fields are {table}, {schema}, {prefix} and {topic}")
 	}
 	return nil
 }

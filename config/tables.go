@@ -14,7 +14,10 @@ import (
 
 // Table is the resolved options of one topic's table. docs/table-options.md explains each.
 type Table struct {
+	// Name is "schema.table" outside the default schema. See Routing.
 	Name string
+	// Schema is empty for the default schema.
+	Schema string
 	// Key, if not empty, names the key's columns, in the source's own case.
 	Key []string
 	// Include, Exclude, Mask and Types name source columns without regard to case. Ask Keeps,
@@ -78,10 +81,14 @@ type ColumnType struct {
 
 // TableFor resolves the options of a topic. It is too slow to call for each event.
 func (c Config) TableFor(topic string) Table {
-	names := topicNames(topic, c.TableName.For(topic))
 	// The first pass only finds the name, so that an entry under the new name applies as well.
-	t := c.resolve(topic, names)
-	return c.resolve(topic, append(names, t.Name))
+	t := c.resolve(topic, topicNames(topic, c.TableName.For(topic)))
+	return c.resolve(topic, c.matchedNames(topic, t))
+}
+
+// matchedNames lists what a pattern may match: the topic's names, and its table's with and without the schema.
+func (c Config) matchedNames(topic string, t Table) []string {
+	return append(topicNames(topic, c.TableName.For(topic)), t.Name, strings.TrimPrefix(t.Name, t.Schema+"."))
 }
 
 func (c Config) resolve(topic string, names []string) Table {
@@ -95,7 +102,7 @@ func (c Config) resolve(topic string, names []string) Table {
 			r.apply(&t)
 		}
 	}
-	t.Name = TableName(t.Name).For(topic)
+	t.Schema, t.Name = c.route(TableName(t.Schema).For(topic), TableName(t.Name).For(topic))
 	if !t.Append { // an append table is its own history
 		t.History = cmp.Or(t.History, c.Tables.history)
 	}
@@ -113,7 +120,7 @@ func defaultMergeInterval(destination string) time.Duration {
 // RequiredHiddenColumns returns the columns that mask or exclude name in an entry for the topic's table
 // alone. The source should have them, whereas a pattern with * may name columns that only some tables have.
 func (c Config) RequiredHiddenColumns(topic string) []string {
-	names := append(topicNames(topic, c.TableName.For(topic)), c.TableFor(topic).Name)
+	names := c.matchedNames(topic, c.TableFor(topic))
 	var own Table
 	for _, r := range c.Tables.currentRules() {
 		if !strings.Contains(r.pattern, "*") && r.matches(names) {
@@ -127,8 +134,7 @@ func (c Config) RequiredHiddenColumns(topic string) []string {
 func (c Config) UnusedTableOptions(topics []string) (warnings []string) {
 	var names []string
 	for _, topic := range topics {
-		names = append(names, topicNames(topic, c.TableName.For(topic))...)
-		names = append(names, c.TableFor(topic).Name)
+		names = append(names, c.matchedNames(topic, c.TableFor(topic))...)
 	}
 	for _, r := range c.Tables.currentRules() {
 		if r.pattern != "*" && !r.matches(names) {

@@ -24,6 +24,7 @@ type optionValue struct {
 // tableOptions has the parser of each option except types. The file and the environment share them.
 var tableOptions = map[string]func(optionValue) (change, error){
 	"name":    single(parseName, func(t *Table, v string) { t.Name = v }),
+	"schema":  single(parseSchema, func(t *Table, v string) { t.Schema = v }),
 	"key":     columns(func(t *Table, v []string) { t.Key = v }),
 	"include": columns(func(t *Table, v []string) { t.Include = v }),
 	// These two add up, so that no later entry reveals a column by naming another.

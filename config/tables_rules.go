@@ -81,6 +81,7 @@ func (env *environment) tables() Tables {
 		epochs:  env.epochs("EPOCHS"),
 	}
 	rules := slices.Concat(
+		env.forAllTables("TARGET_SCHEMA", "schema"),
 		env.forAllTables("WRITE_MODE", "write_mode"),
 		env.forAllTables("MERGE_INTERVAL", "merge_interval"),
 		env.forAllTables("TRUNCATE", "truncate"),

@@ -9,12 +9,11 @@ import (
 // TableRef identifies a destination table. Names that a warehouse might confuse give equal values, so
 // a TableRef can be compared and used as a map key. It is not for messages or SQL.
 type TableRef struct {
-	// Schema is empty for the destination's configured schema or dataset.
-	Schema string
-	Name   string
+	// Name includes any schema but the default one, as config.Routing explains.
+	Name string
 }
 
-// RefOf returns the TableRef of a table in the destination's configured schema.
+// RefOf returns the TableRef of a table's name.
 func RefOf(name string) TableRef {
 	return TableRef{Name: schemaevo.NormalizeName(name)}
 }

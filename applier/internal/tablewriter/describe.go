@@ -18,7 +18,11 @@ import (
 // Describe reads the tables, unless they are known, and returns an error unless they can go on from
 // the batches' checkpoints and topics. The batches may be empty. It changes no table.
 func (w *Writer) Describe(ctx context.Context, batches []*events.Batch) error {
-	if err := destinations.CheckTableName(w.options.Name); err != nil {
+	_, withinSchema := w.env.Config.Routing.Split(w.options.Name)
+	if err := destinations.CheckTableName(withinSchema); err != nil {
+		return err
+	}
+	if err := w.env.Config.CheckSchema(w.options); err != nil {
 		return err
 	}
 	for _, t := range w.targets {
@@ -111,8 +115,10 @@ func (w *Writer) admit(t *target, batches []*events.Batch, decoded []events.Even
 
 // isShared reports whether the user allows several topics to feed the table.
 func (w *Writer) isShared() bool {
-	own := naming.RefOf(w.options.Name)
-	return slices.ContainsFunc(w.env.Config.SharedTables, func(name string) bool { return naming.RefOf(name) == own })
+	return slices.ContainsFunc(w.env.Config.SharedTables, func(name string) bool {
+		// An entry without a schema stands for the table of that name in each schema.
+		return naming.RefOf(w.env.Config.Renamed(w.options, name).Name) == naming.RefOf(w.options.Name)
+	})
 }
 
 // feedingTopics returns the batches' topics that feed the table. A topic that may be Debezium's own counts
@@ -145,6 +151,8 @@ func (w *Writer) checkSameOptions(topics []string) error {
 		}
 		// The flags of `tailrace apply` can set the name and the key.
 		options := w.env.OptionsFor(topic, w.options.Name)
+		options.Name = w.options.Name
+		options.Schema = w.options.Schema
 		options.Key = w.options.Key
 		if !reflect.DeepEqual(options, w.options) {
 			return fmt.Errorf("topic %q shares table %q with another, but has different options: set them by the table's name", topic, w.options.Name)

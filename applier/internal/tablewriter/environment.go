@@ -1,7 +1,6 @@
 package tablewriter
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -52,12 +51,15 @@ func (env *Environment) LastDescription(name string) (description Description, f
 // name is empty. What the options hide under that table's name is hidden too.
 func (env *Environment) OptionsFor(topic, table string) config.Table {
 	options := env.Config.TableFor(topic)
-	if table == "" || naming.RefOf(table) == naming.RefOf(options.Name) {
-		options.Name = cmp.Or(table, options.Name)
+	if table == "" {
 		return options
 	}
-	byName := env.Config.TableFor(table)
-	options.Name = table
+	own := naming.RefOf(options.Name)
+	options = env.Config.Renamed(options, table)
+	if naming.RefOf(options.Name) == own {
+		return options
+	}
+	byName := env.Config.TableFor(options.Name)
 	options.Mask = union(options.Mask, byName.Mask)
 	options.Exclude = union(options.Exclude, byName.Exclude)
 	options.Visible = union(options.Visible, byName.Visible)
