@@ -180,6 +180,12 @@ linters:
             tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
           ]
           deny: *upwards
+        watermark:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/watermark/**"
+            - "!$test"
+          deny: *upwards
         cost:
           list-mode: lax
           files:
@@ -206,7 +212,7 @@ linters:
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
             - "!${base-path}/applier/internal/{consumer,barrier,control,replay,preflight,tablewriter,events}/**"
-            - "!${base-path}/internal/{decode,kafkaconn,metrics,lastgood,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
+            - "!${base-path}/internal/{decode,kafkaconn,metrics,watermark,lastgood,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}
 

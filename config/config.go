@@ -49,6 +49,8 @@ type Config struct {
 	Admin Admin
 	// HeartbeatTopics replace the heartbeat topics that are otherwise derived from the topics' names.
 	HeartbeatTopics []string
+	// WatermarkMargin is how long a record may take to reach its partition after a later one of its connector was read.
+	WatermarkMargin time.Duration
 
 	LogLevel  string
 	LogFormat string
@@ -134,6 +136,7 @@ func (env *environment) config() (cfg Config) {
 
 		Admin:           env.admin(),
 		HeartbeatTopics: env.topics("HEARTBEAT_TOPICS"),
+		WatermarkMargin: env.duration("WATERMARK_MARGIN", "10s", time.Millisecond),
 
 		LogLevel:  env.choice("LOG_LEVEL", "info", "debug", "warn", "error"),
 		LogFormat: env.choice("LOG_FORMAT", "text", "json"),

@@ -1,0 +1,65 @@
+package watermark
+
+import (
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+// Head is the latest commit time, in Unix microseconds, that a log is known to have sent. It is 0 if unknown.
+type Head struct {
+	Log  Log
+	Time int64
+}
+
+// Heads is how far each log had come when the group's commits were fetched.
+type Heads struct {
+	times map[Log]int64
+	// sources sum up the partitions of each topic that has shown any.
+	sources map[string]Source
+	// logs has those that give topics their names, by the shape of these names.
+	logs map[nameShape]Log
+}
+
+// nameShape tells the topics of the connector "shop" from those of "shop.eu", which have one more part.
+type nameShape struct {
+	prefix string
+	dots   int
+}
+
+// HeadsOf takes all the group's commits.
+func HeadsOf(commits kadm.OffsetResponses) Heads {
+	h := Heads{times: map[Log]int64{}, sources: map[string]Source{}, logs: map[nameShape]Log{}}
+	commits.Each(func(commit kadm.OffsetResponse) {
+		source := parse(commit).Source
+		if source == (Source{}) {
+			return
+		}
+		h.times[source.Log] = max(h.times[source.Log], source.Streamed)
+		h.logs[nameShape{source.String(), strings.Count(commit.Topic, ".")}] = source.Log
+
+		others, hasOthers := h.sources[commit.Topic]
+		source.Unordered = source.Unordered || others.Unordered || hasOthers && others.Log != source.Log
+		source.SnapshotUntil = max(source.SnapshotUntil, others.SnapshotUntil)
+		h.sources[commit.Topic] = source
+	})
+	return h
+}
+
+// For returns the head of the log that feeds the topic. If no event has named that log, the topic's name decides.
+func (h Heads) For(topic string) Head {
+	source, isNamed := h.sources[topic]
+	switch {
+	case source.Unordered:
+		return Head{}
+	case isNamed:
+		return Head{Log: source.Log, Time: h.times[source.Log]}
+	}
+	dots := strings.Count(topic, ".")
+	for end := strings.LastIndexByte(topic, '.'); end > 0; end = strings.LastIndexByte(topic[:end], '.') {
+		if log, found := h.logs[nameShape{topic[:end], dots}]; found {
+			return Head{Log: log, Time: h.times[log]}
+		}
+	}
+	return Head{}
+}

@@ -1,0 +1,77 @@
+// Package watermark decides through which of the source's commit times a table is complete. It does no I/O.
+//
+// A connector sends changes in the order of their commits. So once an event with commit time T has been read
+// from any of its topics, each earlier change is in Kafka, or will be within a margin. A partition that is
+// written up to the end that it had after that margin is complete through T. Each partition's commit holds
+// its own time, and a table's is the least of them.
+package watermark
+
+import (
+	"encoding/json"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+// Table is how far one table is complete. A zero time is unknown.
+type Table struct {
+	// Every change that the source committed before CompleteThrough is in the table, or is a dead letter.
+	// LiveThrough says the same of the live view.
+	CompleteThrough, LiveThrough time.Time
+}
+
+// Partition is the watermark's part of a commit's metadata, so it is a stored format.
+type Partition struct {
+	Source  Source  `json:"source,omitzero"`
+	Through Through `json:"through,omitzero"`
+}
+
+// Through is how far one partition is complete. The times are Unix microseconds, or 0 if unknown.
+type Through struct {
+	Live     int64 `json:"live,omitempty"`
+	Complete int64 `json:"complete,omitempty"`
+	// Unmerged says that changes before the offset may still wait for a merge.
+	Unmerged bool `json:"unmerged,omitempty"`
+}
+
+// Of takes the group's commits, and the number of partitions of each of the table's topics. Count them after
+// fetching the commits, so that none is missed. A topic without partitions makes the result unknown.
+func Of(commits kadm.OffsetResponses, partitions map[string]int32) Table {
+	if len(partitions) == 0 {
+		return Table{}
+	}
+	least := Through{Live: math.MaxInt64, Complete: math.MaxInt64}
+	for topic, count := range partitions {
+		if count <= 0 {
+			return Table{}
+		}
+		for number := range count {
+			commit, _ := commits.Lookup(topic, number)
+			through := parse(commit).Through
+			least.Live = min(least.Live, through.Live)
+			least.Complete = min(least.Complete, through.Complete)
+		}
+	}
+	return Table{CompleteThrough: timeOf(least.Complete), LiveThrough: timeOf(least.Live)}
+}
+
+// parse gives the zero Partition for a commit that is void, damaged or another program's.
+func parse(commit kadm.OffsetResponse) Partition {
+	var stored struct {
+		Format int `json:"tailrace"`
+		Partition
+	}
+	err := json.Unmarshal([]byte(commit.Metadata), &stored)
+	if err != nil || stored.Format == 0 || commit.At < 0 || commit.Err != nil {
+		return Partition{}
+	}
+	return stored.Partition
+}
+
+func timeOf(micros int64) time.Time {
+	if micros <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros).UTC()
+}
