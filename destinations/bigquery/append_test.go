@@ -81,7 +81,7 @@ func (w *writeAPI) serve(t *testing.T, listener net.Listener, options ...grpc.Se
 
 // appendingTo has no REST client, so an append that ran a job or read metadata would panic.
 func appendingTo(t *testing.T, endpoint writeEndpoint) *destination {
-	d := &destination{appender: &appender{dataset: dataset{"p", "d"}, endpoint: endpoint}}
+	d := &destination{appender: &appender{dataset: newDataset("p", "d", config.Routing{}), endpoint: endpoint}}
 	t.Cleanup(d.appender.close)
 	return d
 }

@@ -158,8 +158,9 @@ func (c *writeClient) streamOf(ctx context.Context, in dataset, table schemaevo.
 	// The stream keeps the context that it is opened with, so the caller's may end only the opening.
 	life, cancel := context.WithCancel(c.alive)
 	stop := context.AfterFunc(ctx, cancel)
+	schema, changes := dialect.InCatalog(in.schemas, table.Name, destinations.ChangesSuffix)
 	opened, err := c.NewManagedStream(life, managedwriter.WithType(managedwriter.DefaultStream), managedwriter.WithSchemaDescriptor(changeDescriptor()),
-		managedwriter.WithDestinationTable(managedwriter.TableParentFromParts(in.project, in.name, table.Name+destinations.ChangesSuffix)))
+		managedwriter.WithDestinationTable(managedwriter.TableParentFromParts(in.project, schema, changes)))
 	inTime := stop()
 	if err != nil {
 		cancel()

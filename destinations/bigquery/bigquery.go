@@ -101,7 +101,7 @@ func connect(ctx context.Context, cfg config.BigQuery, httpClient *http.Client, 
 		return nil, err
 	}
 	return &destination{
-		dataset: dataset{cfg.Project, cfg.Dataset}, cfg: cfg,
+		dataset: newDataset(cfg.Project, cfg.Dataset, cfg.Routing), cfg: cfg,
 		client: client, jobs: service.Jobs, pace: newPacer(cfg.DailyBytes, log), longCalls: make(semaphore, maxLongCalls),
 		httpClient: httpClient, queriesURL: service.BasePath + "projects/" + url.PathEscape(cfg.Project) + "/queries?alt=json&prettyPrint=false",
 	}, nil

@@ -25,7 +25,7 @@ const (
 )
 
 func (s dataset) tables(table string) mergesql.Tables {
-	return dialect.Tables(dialect.Schema(s.project, s.name), table)
+	return dialect.Tables(s.schemas, table)
 }
 
 func (s dataset) fold(table schemaevo.Table) mergesql.Fold {

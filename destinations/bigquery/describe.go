@@ -47,9 +47,10 @@ func (d *destination) Describe(ctx context.Context, name string) (schemaevo.Tabl
 // describe reads the fence before the mirror. Evolve updates the fence last, so the mirror then has
 // every column that the fence names.
 func (d *destination) describe(ctx context.Context, name string) (now description, err error) {
-	if err := checkTableName(name); err != nil {
+	if err := d.checkName(name); err != nil {
 		return now, err
 	}
+	side := d.schemas.SideOf(name)
 	if now.fenceRow, err = d.readFence(ctx, name); err != nil {
 		return now, err
 	}
@@ -62,9 +63,18 @@ func (d *destination) describe(ctx context.Context, name string) (now descriptio
 		}
 	}
 	now.mirror, err = d.getTable(ctx, name)
-	if err != nil || now.mirror == nil {
-		now.table = schemaevo.Table{Name: name}.Inherit(now.fence.metadata)
+	if err != nil {
 		return now, err
+	}
+	if err := d.locate(ctx, name, now.mirror); err != nil {
+		return now, err
+	}
+	if d.schemas.SideOf(name) != side { // the fence was looked for in the wrong dataset
+		return d.describe(ctx, name)
+	}
+	if now.mirror == nil {
+		now.table = schemaevo.Table{Name: name}.Inherit(now.fence.metadata)
+		return now, nil
 	}
 	if now.mirror.Type != bigquery.RegularTable {
 		return now, fmt.Errorf("%q is of type %s, and a mirror must be a plain table: choose another TAILRACE_TABLE_NAME", name, now.mirror.Type)
@@ -143,11 +153,11 @@ func (d *destination) checkDeletes(ctx context.Context, table schemaevo.Table) e
 		field := fieldNamed(deletes, key.Name)
 		if field == nil {
 			return fmt.Errorf("table %q or its column %q is gone, so old events could bring deleted rows back: drop what is left of it, then %s",
-				name, key.Name, remedy.DropAndRebuild)
+				d.shown(name), key.Name, remedy.DropAndRebuild)
 		}
 		if !sameKeyType(field, key) {
 			return fmt.Errorf("key column %q of table %q is now %s, and its deletes must follow: give the column that type in table %q too",
-				key.Name, table.Name, baseType(key), name)
+				key.Name, table.Name, baseType(key), d.shown(name))
 		}
 	}
 	return nil

@@ -34,6 +34,11 @@ func (d *destination) carryOut(ctx context.Context, plan schemaevo.Plan, now des
 			return err
 		}
 	}
+	if plan.From.ID == "" {
+		if err := d.createDatasets(ctx, plan.To.Name); err != nil {
+			return err
+		}
+	}
 	if plan.StartsStreaming() {
 		if err := d.startStreaming(ctx, plan.To); err != nil {
 			return err
@@ -97,6 +102,9 @@ func (d *destination) createOrAdopt(ctx context.Context, plan schemaevo.Plan, no
 		return err
 	}
 	if err := checkKey(plan.To, mirror); err != nil { // the dataset may have a default collation
+		return err
+	}
+	if err := d.mark(ctx, name, mirror); err != nil {
 		return err
 	}
 	var steps []string
@@ -170,7 +178,7 @@ func (d *destination) clearLeftovers(ctx context.Context, table schemaevo.Table,
 		if later, err := d.readFence(ctx, table.Name); err != nil || later.fence != now.fence {
 			return errors.Join(err, destinations.ErrTableChanged)
 		}
-		return fmt.Errorf("table %q is in the way of the new mirror's deletes, and has other columns: drop or rename it", name)
+		return fmt.Errorf("table %q is in the way of the new mirror's deletes, and has other columns: drop or rename it", d.shown(name))
 	}
 	switch {
 	case now.hasBookkeeping:

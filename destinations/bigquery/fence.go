@@ -86,6 +86,13 @@ func (s dataset) moveFence(table string, from, to fence, steps ...string) statem
 }
 
 func (d *destination) readFence(ctx context.Context, table string) (fenceRow, error) {
+	// A query cannot tell a dataset that is still to be made from one in another location.
+	if d.schemas.Place(table, destinations.MetadataSuffix).Schema != d.name {
+		found, err := d.getTable(ctx, table+destinations.MetadataSuffix)
+		if err != nil || found == nil {
+			return fenceRow{}, err
+		}
+	}
 	out, err := d.run(ctx, d.selectFence(table))
 	switch {
 	case errors.Is(err, errNoTable):
@@ -94,7 +101,7 @@ func (d *destination) readFence(ctx context.Context, table string) (fenceRow, er
 		return fenceRow{}, err
 	case len(out.rows) != 1 || len(out.rows[0]) < 2:
 		return fenceRow{}, fmt.Errorf("table %q is not the single row that Tailrace keeps there: rename or drop it, then %s",
-			table+destinations.MetadataSuffix, remedy.DropAndRebuild)
+			d.shown(table+destinations.MetadataSuffix), remedy.DropAndRebuild)
 	}
 	cells := out.rows[0]
 	row := fenceRow{fence: fence{metadata: cells[0], renaming: cells[1]}, hasFence: true, hasReceipts: len(cells) >= 5, billed: out.billed}

@@ -145,12 +145,19 @@ func (d *destination) getTable(ctx context.Context, table string) (*bigquery.Tab
 }
 
 func (d *destination) getTableAs(ctx context.Context, table string, view bigquery.TableMetadataView) (*bigquery.TableMetadata, error) {
+	return d.fetchTable(ctx, d.tableAt(table), view)
+}
+
+func (d *destination) fetchTable(ctx context.Context, table *bigquery.Table, view bigquery.TableMetadataView) (*bigquery.TableMetadata, error) {
 	if err := d.pace.get(ctx); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	found, err := d.client.Dataset(d.name).Table(table).Metadata(ctx, bigquery.WithMetadataView(view))
+	found, err := table.Metadata(ctx, bigquery.WithMetadataView(view))
+	if isNotFound(err) && table.DatasetID != d.name { // the dataset too may be still to be made
+		return nil, nil
+	}
 	err = classify(err, false)
 	if errors.Is(err, errNoTable) {
 		return nil, nil

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/config"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -48,7 +49,7 @@ func TestManualHasThePacersIntervals(t *testing.T) {
 }
 
 func TestTooWideAViewIsRefusedWhereTheManualSays(t *testing.T) {
-	s := dataset{"acme-analytics", "mirror"}
+	s := newDataset("acme-analytics", "mirror", config.Routing{})
 	table := schemaevo.Table{Name: "orders", Key: []string{"id"}, Columns: []schemaevo.Column{column("id", typing.Int)}, Streaming: schemaevo.Streamed}
 	for i := range 2000 {
 		table.Columns = append(table.Columns, column(fmt.Sprintf("%020d", i), typing.Int))

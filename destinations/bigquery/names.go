@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"tailrace/config"
+	"tailrace/destinations/internal/routing"
 )
 
 const (
@@ -51,11 +54,32 @@ var escapes = strings.NewReplacer(`\`, `\\`, "`", "\\`", "\n", `\n`, "\r", `\r`)
 
 func quote(name string) string { return "`" + escapes.Replace(name) + "`" }
 
-// dataset writes the SQL for the tables in it.
-type dataset struct{ project, name string }
+// dataset writes the SQL for the tables in the default dataset, and for those that are routed to others.
+type dataset struct {
+	project, name string
+	schemas       routing.Schemas
+}
+
+func newDataset(project, name string, cfg config.Routing) dataset {
+	return dataset{project, name, routing.New(project, name, cfg)}
+}
+
+// shown names a side table for a message.
+func (s dataset) shown(table string) string {
+	place := s.schemas.PlaceWithSuffix(table)
+	if place.Schema == s.name {
+		return place.Table
+	}
+	return place.Schema + "." + place.Table
+}
+
+// checkName checks the longest name that the table may need.
+func (s dataset) checkName(table string) error {
+	return checkTableName(s.schemas.ForNewSideTables(table).Table)
+}
 
 func (s dataset) qualified(table string) string {
-	return dialect.Table(dialect.Schema(s.project, s.name), table, "")
+	return dialect.TableAt(s.schemas, s.schemas.PlaceWithSuffix(table), "")
 }
 
 // labels make a job findable in INFORMATION_SCHEMA.JOBS and in the billing export.

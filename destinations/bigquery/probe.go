@@ -35,6 +35,10 @@ func (d *destination) Probe(ctx context.Context) (warnings []string, err error) 
 	if err != nil {
 		return []string{fmt.Sprintf("the dataset's defaults for expiry and collation cannot be read: %v", classify(err, false))}, errors.Join(problems...)
 	}
+	return nil, errors.Join(append(problems, datasetProblems(dataset)...)...)
+}
+
+func datasetProblems(dataset *bigquery.DatasetMetadata) (problems []error) {
 	if dataset.DefaultTableExpiration > 0 {
 		problems = append(problems, fmt.Errorf("new tables of the dataset expire after %s, and mirrors would too: set its default_table_expiration_days to NULL",
 			dataset.DefaultTableExpiration))
@@ -43,18 +47,25 @@ func (d *destination) Probe(ctx context.Context) (warnings []string, err error) 
 		problems = append(problems, fmt.Errorf("the dataset has default collation %q, under which different keys are equal: set its default_collation to ''",
 			dataset.DefaultCollation))
 	}
-	return nil, errors.Join(problems...)
+	return problems
 }
 
 func (d *destination) ProbeTable(ctx context.Context, table string) (warnings []string, err error) {
-	if err := checkTableName(table); err != nil {
+	if err := d.checkName(table); err != nil {
+		return nil, err
+	}
+	mirror, err := d.getTable(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.locate(ctx, table, mirror); err != nil {
 		return nil, err
 	}
 	names, err := d.ownTables(ctx, table)
 	if err != nil {
 		return nil, err
 	}
-	var problems []error
+	warnings, problems := d.probeDatasets(ctx, table)
 	for _, name := range names {
 		found, err := d.getTable(ctx, name)
 		if err != nil {
@@ -67,12 +78,12 @@ func (d *destination) ProbeTable(ctx context.Context, table string) (warnings []
 		if found.Type == bigquery.ViewTable {
 			needed = viewPermissions
 		}
-		granted, err := d.client.Dataset(d.name).Table(name).IAM().TestPermissions(ctx, needed)
+		granted, err := d.tableAt(name).IAM().TestPermissions(ctx, needed)
 		lacking := slices.DeleteFunc(slices.Clone(needed), func(p string) bool { return slices.Contains(granted, p) })
 		if err != nil {
 			warnings = append(warnings, fmt.Sprintf("the permissions on %q cannot be tested: %v", name, classify(err, false)))
 		} else if len(lacking) > 0 {
-			problems = append(problems, fmt.Errorf("%q needs %s: grant roles/bigquery.dataEditor on the dataset", name, strings.Join(lacking, ", ")))
+			problems = append(problems, fmt.Errorf("%q needs %s: grant roles/bigquery.dataEditor on the dataset", d.shown(name), strings.Join(lacking, ", ")))
 		}
 	}
 	if err := d.checkTakesDML(ctx, table); err != nil {

@@ -10,7 +10,7 @@ import (
 
 // TableSize reads the table's storage statistics, which costs nothing.
 func (d *destination) TableSize(ctx context.Context, table string) (tablesize.Size, error) {
-	if err := checkTableName(table); err != nil {
+	if err := d.checkName(table); err != nil {
 		return tablesize.Size{}, err
 	}
 	found, err := d.getTableAs(ctx, table, bigquery.StorageStatsMetadataView)

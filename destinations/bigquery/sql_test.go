@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tailrace/cdc"
+	"tailrace/config"
 	"tailrace/destinations"
 	"tailrace/destinations/internal/mergesql"
 	"tailrace/internal/conformance"
@@ -25,7 +26,7 @@ func row(op cdc.Op, values ...typing.Value) cdc.Row {
 }
 
 func TestStatements(t *testing.T) {
-	s := dataset{"acme-prod", "mirror"}
+	s := newDataset("acme-prod", "mirror", config.Routing{})
 	orders := schemaevo.Table{Name: "orders", Key: []string{"id"}, Columns: []schemaevo.Column{column("id", typing.Int), column("note", typing.String)}}
 	soft := orders
 	soft.SoftDelete = true

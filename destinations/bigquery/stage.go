@@ -14,6 +14,7 @@ import (
 	"tailrace/cdc"
 	"tailrace/destinations"
 	"tailrace/destinations/internal/mergesql"
+	"tailrace/destinations/internal/routing"
 	"tailrace/internal/retry"
 )
 
@@ -31,7 +32,11 @@ type stage struct {
 }
 
 func (d *destination) newStage(mirror string) stage {
-	return stage{d, mirror, d.client.Dataset(d.name).Table(mirror + "__stage_" + strings.ToLower(rand.Text()))}
+	return stage{d, mirror, d.tableAt(mirror + "__stage_" + strings.ToLower(rand.Text()))}
+}
+
+func (s stage) sqlName() string {
+	return dialect.TableAt(s.schemas, routing.Place{Schema: s.table.DatasetID, Table: s.table.TableID}, "")
 }
 
 func (s stage) load(ctx context.Context, staging mergesql.Staging, rows []cdc.Row) error {

@@ -106,7 +106,7 @@ func (d *destination) createView(ctx context.Context, name, query string) error 
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	view := &bigquery.TableMetadata{ViewQuery: query, Labels: map[string]string{viewLabel: viewLabelValue}}
-	err := classify(d.client.Dataset(d.name).Table(name).Create(ctx, view), false)
+	err := classify(d.tableAt(name).Create(ctx, view), false)
 	if errors.Is(err, errExists) {
 		return errViewRace
 	}
@@ -120,7 +120,7 @@ func (d *destination) patchTable(ctx context.Context, name string, update bigque
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	_, err := d.client.Dataset(d.name).Table(name).Update(ctx, update, etag)
+	_, err := d.tableAt(name).Update(ctx, update, etag)
 	if f, _ := failureOf(err); f.status == http.StatusPreconditionFailed {
 		return errViewRace
 	}

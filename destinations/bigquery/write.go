@@ -89,7 +89,7 @@ func (d *destination) send(ctx context.Context, batch destinations.Batch) (outco
 		return d.runDML(ctx, script)
 	}
 	stage := d.newStage(batch.Table.Name)
-	script := d.writeScript(batch, staging, d.qualified(stage.table.TableID), claim)
+	script := d.writeScript(batch, staging, stage.sqlName(), claim)
 	if err := script.checkLength(); err != nil {
 		return outcome{}, 0, err
 	}

@@ -6,27 +6,31 @@ import (
 	"fmt"
 	"strings"
 
+	"tailrace/config"
 	"tailrace/destinations/internal/lifecycle"
 	"tailrace/destinations/internal/mergesql"
+	"tailrace/destinations/internal/routing"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
 
-// warehouse declares no primary keys, because DuckDB cannot alter a column that a constraint names.
-var warehouse = lifecycle.Warehouse{
-	Dialect:          dialect,
-	Schema:           mainSchema,
-	SameColumn:       func(a, b string) bool { return schemaevo.NormalizeName(a) == schemaevo.NormalizeName(b) },
-	AddColumns:       addColumns,
-	AdoptBookkeeping: mergesql.ForgetStamps,
-	AlterType:        alterType,
-	FollowKey:        castColumn,
-	FindFaultyKeys:   findFaultyKeys,
-	CreateMetadata:   createMetadata,
-	FinishChanges:    func(string) []string { return nil },
-	TakeChanges:      takeChanges,
-	Taken:            "temp." + taken,
-	MayRefuse:        mayRefuse,
+// newWarehouse declares no primary keys, because DuckDB cannot alter a column that a constraint names.
+func newWarehouse(cfg config.Routing) lifecycle.Warehouse {
+	return lifecycle.Warehouse{
+		Dialect:          dialect,
+		Schema:           routing.New("", mainSchema, cfg),
+		SameColumn:       func(a, b string) bool { return schemaevo.NormalizeName(a) == schemaevo.NormalizeName(b) },
+		AddColumns:       addColumns,
+		AdoptBookkeeping: mergesql.ForgetStamps,
+		AlterType:        alterType,
+		FollowKey:        castColumn,
+		FindFaultyKeys:   findFaultyKeys,
+		CreateMetadata:   createMetadata,
+		FinishChanges:    func(string) []string { return nil },
+		TakeChanges:      takeChanges,
+		Taken:            "temp." + taken,
+		MayRefuse:        mayRefuse,
+	}
 }
 
 func createMetadata(metadata string) string {
@@ -61,16 +65,16 @@ func findFaultyKeys(mirror string, key []string) string {
 
 // isCollated tells whether a text column ignores case or accents. The catalog does not show
 // collations, but coalesce takes on the column's.
-func isCollated(table string, c schemaevo.Column) string {
+func isCollated(mirror string, c schemaevo.Column) string {
 	return fmt.Sprintf("SELECT coalesce(k, 'á') = 'Á' OR coalesce(k, 'á') = 'a' FROM (SELECT %s AS k FROM %s LIMIT 0) RIGHT JOIN (VALUES (1)) ON true",
-		quote(c.Name), qualified(table))
+		quote(c.Name), mirror)
 }
 
 // findInexact looks for integers beyond 2^53, up to which a double holds them all.
-func findInexact(table string, c schemaevo.Column) string {
-	return fmt.Sprintf("SELECT 1 FROM %s WHERE %s NOT BETWEEN -9007199254740992 AND 9007199254740992", qualified(table), quote(c.Name))
+func findInexact(mirror string, c schemaevo.Column) string {
+	return fmt.Sprintf("SELECT 1 FROM %s WHERE %s NOT BETWEEN -9007199254740992 AND 9007199254740992", mirror, quote(c.Name))
 }
 
-func backfill(table string, c schemaevo.Column) string {
-	return dialect.Backfill(qualified(table), c, "")
+func backfill(mirror string, c schemaevo.Column) string {
+	return dialect.Backfill(mirror, c, "")
 }

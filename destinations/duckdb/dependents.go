@@ -18,10 +18,11 @@ type storedIndex struct{ name, create string }
 func (d *destination) PlanRepair(ctx context.Context, changes []dependents.TypeChange) (repair dependents.Repair, err error) {
 	var drops, alters, creates []string
 	for _, change := range changes {
-		alters = append(alters, warehouse.Retype(change.Table, change.Suffix, change.Column, change.To)...)
+		alters = append(alters, d.warehouse.Retype(change.Table, change.Suffix, change.Column, change.To)...)
+		schema, name := dialect.InCatalog(d.warehouse.Schema, change.Table.Name, change.Suffix)
 		var indexes []storedIndex
 		err := d.inTransaction(ctx, func(tx transaction) (err error) {
-			indexes, err = tx.indexes(ctx, dialect.CatalogName(change.Table.Name, change.Suffix))
+			indexes, err = tx.indexes(ctx, schema, name)
 			return err
 		})
 		if err != nil {
@@ -29,7 +30,7 @@ func (d *destination) PlanRepair(ctx context.Context, changes []dependents.TypeC
 		}
 		for _, index := range indexes {
 			repair.Recreated = append(repair.Recreated, "index "+index.name)
-			drops = append(drops, "DROP INDEX IF EXISTS main."+quote(index.name))
+			drops = append(drops, "DROP INDEX IF EXISTS "+quote(schema)+"."+quote(index.name))
 			creates = append(creates, strings.TrimSuffix(index.create, ";"))
 		}
 	}
@@ -40,10 +41,10 @@ func (d *destination) PlanRepair(ctx context.Context, changes []dependents.TypeC
 	return repair, nil
 }
 
-func (tx transaction) indexes(ctx context.Context, table string) (indexes []storedIndex, err error) {
+func (tx transaction) indexes(ctx context.Context, schema, table string) (indexes []storedIndex, err error) {
 	const query = `SELECT index_name, sql FROM duckdb_indexes()
-WHERE database_name = current_database() AND schema_name = 'main' AND lower(table_name) = lower(?) ORDER BY index_name`
-	rows, err := tx.QueryContext(ctx, query, table)
+WHERE ` + inSchema + ` AND lower(table_name) = lower(?) ORDER BY index_name`
+	rows, err := tx.QueryContext(ctx, query, schema, table)
 	if err != nil {
 		return nil, err
 	}

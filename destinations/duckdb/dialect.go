@@ -32,12 +32,10 @@ var dialect = &mergesql.Dialect{
 	},
 }
 
-// mainSchema holds every table.
-const mainSchema mergesql.Schema = "main"
+// mainSchema is the default schema.
+const mainSchema = "main"
 
 func quote(name string) string { return mergesql.DoubleQuote(name) }
-
-func qualified(table string) string { return dialect.Table(mainSchema, table, "") }
 
 func placeholder(p mergesql.Parameter) string {
 	return fmt.Sprintf("CAST($%d AS %s)", p.Number, stagedType(p.Type.Kind))

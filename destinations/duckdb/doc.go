@@ -1,3 +1,3 @@
-// Package duckdb is the embedded destination: one DuckDB file, with the tables in schema main.
+// Package duckdb is the embedded destination: one DuckDB file, whose default schema is main.
 // It needs cgo. In a build without, Open says so.
 package duckdb

@@ -16,6 +16,7 @@ import (
 
 	"tailrace/config"
 	"tailrace/destinations"
+	"tailrace/destinations/internal/lifecycle"
 	"tailrace/internal/heldfile"
 	"tailrace/internal/remedy"
 )
@@ -23,6 +24,10 @@ import (
 type destination struct {
 	db   *sql.DB
 	path string
+
+	warehouse lifecycle.Warehouse
+	// schemaLock is held while a schema is made.
+	schemaLock sync.Mutex
 
 	// checkpointLock is shared by all other work, so that a checkpoint runs alone.
 	checkpointLock sync.RWMutex
@@ -60,6 +65,7 @@ func openAs(cfg config.DuckDB, addressOf func(path string) string) (destinations
 		return err
 	})
 	d := &destination{path: path, walLimit: defaultWALLimit, fileID: fileID(path), queryTurn: make(chan struct{}, 1), queryLimits: defaultQueryLimits}
+	d.warehouse = newWarehouse(cfg.Routing)
 	if err == nil {
 		d.db = sql.OpenDB(connector)
 	}

@@ -23,6 +23,10 @@ import (
 	"tailrace/typing"
 )
 
+var warehouse = newWarehouse(config.Routing{})
+
+func qualified(table string) string { return warehouse.Tables(table).Mirror }
+
 func open(t *testing.T) *destination {
 	t.Helper()
 	dest, err := Open(config.DuckDB{Path: filepath.Join(t.TempDir(), "test.duckdb")})
@@ -57,9 +61,9 @@ func TestStreamConformance(t *testing.T) {
 type merging struct{ *destination }
 
 func (d merging) Write(ctx context.Context, batch destinations.Batch) (result destinations.Result, err error) {
-	m := merge{mergesql.NewStaging(batch)}
+	m := merge{mergesql.NewStaging(batch), warehouse.Tables(batch.Table.Name)}
 	statements := mergesql.Merge{
-		Staging: m.Staging, Mirror: qualified(m.Table.Name), Deletes: m.deletes(), Dialect: dialect,
+		Staging: m.Staging, Mirror: qualified(m.Table.Name), Deletes: m.names.Deletes, Dialect: dialect,
 		Source: typed(m.Columns()),
 	}
 	err = d.inTransaction(ctx, func(tx transaction) error {
@@ -108,7 +112,7 @@ func TestStatements(t *testing.T) {
 			t.Fatal(err)
 		}
 		row := cdc.Row{Change: cdc.Change{Values: []typing.Value{typing.NewInt(1), {}, {}, typing.Unchanged()}}}
-		m := merge{mergesql.NewStaging(destinations.Batch{Table: plan.To, Rows: []cdc.Row{row}})}
+		m := merge{mergesql.NewStaging(destinations.Batch{Table: plan.To, Rows: []cdc.Row{row}}), warehouse.Tables(plan.To.Name)}
 		statements := append(append(warehouse.Reshape(plan), createStaged(m.Columns()), m.createWinners()), m.applyWinners()...)
 		golden.Check(t, name+".sql", strings.Join(statements, ";\n\n")+";\n")
 	}
@@ -122,17 +126,17 @@ func TestOtherStatements(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	appended := merge{mergesql.NewStaging(destinations.Batch{Table: appendOnly})}
-	replayed := merge{mergesql.NewStaging(destinations.Batch{Table: hard, Replay: true})}
+	appended := merge{mergesql.NewStaging(destinations.Batch{Table: appendOnly}), warehouse.Tables(appendOnly.Name)}
+	replayed := merge{mergesql.NewStaging(destinations.Batch{Table: hard, Replay: true}), warehouse.Tables("orders")}
 	for name, statements := range map[string][]string{
-		"read":     {createSelected(readings[0]), selectPage(readings[0])},
+		"read":     {createSelected(warehouse.Tables(hard.Name), readings[0]), selectPage(readings[0])},
 		"view":     append(warehouse.CreateChanges(hard.Name), warehouse.View(conformance.Orders(true), hard.Columns).CreateOrReplace()),
 		"fold":     append(takeChanges(warehouse.Tables(hard.Name).Changes), foldScript(warehouse.Fold(appendOnly))...),
 		"replay":   {replayed.createWinners()},
 		"log":      append([]string{appended.createWinners()}, appended.applyWinners()...),
 		"truncate": {warehouse.Truncation(hard).Unordered(), warehouse.Truncation(hard).Remove(), warehouse.Truncation(conformance.Orders(true)).Remove()},
 		"alter": slices.Concat(warehouse.Reshape(schemaevo.Plan{From: hard, To: hard, Drop: hard.Columns[1:]}),
-			[]string{backfill(hard.Name, hard.Columns[1]), findInexact(hard.Name, key)}, (&destination{}).Rules().Repair(hard, 0, hard.Columns[1].Type)),
+			[]string{backfill(warehouse.Tables(hard.Name).Mirror, hard.Columns[1]), findInexact(warehouse.Tables(hard.Name).Mirror, key)}, (&destination{warehouse: warehouse}).Rules().Repair(hard, 0, hard.Columns[1].Type)),
 	} {
 		golden.Check(t, name+".sql", strings.Join(statements, ";\n\n")+";\n")
 	}

@@ -96,7 +96,7 @@ func newGuard(ctx context.Context, conn *sql.Conn) (guard, error) {
 		}
 		g.tables[tableID(database, schema, name)] = true
 		g.tables[tableID("", schema, name)] = true
-		if schema == string(mainSchema) {
+		if schema == mainSchema {
 			g.tables[tableID("", database, name)] = true
 			g.tables[tableID("", "", name)] = true
 		}

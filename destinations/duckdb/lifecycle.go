@@ -13,14 +13,19 @@ import (
 
 func (d *destination) Describe(ctx context.Context, name string) (table schemaevo.Table, err error) {
 	err = d.inTransaction(ctx, func(tx transaction) error {
-		table, err = warehouse.Describe(ctx, tx, name)
+		table, err = d.warehouse.Describe(ctx, tx, name)
 		return err
 	})
 	return table, err
 }
 
 func (d *destination) Evolve(ctx context.Context, plan schemaevo.Plan) error {
-	err := d.inTransaction(ctx, func(tx transaction) error { return warehouse.Evolve(ctx, tx, plan) })
+	if plan.From.ID == "" {
+		if err := d.createSchemas(ctx, plan.To.Name); err != nil {
+			return err
+		}
+	}
+	err := d.inTransaction(ctx, func(tx transaction) error { return d.warehouse.Evolve(ctx, tx, plan) })
 	if err != nil || !plan.From.Exists {
 		return err
 	}
@@ -33,11 +38,12 @@ const catalogQuery = `SELECT column_name, data_type,
   table_oid IN (SELECT table_oid FROM duckdb_indexes()) OR EXISTS (SELECT 1 FROM duckdb_constraints() k
     WHERE k.table_oid = c.table_oid AND constraint_type <> 'NOT NULL' AND list_contains(constraint_column_names, c.column_name))
 FROM duckdb_columns() c
-WHERE database_name = current_database() AND schema_name = 'main' AND lower(table_name) = lower(?)
+WHERE ` + inSchema + ` AND lower(table_name) = lower(?)
 ORDER BY column_index`
 
 func (tx transaction) Catalog(ctx context.Context, table, suffix string) (columns []schemaevo.Column, exists bool, err error) {
-	rows, err := tx.QueryContext(ctx, catalogQuery, dialect.CatalogName(table, suffix))
+	schema, name := dialect.InCatalog(tx.warehouse.Schema, table, suffix)
+	rows, err := tx.QueryContext(ctx, catalogQuery, schema, name)
 	if err != nil {
 		return nil, false, err
 	}
@@ -54,7 +60,7 @@ func (tx transaction) Catalog(ctx context.Context, table, suffix string) (column
 }
 
 func (tx transaction) ReadMetadata(ctx context.Context, table string, _ []schemaevo.Column) (metadata string, err error) {
-	err = tx.QueryRowContext(ctx, "SELECT record FROM "+warehouse.Tables(table).Metadata).Scan(&metadata)
+	err = tx.QueryRowContext(ctx, "SELECT record FROM "+tx.warehouse.Tables(table).Metadata).Scan(&metadata)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", nil
 	}
@@ -67,7 +73,7 @@ func (tx transaction) InspectKey(ctx context.Context, table schemaevo.Table) (fi
 			continue
 		}
 		var collated bool
-		if err := tx.QueryRowContext(ctx, isCollated(table.Name, key)).Scan(&collated); err != nil {
+		if err := tx.QueryRowContext(ctx, isCollated(tx.warehouse.Tables(table.Name).Mirror, key)).Scan(&collated); err != nil {
 			return nil, err
 		}
 		if collated {
@@ -79,17 +85,17 @@ func (tx transaction) InspectKey(ctx context.Context, table schemaevo.Table) (fi
 }
 
 func (tx transaction) FitsDouble(ctx context.Context, table string, c schemaevo.Column) (bool, error) {
-	inexact, err := tx.HasRows(ctx, findInexact(table, c))
+	inexact, err := tx.HasRows(ctx, findInexact(tx.warehouse.Tables(table).Mirror, c))
 	return !inexact, err
 }
 
 func (tx transaction) Backfill(ctx context.Context, table string, fill schemaevo.Fill) error {
-	_, err := tx.ExecContext(ctx, backfill(table, fill.Column), stagedValue(fill.Value))
+	_, err := tx.ExecContext(ctx, backfill(tx.warehouse.Tables(table).Mirror, fill.Column), stagedValue(fill.Value))
 	return err
 }
 
 func (tx transaction) StoreMetadata(ctx context.Context, plan schemaevo.Plan, metadata string) error {
-	statement := "CREATE OR REPLACE TABLE " + warehouse.Tables(plan.To.Name).Metadata +
+	statement := "CREATE OR REPLACE TABLE " + tx.warehouse.Tables(plan.To.Name).Metadata +
 		" AS SELECT CAST(? AS VARCHAR) AS record, CAST(? AS BIGINT) AS revision"
 	_, err := tx.ExecContext(ctx, statement, metadata, plan.To.Revision)
 	return err

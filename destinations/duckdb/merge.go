@@ -20,7 +20,10 @@ const (
 )
 
 // merge writes the SQL of one write, which runs in one transaction.
-type merge struct{ mergesql.Staging }
+type merge struct {
+	mergesql.Staging
+	names mergesql.Tables
+}
 
 func createStaged(cells []schemaevo.Column) string {
 	var columns []string
@@ -43,7 +46,7 @@ func typed(cells []schemaevo.Column) string {
 func (m merge) createWinners() string {
 	const old = mergesql.Stored("s.old_")
 	stored := "t." + quote(m.Table.KeyColumns()[0].Name) + " IS NOT NULL"
-	joins := "LEFT JOIN " + qualified(m.Table.Name) + " t ON " + m.SameKey(dialect, "t", "s")
+	joins := "LEFT JOIN " + m.names.Mirror + " t ON " + m.SameKey(dialect, "t", "s")
 	joined := []string{"s.*", stored + " AS stored"}
 	for _, part := range []string{"position", "partition", "offset", "loose"} {
 		value := "t._cdc_" + part
@@ -62,7 +65,7 @@ func (m merge) createWinners() string {
 		softDeleted = "s.was_deleted"
 	default:
 		joined = append(joined, "NOT ("+stored+") AND d._cdc_position IS NOT NULL AS was_deleted")
-		joins += "\n  LEFT JOIN " + m.deletes() + " d ON " + m.SameKey(dialect, "d", "s")
+		joins += "\n  LEFT JOIN " + m.names.Deletes + " d ON " + m.SameKey(dialect, "d", "s")
 	}
 	results := []string{"s.stored", "s.deleted"}
 	bookkeeping := old.Bookkeeping(dialect.Now, m.Table.SoftDelete)
@@ -98,12 +101,10 @@ WHERE %s`,
 		winners, typed(m.Columns()), strings.Join(joined, ",\n    "), joins, strings.Join(results, ",\n  "), wins)
 }
 
-func (m merge) deletes() string { return warehouse.Tables(m.Table.Name).Deletes }
-
 // applyWinners deletes and inserts, which costs DuckDB a tenth of the CPU of MERGE. A table with
 // columns of the user's own pays for UPDATE, which leaves them and their defaults alone.
 func (m merge) applyWinners() []string {
-	table := qualified(m.Table.Name)
+	table := m.names.Mirror
 	all := make([]int, len(m.Table.Columns))
 	for i := range all {
 		all[i] = i
@@ -125,7 +126,7 @@ func (m merge) applyWinners() []string {
 	if m.Table.SoftDelete {
 		return statements
 	}
-	return append(statements, m.remove(m.deletes(), "true"), m.insert(m.deletes(), m.Table.KeyIndexes(), "w.deleted"))
+	return append(statements, m.remove(m.names.Deletes, "true"), m.insert(m.names.Deletes, m.Table.KeyIndexes(), "w.deleted"))
 }
 
 // assignments pairs the given columns, and the bookkeeping, with the winners' values.

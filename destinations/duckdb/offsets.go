@@ -12,6 +12,6 @@ import (
 
 // HighestOffsets implements rowoffsets.Aggregator.
 func (d *destination) HighestOffsets(ctx context.Context, table schemaevo.Table) (rowoffsets.ByPartition, error) {
-	highest, err := mergesql.HighestOffsets(ctx, d, dialect, warehouse.Tables(table.Name), table)
+	highest, err := mergesql.HighestOffsets(ctx, d, dialect, d.warehouse.Tables(table.Name), table)
 	return highest, classify(err)
 }

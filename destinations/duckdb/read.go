@@ -60,12 +60,12 @@ func (d *destination) copySelection(ctx context.Context, conn *sql.Conn, r merge
 			return 0, err
 		}
 	}
-	err = conn.QueryRowContext(ctx, createSelected(r)).Scan(&count)
+	err = conn.QueryRowContext(ctx, createSelected(d.warehouse.Tables(r.Table.Name), r)).Scan(&count)
 	return count, err
 }
 
-func createSelected(r mergesql.Reading) string {
-	return "CREATE TEMP TABLE " + selected + " AS\n" + r.SelectFrom(dialect, warehouse.Tables(r.Table.Name), typed(r.StagedKey()))
+func createSelected(names mergesql.Tables, r mergesql.Reading) string {
+	return "CREATE TEMP TABLE " + selected + " AS\n" + r.SelectFrom(dialect, names, typed(r.StagedKey()))
 }
 
 // selectPage has DuckDB print what the driver would distort.

@@ -88,7 +88,7 @@ func (d *destination) queryGuarded(ctx context.Context, statement string, out *r
 	if err := checkStatement(ctx, conn, statement); err != nil {
 		return err
 	}
-	tx := transaction{conn}
+	tx := transaction{conn, d.warehouse}
 	if err := tx.Exec(ctx, closeOffFiles, "BEGIN TRANSACTION READ ONLY"); err != nil {
 		return err
 	}

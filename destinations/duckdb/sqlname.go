@@ -3,6 +3,6 @@
 package duckdb
 
 // SQLName implements sqlname.Namer.
-func (*destination) SQLName(table, suffix string) string {
-	return dialect.Table(warehouse.Schema, table, suffix)
+func (d *destination) SQLName(table, suffix string) string {
+	return dialect.Table(d.warehouse.Schema, table, suffix)
 }

@@ -28,7 +28,7 @@ func (d *destination) Append(ctx context.Context, batch stream.Batch) (result de
 		if err := tx.checkRevision(ctx, batch.Table); err != nil {
 			return err
 		}
-		for _, check := range warehouse.CastChecks(batch) {
+		for _, check := range d.warehouse.CastChecks(batch) {
 			if _, err := tx.ExecContext(ctx, check.Query, check.Texts); err != nil {
 				return err
 			}
@@ -41,7 +41,7 @@ func (d *destination) Append(ctx context.Context, batch stream.Batch) (result de
 		if err != nil {
 			return err
 		}
-		return tx.Exec(ctx, "INSERT INTO "+warehouse.Tables(batch.Table.Name).Changes+" BY NAME FROM temp."+staged, "DROP TABLE temp."+staged)
+		return tx.Exec(ctx, "INSERT INTO "+d.warehouse.Tables(batch.Table.Name).Changes+" BY NAME FROM temp."+staged, "DROP TABLE temp."+staged)
 	})
 	if err != nil {
 		return result, err
@@ -58,7 +58,7 @@ func mayRefuse(c schemaevo.Column) bool {
 
 func (d *destination) Merge(ctx context.Context, table schemaevo.Table, tick time.Time) (result stream.MergeResult, err error) {
 	err = d.inTransaction(ctx, func(tx transaction) error {
-		result, err = warehouse.Merge(ctx, tx, table, tick)
+		result, err = d.warehouse.Merge(ctx, tx, table, tick)
 		return err
 	})
 	if err != nil {
@@ -93,7 +93,7 @@ func foldScript(fold mergesql.Fold) []string {
 	}
 	script := []string{fmt.Sprintf("CREATE TEMP TABLE %s AS\nSELECT %s\nFROM (\n%s\n) s\nLEFT JOIN %s t ON %s",
 		winners, strings.Join(results, ",\n  "), fold.Query(), fold.Names.Mirror, fold.SameKey("t", "s"))}
-	script = append(script, merge{mergesql.Staging{Table: fold.Table}}.applyWinners()...)
+	script = append(script, merge{mergesql.Staging{Table: fold.Table}, fold.Names}.applyWinners()...)
 	return append(script, "DROP TABLE temp."+winners)
 }
 
@@ -104,17 +104,18 @@ func (transaction) HoldAppends(context.Context, string) error { return nil }
 func (transaction) HoldReaders(context.Context, string) error { return nil }
 
 func (d *destination) RefreshView(ctx context.Context, table schemaevo.Table) error {
-	return d.inTransaction(ctx, func(tx transaction) error { return warehouse.RefreshView(ctx, tx, table.Name) })
+	return d.inTransaction(ctx, func(tx transaction) error { return d.warehouse.RefreshView(ctx, tx, table.Name) })
 }
 
 const liveViewQuery = `SELECT coalesce(comment, '') FROM (
   SELECT database_name, schema_name, view_name AS name, comment FROM duckdb_views()
   UNION ALL SELECT database_name, schema_name, table_name, NULL FROM duckdb_tables())
-WHERE database_name = current_database() AND schema_name = 'main' AND lower(name) = lower(?)`
+WHERE ` + inSchema + ` AND lower(name) = lower(?)`
 
 func (tx transaction) LiveView(ctx context.Context, table string) (lifecycle.FoundView, error) {
 	view := lifecycle.FoundView{Exists: true}
-	err := tx.QueryRowContext(ctx, liveViewQuery, table+destinations.LiveSuffix).Scan(&view.Comment)
+	schema, name := dialect.InCatalog(tx.warehouse.Schema, table, destinations.LiveSuffix)
+	err := tx.QueryRowContext(ctx, liveViewQuery, schema, name).Scan(&view.Comment)
 	if errors.Is(err, sql.ErrNoRows) {
 		return lifecycle.FoundView{}, nil
 	}
@@ -126,5 +127,5 @@ func (tx transaction) ReplaceView(ctx context.Context, view lifecycle.View) erro
 }
 
 func (tx transaction) DropView(ctx context.Context, table string) ([]string, error) {
-	return nil, tx.Exec(ctx, "DROP VIEW "+warehouse.Tables(table).Live)
+	return nil, tx.Exec(ctx, "DROP VIEW "+tx.warehouse.Tables(table).Live)
 }

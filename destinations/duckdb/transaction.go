@@ -6,11 +6,16 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+
+	"tailrace/destinations/internal/lifecycle"
 )
 
 // transaction stays on one connection, which the appender and temporary tables need.
 // It implements lifecycle.Transaction.
-type transaction struct{ *sql.Conn }
+type transaction struct {
+	*sql.Conn
+	warehouse lifecycle.Warehouse
+}
 
 // inTransaction commits if work succeeds, and classifies the error if not.
 func (d *destination) inTransaction(ctx context.Context, work func(transaction) error) error {
@@ -21,7 +26,7 @@ func (d *destination) inTransaction(ctx context.Context, work func(transaction) 
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	if err := (transaction{conn}).run(ctx, work); err != nil {
+	if err := (transaction{conn, d.warehouse}).run(ctx, work); err != nil {
 		discard(conn)
 		return classify(err)
 	}

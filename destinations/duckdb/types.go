@@ -19,8 +19,8 @@ var limits = typing.Limits{
 	InfiniteTimes: true, EndOfDay: true,
 }
 
-func (*destination) Rules() schemaevo.Rules {
-	return schemaevo.Rules{Spell: spell, Store: fit.Within38Digits, Limits: limits, Widen: lifecycle.Widen, Retype: warehouse.Retype}
+func (d *destination) Rules() schemaevo.Rules {
+	return schemaevo.Rules{Spell: spell, Store: fit.Within38Digits, Limits: limits, Widen: lifecycle.Widen, Retype: d.warehouse.Retype}
 }
 
 func spell(name string) string {

@@ -20,7 +20,7 @@ import (
 )
 
 func (d *destination) Write(ctx context.Context, batch destinations.Batch) (result destinations.Result, err error) {
-	m := merge{mergesql.NewStaging(batch)}
+	m := merge{mergesql.NewStaging(batch), d.warehouse.Tables(batch.Table.Name)}
 	err = d.inTransaction(ctx, func(tx transaction) error {
 		if err := tx.checkRevision(ctx, batch.Table); err != nil {
 			return err
@@ -50,7 +50,7 @@ func (d *destination) Write(ctx context.Context, batch destinations.Batch) (resu
 
 func (tx transaction) checkRevision(ctx context.Context, table schemaevo.Table) error {
 	var revision int64
-	err := tx.QueryRowContext(ctx, "SELECT revision FROM "+warehouse.Tables(table.Name).Metadata).Scan(&revision)
+	err := tx.QueryRowContext(ctx, "SELECT revision FROM "+tx.warehouse.Tables(table.Name).Metadata).Scan(&revision)
 	missing := errors.Is(err, sql.ErrNoRows)
 	if err != nil && !missing {
 		return err
@@ -122,7 +122,7 @@ func (d *destination) ForgetDeletes(ctx context.Context, table schemaevo.Table, 
 		return nil
 	}
 	return d.inTransaction(ctx, func(tx transaction) error {
-		_, err := tx.ExecContext(ctx, "DELETE FROM "+warehouse.Tables(table.Name).Deletes+
+		_, err := tx.ExecContext(ctx, "DELETE FROM "+d.warehouse.Tables(table.Name).Deletes+
 			" WHERE _cdc_written_at < make_timestamptz(CAST(? AS BIGINT))", before.UnixMicro())
 		return err
 	})

@@ -16,7 +16,7 @@ const byBytes = ` COLLATE "C"`
 func (n namespace) warehouse() lifecycle.Warehouse {
 	return lifecycle.Warehouse{
 		Dialect:           dialect,
-		Schema:            dialect.Schema(string(n)),
+		Schema:            n.Schemas,
 		SameColumn:        func(a, b string) bool { return a == b },
 		PositionCollation: byBytes,
 		PrimaryKeys:       true,

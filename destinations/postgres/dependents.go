@@ -88,11 +88,12 @@ func (tx transaction) planRepair(ctx context.Context, changes []dependents.TypeC
 
 // updateIfLiveView gives a live view the definition for its table's new type, since it casts the waiting changes to that.
 func (tx transaction) updateIfLiveView(ctx context.Context, view *storedView, changes []dependents.TypeChange) (isOurs bool, err error) {
-	if view.schema != string(tx.schema) || !strings.HasPrefix(view.comment, lifecycle.ViewComment) {
+	if !strings.HasPrefix(view.comment, lifecycle.ViewComment) {
 		return false, nil
 	}
 	for _, change := range changes {
-		if view.bareName != catalogName(change.Table.Name, destinations.LiveSuffix) {
+		schema, name := tx.schema.inCatalog(change.Table.Name, destinations.LiveSuffix)
+		if view.schema != schema || view.bareName != name {
 			continue
 		}
 		live, err := tx.schema.warehouse().ViewAfterRetype(ctx, tx, change.Table, change.Column.Name, change.To)

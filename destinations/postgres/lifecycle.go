@@ -34,6 +34,11 @@ func (d *destination) Describe(ctx context.Context, name string) (table schemaev
 // here that the server's idle time-out takes the lock from a frozen client.
 func (d *destination) Evolve(ctx context.Context, plan schemaevo.Plan) error {
 	err := d.onTable(ctx, plan.To.Name, func(ctx context.Context, s session) error {
+		if plan.From.ID == "" {
+			if err := (transaction{s, d.schema}).createSchemas(ctx, plan.To.Name); err != nil {
+				return err
+			}
+		}
 		if err := s.Exec(ctx, s.begin(), takeWriteLock(d.schema.tables(plan.To.Name))); err != nil {
 			return err
 		}
@@ -50,7 +55,7 @@ type transaction struct {
 
 // A column is pinned if anything but its default or NOT NULL depends on it: altering it would fail for a
 // view, and dropping it would take an index along. A table without columns gives one row without a name.
-// Our live view, $3, pins nothing while we can drop it: that is, until something depends on it.
+// Our live view, $3 in schema $4, pins nothing while we can drop it: that is, until something depends on it.
 const catalogQuery = `SELECT c.relkind IN ('r', 'p'), COALESCE(a.attname, ''), COALESCE(format_type(a.atttypid, a.atttypmod), ''),
   EXISTS (SELECT FROM pg_type t WHERE t.oid = a.atttypid AND t.typtype = 'e'),
   EXISTS (SELECT FROM pg_depend d
@@ -58,7 +63,7 @@ const catalogQuery = `SELECT c.relkind IN ('r', 'p'), COALESCE(a.attname, ''), C
       AND NOT (d.classid = CAST('pg_attrdef' AS regclass) AND d.deptype = 'a')
       AND NOT (d.classid = CAST('pg_constraint' AS regclass) AND EXISTS (SELECT FROM pg_constraint k WHERE k.oid = d.objid AND k.contype = 'n'))
       AND NOT (d.classid = CAST('pg_rewrite' AS regclass) AND EXISTS (SELECT FROM pg_rewrite r JOIN pg_class v ON v.oid = r.ev_class
-        WHERE r.oid = d.objid AND v.relnamespace = n.oid AND v.relname = $3
+        WHERE r.oid = d.objid AND v.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $4) AND v.relname = $3
           AND starts_with(obj_description(v.oid, 'pg_class'), '` + lifecycle.ViewComment + `')
           AND NOT EXISTS (SELECT FROM pg_depend u
             WHERE u.refclassid = CAST('pg_class' AS regclass) AND u.refobjid = v.oid AND u.deptype = 'n' AND u.objid <> r.oid))))
@@ -69,7 +74,9 @@ WHERE n.nspname = $1 AND c.relname = $2
 ORDER BY a.attnum`
 
 func (tx transaction) Catalog(ctx context.Context, table, suffix string) (columns []schemaevo.Column, exists bool, err error) {
-	rows, err := tx.Query(ctx, catalogQuery, string(tx.schema), catalogName(table, suffix), catalogName(table, destinations.LiveSuffix))
+	schema, name := tx.schema.inCatalog(table, suffix)
+	liveSchema, live := tx.schema.inCatalog(table, destinations.LiveSuffix)
+	rows, err := tx.Query(ctx, catalogQuery, schema, name, live, liveSchema)
 	if err != nil {
 		return nil, false, err
 	}

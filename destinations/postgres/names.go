@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"tailrace/config"
 	"tailrace/destinations/internal/mergesql"
+	"tailrace/destinations/internal/routing"
 )
 
 const (
@@ -41,15 +43,23 @@ func catalogName(table, suffix string) string {
 	return fmt.Sprintf("%s_%x%s", cut(table, maxNameBytes-markBytes-len(suffix)), sum[:4], suffix)
 }
 
-// namespace is the schema that holds the mirrors.
-type namespace string
+// namespace has the schemas that hold the tables.
+type namespace struct{ routing.Schemas }
+
+func newNamespace(cfg config.Postgres) namespace {
+	return namespace{routing.New("", cfg.Schema, cfg.Routing)}
+}
 
 func (n namespace) qualified(table, suffix string) string {
-	return dialect.Table(dialect.Schema(string(n)), table, suffix)
+	return dialect.Table(n.Schemas, table, suffix)
+}
+
+func (n namespace) inCatalog(table, suffix string) (schema, name string) {
+	return dialect.InCatalog(n.Schemas, table, suffix)
 }
 
 func (n namespace) tables(table string) mergesql.Tables {
-	return dialect.Tables(dialect.Schema(string(n)), table)
+	return dialect.Tables(n.Schemas, table)
 }
 
 // takeWriteLock waits until no other transaction of Tailrace's is changing the table, which need not exist.

@@ -60,7 +60,7 @@ func Open(cfg config.Postgres) (destinations.Destination, error) {
 		return nil, fmt.Errorf("the pool_ parameters of TAILRACE_POSTGRES_URL: %w", err)
 	}
 	return &destination{
-		cfg: cfg, schema: namespace(cfg.Schema), pool: pool,
+		cfg: cfg, schema: newNamespace(cfg), pool: pool,
 		name:       fmt.Sprintf("PostgreSQL schema %s of %s/%s", cfg.Schema, net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))), conn.Database),
 		slowSlots:  make(chan struct{}, max(cfg.Connections*3/4, 1)),
 		mergeSlots: make(chan struct{}, max(cfg.Connections/4, 1)),

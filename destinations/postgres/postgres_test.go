@@ -23,7 +23,7 @@ import (
 	"tailrace/typing"
 )
 
-const shop = namespace("shop")
+var shop = newNamespace(config.Postgres{Schema: "shop"})
 
 func writeStatements(table schemaevo.Table, replay bool, ops ...cdc.Op) []string {
 	batch := destinations.Batch{Table: table, Replay: replay}

@@ -25,12 +25,19 @@ SELECT fault FROM (VALUES
     format('writes cannot check their table: run GRANT USAGE ON LANGUAGE plpgsql TO %I', current_user))
 ) v (found, fault) WHERE found`
 
+	probeSchemas = `SELECT fault FROM unnest(CAST($1 AS text[])) s (needed) LEFT JOIN pg_namespace n ON nspname = needed, LATERAL (VALUES
+  (n.oid IS NULL AND NOT has_database_privilege(current_database(), 'CREATE'),
+    format('the schema is missing, and cannot be made: run CREATE SCHEMA %I AUTHORIZATION %I', needed, current_user)),
+  (NOT (has_schema_privilege(n.oid, 'USAGE') AND has_schema_privilege(n.oid, 'CREATE')),
+    format('tables cannot be made: run GRANT USAGE, CREATE ON SCHEMA %I TO %I', needed, current_user))
+) v (found, fault) WHERE found`
+
 	probeTables = `SELECT fault FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (VALUES
   (NOT pg_has_role(relowner, 'USAGE'), format('the table cannot be altered: run ALTER TABLE %I.%I OWNER TO %I', nspname, relname, current_user)),
   (relkind <> 'v' AND NOT (SELECT bool_and(has_table_privilege(c.oid, p)) FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) p),
     format('the table cannot be written: run GRANT SELECT, INSERT, UPDATE, DELETE ON %I.%I TO %I', nspname, relname, current_user)),
   (row_security_active(c.oid), format('row security could hide rows of %I.%I: give %I BYPASSRLS, or own the table without FORCE', nspname, relname, current_user))
-) v (found, fault) WHERE nspname = $1 AND relname = ANY ($2) AND found ORDER BY relname`
+) v (found, fault) WHERE (nspname, relname) IN (SELECT * FROM unnest(CAST($1 AS name[]), CAST($2 AS name[]))) AND found ORDER BY relname`
 
 	// In merge mode, the user may have a table and a view of these names.
 	probeStreamed = `SELECT count(*) = 2 FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -43,19 +50,28 @@ func (d *destination) Probe(ctx context.Context) ([]string, error) {
 
 // ProbeTable never finds a table half changed, since a change is one transaction.
 func (d *destination) ProbeTable(ctx context.Context, table string) ([]string, error) {
-	names := []string{catalogName(table, ""), catalogName(table, destinations.DeletesSuffix), catalogName(table, destinations.MetadataSuffix)}
-	changes := catalogName(table, destinations.ChangesSuffix)
+	suffixes := []string{"", destinations.DeletesSuffix, destinations.MetadataSuffix}
 	var hasChangesTable bool
 	err := d.withSession(ctx, d.cfg.LockTimeout, func(s session) error {
-		return s.QueryRow(ctx, probeStreamed, d.cfg.Schema, changes).Scan(&hasChangesTable)
+		if err := d.schema.warehouse().Locate(ctx, transaction{s, d.schema}, table, nil); err != nil {
+			return err
+		}
+		schema, changes := d.schema.inCatalog(table, destinations.ChangesSuffix)
+		return s.QueryRow(ctx, probeStreamed, schema, changes).Scan(&hasChangesTable)
 	})
 	if err != nil {
 		return nil, classify(ctx, err)
 	}
 	if hasChangesTable {
-		names = append(names, changes, catalogName(table, destinations.LiveSuffix))
+		suffixes = append(suffixes, destinations.ChangesSuffix, destinations.LiveSuffix)
 	}
-	return nil, d.faults(ctx, probeTables, d.cfg.Schema, names)
+	var schemas, names []string
+	for _, suffix := range suffixes {
+		schema, name := d.schema.inCatalog(table, suffix)
+		schemas = append(schemas, schema)
+		names = append(names, name)
+	}
+	return nil, errors.Join(d.faults(ctx, probeSchemas, d.schema.Needed(table)), d.faults(ctx, probeTables, schemas, names))
 }
 
 func (d *destination) faults(ctx context.Context, query string, arguments ...any) error {

@@ -26,7 +26,7 @@ var printFormats = map[typing.Kind]string{
 
 // retype replaces the column and not the table, which would lose its grants and its ID.
 func (n namespace) retype(table schemaevo.Table, suffix string, c schemaevo.Column, to typing.Type) []string {
-	name := n.tables(table.Name + suffix).mirror
+	name := dialect.Table(n.Schemas, table.Name, suffix)
 	column := quote(c.Name)
 	spare := quote("_CDC_RETYPED")
 	value := "CAST(" + column + " AS " + nativeType(to) + ")"

@@ -26,11 +26,8 @@ func (d *destination) Append(ctx context.Context, batch stream.Batch) (result de
 	if err != nil {
 		return result, err
 	}
-	changes := snowpipe.Table{
-		Database: d.schema.database,
-		Schema:   d.schema.name,
-		Name:     dialect.CatalogName(batch.Table.Name, destinations.ChangesSuffix),
-	}
+	schema, name := dialect.InCatalog(d.schema.Schemas, batch.Table.Name, destinations.ChangesSuffix)
+	changes := snowpipe.Table{Database: d.schema.Database, Schema: schema, Name: name}
 	result.Requests, err = d.pipe.Append(ctx, changes, rows)
 	if err != nil {
 		return result, err

@@ -8,6 +8,7 @@ import (
 
 	"tailrace/destinations"
 	"tailrace/destinations/internal/readonly"
+	"tailrace/destinations/internal/routing"
 	"tailrace/internal/rebuild"
 	"tailrace/internal/remedy"
 	"tailrace/schemaevo"
@@ -25,6 +26,8 @@ const (
 type catalog struct {
 	columns []schemaevo.Column
 	id      string
+	// side is the schema that a mirror's mark names.
+	side string
 }
 
 func (c catalog) find(name string) (schemaevo.Column, bool) {
@@ -52,6 +55,9 @@ func (s *session) catalog(ctx context.Context, table string) (c catalog, err err
 		if id, ours := strings.CutPrefix(row["comment"], idComment); ours && row["name"] == positionColumn {
 			c.id = id
 		}
+		if row["name"] == markedColumn {
+			c.side = routing.MarkIn(row["comment"])
+		}
 	}
 	return c, err
 }
@@ -64,16 +70,15 @@ type description struct {
 }
 
 func (d *destination) Describe(ctx context.Context, name string) (table schemaevo.Table, err error) {
-	if err := checkTableName(name); err != nil {
+	if err := checkTableName(d.schema.ForNewSideTables(name).Table); err != nil {
 		return table, err
 	}
-	names := d.schema.tables(name)
 	// A table is described when one of its partitions is assigned. The last owner wrote in another
 	// session, whose commits only a new session is sure to see.
-	defer d.writers.renew(names.mirror)
+	defer d.writers.renew(d.schema.tables(name).mirror)
 	err = d.inSession(ctx, d.fresh, "describe", name, func(s *session) error {
 		s.limit = shortLimit(d.cfg.StatementTimeout)
-		now, err := s.describe(ctx, names, name)
+		names, now, err := s.locateAndDescribe(ctx, d.schema, name)
 		table = now.table
 		if err != nil || table.ID == "" {
 			return err

@@ -16,12 +16,16 @@ import (
 // dropping a column, and the table metadata changes last, by compare-and-set. A plan that stops half way,
 // or goes on after a newer one, at worst leaves extra columns, which the next plan takes over.
 func (d *destination) Evolve(ctx context.Context, plan schemaevo.Plan) error {
-	names := d.schema.tables(plan.To.Name)
-	defer d.writers.renew(names.mirror)
+	defer d.writers.renew(d.schema.tables(plan.To.Name).mirror)
 	return d.inSession(ctx, d.fresh, "evolve", plan.To.Name, func(s *session) error {
-		now, err := s.describe(ctx, names, plan.To.Name)
+		names, now, err := s.locateAndDescribe(ctx, d.schema, plan.To.Name)
 		if err != nil || !now.table.Equal(plan.From) {
 			return err
+		}
+		if plan.From.ID == "" {
+			if err := s.createSchemas(ctx, d.schema, plan.To.Name); err != nil {
+				return err
+			}
 		}
 		if plan.To.ID == "" { // there is no mirror to create yet, only table metadata to store
 			if err := s.exec(ctx, createMetadataTable(names)); err != nil {
@@ -111,9 +115,17 @@ func (s *session) createOrAdopt(ctx context.Context, names tables, before descri
 			return err
 		}
 	}
-	mirror, err := s.ensureColumns(ctx, names.mirror, before.mirror, append(newColumns(plan.Add), bookkeepingColumns(table.SoftDelete, table.ID)...))
+	if names.side != "" { // a mark must never name a schema without the metadata's table
+		if err := s.exec(ctx, createMetadataTable(names)); err != nil {
+			return err
+		}
+	}
+	mirror, err := s.ensureColumns(ctx, names.mirror, before.mirror, append(newColumns(plan.Add), withMark(bookkeepingColumns(table.SoftDelete, table.ID), names.side)...))
 	if err != nil {
 		return err
+	}
+	if mirror.side != "" && mirror.side != names.side { // an instance with another setting came first
+		return nil
 	}
 	if mirror.id != "" { // whoever made the column chose the ID
 		table.ID = mirror.id

@@ -7,8 +7,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"tailrace/config"
 	"tailrace/destinations"
 	"tailrace/destinations/internal/mergesql"
+	"tailrace/destinations/internal/routing"
 )
 
 const (
@@ -58,15 +60,27 @@ func resolve(setting string) string {
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
-type namespace struct{ database, name string }
+// namespace has the schemas that hold the tables.
+type namespace struct{ routing.Schemas }
+
+// newNamespace spells a routed schema as it does a table.
+func newNamespace(database, defaultSchema string, cfg config.Routing) namespace {
+	schemas := routing.New(database, defaultSchema, cfg)
+	schemas.Spell = strings.ToUpper
+	return namespace{schemas}
+}
 
 // tables are a mirror and its side tables. They are qualified, because Snowflake would look for a
 // missing table in PUBLIC as well.
-type tables struct{ mirror, deletes, metadata, changes, live string }
+type tables struct {
+	mirror, deletes, metadata, changes, live string
+	// side is the schema of the side tables, or empty if they are beside the mirror.
+	side string
+}
 
 func (n namespace) tables(name string) tables {
-	names := dialect.Tables(dialect.Schema(n.database, n.name), name)
-	return tables{names.Mirror, names.Deletes, names.Metadata, names.Changes, names.Live}
+	names := dialect.Tables(n.Schemas, name)
+	return tables{names.Mirror, names.Deletes, names.Metadata, names.Changes, names.Live, n.SideOf(name)}
 }
 
 // shared gives the names as the shared SQL takes them.

@@ -40,7 +40,7 @@ func (d *destination) Probe(ctx context.Context) ([]string, error) {
 		if !rows.has("SCHEMA_NAME") {
 			return errors.New("the session has no schema: check TAILRACE_SNOWFLAKE_DATABASE and _SCHEMA, and grant the role USAGE on both")
 		}
-		p.require(ctx, "CREATE TABLE", "SCHEMA "+quote(d.schema.database)+"."+quote(d.schema.name))
+		p.require(ctx, "CREATE TABLE", "SCHEMA "+quote(d.schema.Database)+"."+quote(d.schema.Default))
 		p.requireGlobalReads(ctx)
 		return nil
 	})
@@ -61,11 +61,21 @@ func (p *probe) requireGlobalReads(ctx context.Context) {
 }
 
 func (d *destination) ProbeTable(ctx context.Context, table string) ([]string, error) {
-	if err := checkTableName(table); err != nil {
+	if err := checkTableName(d.schema.ForNewSideTables(table).Table); err != nil {
 		return nil, err
 	}
-	names := d.schema.tables(table)
 	return d.probe(ctx, table, func(p *probe) error {
+		mirror, err := p.catalog(ctx, d.schema.tables(table).mirror)
+		if err != nil {
+			return err
+		}
+		if err := p.locate(ctx, d.schema, table, mirror); err != nil {
+			return err
+		}
+		if err := p.requireSchemas(ctx, d.schema, table); err != nil {
+			return err
+		}
+		names := d.schema.tables(table)
 		for _, name := range []string{names.mirror, names.deletes, names.metadata} {
 			p.require(ctx, "OWNERSHIP", "TABLE "+name)
 		}

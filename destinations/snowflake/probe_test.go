@@ -65,6 +65,8 @@ func TestProbe(t *testing.T) {
 					reply = textResult("HELD", "")
 				case strings.HasPrefix(sql, "SELECT RECORD"):
 					reply = cmp.Or(c.record, missingTable)
+				case strings.HasPrefix(sql, "DESCRIBE TABLE"):
+					reply = missingTable
 				case sql != "":
 					t.Errorf("the probe ran %s", sql)
 				}

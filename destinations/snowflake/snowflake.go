@@ -72,7 +72,7 @@ func open(cfg config.Snowflake, log *zap.Logger) (*destination, error) {
 		return nil, err
 	}
 	d := &destination{
-		cfg: cfg, log: log, schema: namespace{resolve(cfg.Database), resolve(cfg.Schema)},
+		cfg: cfg, log: log, schema: newNamespace(resolve(cfg.Database), resolve(cfg.Schema), cfg.Routing),
 		login: login, writers: newWriters(login), fresh: sql.OpenDB(login),
 		writerSlots: semaphore.NewWeighted(int64(cfg.MaxWriters)),
 	}
@@ -87,7 +87,7 @@ func open(cfg config.Snowflake, log *zap.Logger) (*destination, error) {
 }
 
 func (d *destination) String() string {
-	return fmt.Sprintf("Snowflake schema %s.%s in account %s", d.schema.database, d.schema.name, strings.ToLower(d.cfg.Account))
+	return fmt.Sprintf("Snowflake schema %s.%s in account %s", d.schema.Database, d.schema.Default, strings.ToLower(d.cfg.Account))
 }
 
 func (d *destination) Close() error {

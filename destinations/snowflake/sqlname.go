@@ -2,5 +2,5 @@ package snowflake
 
 // SQLName implements sqlname.Namer.
 func (d *destination) SQLName(table, suffix string) string {
-	return dialect.Table(dialect.Schema(d.schema.database, d.schema.name), table, suffix)
+	return dialect.Table(d.schema.Schemas, table, suffix)
 }

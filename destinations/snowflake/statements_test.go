@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tailrace/cdc"
+	"tailrace/config"
 	"tailrace/destinations"
 	"tailrace/destinations/internal/mergesql"
 	"tailrace/internal/conformance"
@@ -15,7 +16,7 @@ import (
 	"tailrace/typing"
 )
 
-var testNames = namespace{"DB", "SHOP"}.tables("orders")
+var testNames = newNamespace("DB", "SHOP", config.Routing{}).tables("orders")
 
 // described is a table with a column of every type, as Describe would give it.
 func described(t *testing.T, softDelete bool) schemaevo.Table {
@@ -71,7 +72,7 @@ func TestStatements(t *testing.T) {
 		Drop: hard.Columns[3:4], Fill: []schemaevo.Fill{{Column: hard.Columns[6], Value: typing.NewDate(1)}},
 	}
 	var repair []statement
-	for _, text := range (namespace{"DB", "SHOP"}).retype(hard, "", hard.Columns[9], typing.Type{Kind: typing.String}) {
+	for _, text := range newNamespace("DB", "SHOP", config.Routing{}).retype(hard, "", hard.Columns[9], typing.Type{Kind: typing.String}) {
 		repair = append(repair, statement{text: text})
 	}
 	update, err := updateMetadata(testNames, hard, nil, metadataRow{}.unchanged())
@@ -88,7 +89,7 @@ func TestStatements(t *testing.T) {
 	scheduled := changesMerge{names: testNames, description: description{table: streamed}, tick: time.Unix(3600, 0)}
 	for name, script := range map[string][]statement{
 		"view": {
-			createChanges(testNames), showObjects(namespace{"DB", "SHOP"}, "ORDERS__LIVE"),
+			createChanges(testNames), showObjects(`"DB"."SHOP"`, "ORDERS__LIVE"),
 			newLiveView(testNames, hard, catalog{columns: hard.Columns}).createOrReplace(),
 		},
 		"merge_changes": slices.Concat([]statement{scheduled.selectOldest()}, scheduled.prepare(), scheduled.script()),

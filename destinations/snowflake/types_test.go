@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tailrace/cdc"
+	"tailrace/config"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -91,7 +92,7 @@ func TestNames(t *testing.T) {
 			t.Errorf("%q is spelled %q, want %q", source, got, want)
 		}
 	}
-	if got := (namespace{resolve("db"), resolve(`"My ""Shop"""`)}).tables("orders").deletes; got != `"DB"."My ""Shop"""."ORDERS__DELETES"` {
+	if got := newNamespace(resolve("db"), resolve(`"My ""Shop"""`), config.Routing{}).tables("orders").deletes; got != `"DB"."My ""Shop"""."ORDERS__DELETES"` {
 		t.Errorf("the table of deletes is %s", got)
 	}
 	if checkTableName(strings.Repeat("t", 245)) != nil || checkTableName(strings.Repeat("t", 246)) == nil {

@@ -27,14 +27,14 @@ func (v foundView) isInTheWay() bool { return v.exists && !v.isOurs() }
 
 var unsafeInPattern = regexp.MustCompile(`\W+`)
 
-// showObjects lists the table or view of the given name, and perhaps others.
-func showObjects(schema namespace, name string) statement {
-	return sqlf("SHOW OBJECTS LIKE '%s' IN SCHEMA %s", unsafeInPattern.ReplaceAllString(name, "%"), dialect.Schema(schema.database, schema.name))
+// showObjects lists the table or view of the given name, and perhaps others. The schema is quoted and qualified.
+func showObjects(schema, name string) statement {
+	return sqlf("SHOW OBJECTS LIKE '%s' IN SCHEMA %s", unsafeInPattern.ReplaceAllString(name, "%"), schema)
 }
 
 func (s *session) findView(ctx context.Context, schema namespace, table string) (foundView, error) {
-	name := dialect.CatalogName(table, destinations.LiveSuffix)
-	objects, err := s.run(ctx, showObjects(schema, name))
+	in, name := dialect.InCatalog(schema.Schemas, table, destinations.LiveSuffix)
+	objects, err := s.run(ctx, showObjects(dialect.QuoteSchema(schema.Schemas, in), name))
 	for _, object := range objects {
 		if object["name"] == name {
 			return foundView{exists: true, comment: object["comment"]}, nil

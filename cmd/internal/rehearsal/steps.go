@@ -197,6 +197,14 @@ func (r *Rehearsal) writeBulk(ctx context.Context) (err error) {
 			return err
 		}
 		defer func() { err = errors.Join(err, dest.Close()) }()
+		// A destination learns where a table's side tables are when it describes it.
+		err = r.call(ctx, "describe", func() error {
+			_, err := dest.Describe(ctx, r.table.Name)
+			return err
+		})
+		if err != nil {
+			return err
+		}
 	}
 	batch := samples(3)
 	for id := firstBulkID; len(batch) < bulkRows; id++ {

@@ -17,6 +17,9 @@ func (w Warehouse) Describe(ctx context.Context, tx Transaction, name string) (s
 	if err != nil {
 		return schemaevo.Table{}, err
 	}
+	if err := w.Locate(ctx, tx, name, columns); err != nil {
+		return schemaevo.Table{}, err
+	}
 	metadata, err := storedMetadata(ctx, tx, name)
 	if err != nil || !exists {
 		return schemaevo.Table{Name: name}.Inherit(metadata), err

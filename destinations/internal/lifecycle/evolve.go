@@ -76,6 +76,9 @@ func (w Warehouse) changeTable(ctx context.Context, tx Transaction, plan schemae
 	if err := tx.Exec(ctx, w.Reshape(plan)...); err != nil {
 		return err
 	}
+	if err := w.mark(ctx, tx, plan); err != nil {
+		return err
+	}
 	if adopts(plan) {
 		if err := w.adopt(ctx, tx, plan.To); err != nil {
 			return err

@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"tailrace/destinations/internal/mergesql"
+	"tailrace/destinations/internal/routing"
 	"tailrace/schemaevo"
 )
 
-// Warehouse has the statements that differ between warehouses, for the tables of one schema.
+// Warehouse has the statements that differ between warehouses, for the tables of one destination.
 // Its functions take tables' names quoted and qualified.
 type Warehouse struct {
 	Dialect *mergesql.Dialect
-	Schema  mergesql.Schema
+	Schema  routing.Schemas
 
 	// SameColumn reports whether two names mean one column.
 	SameColumn func(a, b string) bool
@@ -57,6 +58,10 @@ type Transaction interface {
 
 	// Catalog lists the columns of a mirror or, with a suffix, of one of its side tables.
 	Catalog(ctx context.Context, table, suffix string) (columns []schemaevo.Column, exists bool, err error)
+	// HasTable reports whether the place has a table with the suffix.
+	HasTable(ctx context.Context, place routing.Place, suffix string) (bool, error)
+	// ColumnComment returns "" if the mirror, its column or the comment does not exist.
+	ColumnComment(ctx context.Context, mirror routing.Place, column string) (string, error)
 	// ReadMetadata reads the table metadata from its side table, which exists and has the given
 	// columns. It returns "" if the side table is empty.
 	ReadMetadata(ctx context.Context, table string, columns []schemaevo.Column) (string, error)

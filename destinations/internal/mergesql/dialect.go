@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"tailrace/destinations"
+	"tailrace/destinations/internal/routing"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -67,28 +68,35 @@ type Parameter struct {
 	Type   typing.Type
 }
 
-// Schema is the name of a schema or dataset, as it is written before a table's name.
-type Schema string
-
-// Schema quotes a schema's name, after that of its project or database if it has one.
-func (d *Dialect) Schema(path ...string) Schema {
-	quoted := make([]string, len(path))
-	for i, name := range path {
-		quoted[i] = d.Quote(name)
+// QuoteSchema quotes a schema's name, after that of its project or database if it has one.
+func (d *Dialect) QuoteSchema(schemas routing.Schemas, schema string) string {
+	if schemas.Database == "" {
+		return d.Quote(schema)
 	}
-	return Schema(strings.Join(quoted, "."))
+	return d.Quote(schemas.Database) + "." + d.Quote(schema)
 }
 
-// Table is the quoted and qualified name of a mirror or, with a suffix, of one of its side tables.
-func (d *Dialect) Table(schema Schema, table, suffix string) string {
-	return string(schema) + "." + d.Quote(d.CatalogName(table, suffix))
+// Table is the quoted and qualified name of a mirror or, with a suffix, of one of its side tables or views.
+func (d *Dialect) Table(schemas routing.Schemas, table, suffix string) string {
+	return d.TableAt(schemas, schemas.Place(table, suffix), suffix)
+}
+
+// TableAt is Table for a given place.
+func (d *Dialect) TableAt(schemas routing.Schemas, place routing.Place, suffix string) string {
+	return d.QuoteSchema(schemas, place.Schema) + "." + d.Quote(d.CatalogName(place.Table, suffix))
+}
+
+// InCatalog is Table for a query of the catalog: the names are apart, and not quoted.
+func (d *Dialect) InCatalog(schemas routing.Schemas, table, suffix string) (schema, name string) {
+	place := schemas.Place(table, suffix)
+	return place.Schema, d.CatalogName(place.Table, suffix)
 }
 
 // Tables has the names of a mirror and its side tables, quoted and qualified.
 type Tables struct{ Mirror, Deletes, Metadata, Changes, Live string }
 
 // Tables returns the names of a mirror and its side tables.
-func (d *Dialect) Tables(schema Schema, table string) Tables {
+func (d *Dialect) Tables(schema routing.Schemas, table string) Tables {
 	return Tables{
 		Mirror:   d.Table(schema, table, ""),
 		Deletes:  d.Table(schema, table, destinations.DeletesSuffix),
