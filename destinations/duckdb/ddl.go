@@ -16,9 +16,11 @@ import (
 
 // newWarehouse declares no primary keys, because DuckDB cannot alter a column that a constraint names.
 func newWarehouse(cfg config.Routing) lifecycle.Warehouse {
+	schemas := routing.New("", mainSchema, cfg)
+	schemas.BareDefault = true
 	return lifecycle.Warehouse{
 		Dialect:          dialect,
-		Schema:           routing.New("", mainSchema, cfg),
+		Schema:           schemas,
 		SameColumn:       func(a, b string) bool { return schemaevo.NormalizeName(a) == schemaevo.NormalizeName(b) },
 		AddColumns:       addColumns,
 		AdoptBookkeeping: mergesql.ForgetStamps,

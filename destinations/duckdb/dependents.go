@@ -30,7 +30,7 @@ func (d *destination) PlanRepair(ctx context.Context, changes []dependents.TypeC
 		}
 		for _, index := range indexes {
 			repair.Recreated = append(repair.Recreated, "index "+index.name)
-			drops = append(drops, "DROP INDEX IF EXISTS "+quote(schema)+"."+quote(index.name))
+			drops = append(drops, "DROP INDEX IF EXISTS "+dialect.QuoteSchema(d.warehouse.Schema, schema)+"."+quote(index.name))
 			creates = append(creates, strings.TrimSuffix(index.create, ";"))
 		}
 	}

@@ -70,6 +70,9 @@ type Parameter struct {
 
 // QuoteSchema quotes a schema's name, after that of its project or database if it has one.
 func (d *Dialect) QuoteSchema(schemas routing.Schemas, schema string) string {
+	if schemas.BareDefault && schema == schemas.Default {
+		return schema
+	}
 	if schemas.Database == "" {
 		return d.Quote(schema)
 	}

@@ -25,6 +25,8 @@ type Schemas struct {
 	Database string
 	// Default is the catalog's name for the default schema.
 	Default string
+	// BareDefault says that SQL names the default schema without quotes.
+	BareDefault bool
 	// Spell gives the catalog's name for any other schema.
 	Spell func(schema string) string
 
