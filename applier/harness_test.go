@@ -317,6 +317,9 @@ type instance struct {
 
 func (w *world) start(options RunOptions, pairs ...string) *instance {
 	defaults := []string{"KAFKA_BROKERS=" + w.cluster.ListenAddrs()[0], "KAFKA_TOPICS=" + orders, "FLUSH_INTERVAL=20ms", "KAFKA_SESSION_TIMEOUT=6s"}
+	if options.UntilCaughtUp { // it ends by waiting out the margin
+		defaults = append(defaults, "WATERMARK_MARGIN=1ms")
+	}
 	core, logs := observer.New(zap.InfoLevel)
 	ctx, cancel := context.WithCancel(w.t.Context())
 	in := &instance{Applier: New(settings(w.t, append(defaults, pairs...)...), w.warehouse, zap.New(core)), t: w.t, logs: logs, cancel: cancel, ended: make(chan struct{})}

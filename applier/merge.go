@@ -29,17 +29,22 @@ func mergeAll(ctx context.Context, writers []*tablewriter.Writer) error {
 	return merges.Wait()
 }
 
-// finishCatchingUp merges the tables, whichever member of the group wrote them. It returns an error for those
-// that were left behind.
-func (a *Applier) finishCatchingUp(ctx context.Context, tables []naming.TableTopics, leftBehind map[naming.TableRef]string) error {
+// mergeTables merges the tables, whichever member of the group wrote them.
+func (a *Applier) mergeTables(ctx context.Context, tables []naming.TableTopics) error {
 	var writers []*tablewriter.Writer
+	for _, table := range tables {
+		writers = append(writers, a.env.NewWriter(a.env.Config.TableFor(table.Topics[0]), tablewriter.BadEventPolicy{}))
+	}
+	return mergeAll(ctx, writers)
+}
+
+// leftBehindError names the tables that a run which has caught up did not wait for. It is nil if there are none.
+func leftBehindError(tables []naming.TableTopics, leftBehind map[naming.TableRef]string) error {
 	var problems []error
 	for _, table := range tables {
 		if why, isLeft := leftBehind[table.Ref]; isLeft {
 			problems = append(problems, fmt.Errorf("table %q has not caught up, since it %s", table.Options.Name, why))
-			continue
 		}
-		writers = append(writers, a.env.NewWriter(a.env.Config.TableFor(table.Topics[0]), tablewriter.BadEventPolicy{}))
 	}
-	return errors.Join(append(problems, mergeAll(ctx, writers))...)
+	return errors.Join(problems...)
 }

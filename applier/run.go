@@ -27,6 +27,7 @@ import (
 type RunOptions struct {
 	// UntilCaughtUp ends Run once the group has committed the end offsets seen at its start,
 	// and the tables in stream mode are merged. If a table is paused or has failed, Run then returns an error.
+	// It waits up to two of TAILRACE_WATERMARK_MARGIN more, if that moves the watermark on.
 	// It does not wait for records behind a Kafka transaction that stays open, but logs a warning.
 	UntilCaughtUp bool
 }
@@ -68,6 +69,7 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 	parts.requests = clients.requests
 	if options.UntilCaughtUp {
 		parts.catchUp = consumer.CatchUp{Ends: clients.gate.CatchUpTo(survey), Tables: naming.GroupByTable(*a.env.Config, survey.Topics), Deferred: deferred}
+		parts.catchUp.Merge = a.mergeTables
 	}
 	snapshotEnds := a.newSnapshotWatcher(clients)
 	member, replayer, err := a.join(ctx, parts)
@@ -92,9 +94,9 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 		caughtUp, err = member.WatchGroup(ctx)
 		return err
 	}
-	err = member.Consume(ctx, watchGroup, replayer.Serve, member.WatchEnds, member.WatchOverview, heartbeats.Watch, deadLetters.watch, tables.watch, snapshotEnds.watch, a.logProgress)
-	if caughtUp && err == nil {
-		err = a.finishCatchingUp(ctx, parts.catchUp.Tables, member.LeftBehind())
+	err = member.Consume(ctx, watchGroup, replayer.Serve, member.WatchEnds, member.WatchOverview, member.WatchWatermark, heartbeats.Watch, deadLetters.watch, tables.watch, snapshotEnds.watch, a.logProgress)
+	if caughtUp {
+		err = errors.Join(leftBehindError(parts.catchUp.Tables, member.LeftBehind()), err)
 	}
 	a.logStats("stopped", a.Stats())
 	if caughtUp {

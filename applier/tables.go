@@ -111,13 +111,21 @@ func (a *Applier) findTable(ctx context.Context, clients *kafkaClients, name str
 	if err != nil {
 		return naming.TableTopics{}, err
 	}
+	table, err := tableNamed(tables, name)
+	if err != nil {
+		return naming.TableTopics{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, kafkaconn.AttemptTimeout)
+	defer cancel()
+	return table, clients.requests.Sync(ctx)
+}
+
+func tableNamed(tables []naming.TableTopics, name string) (naming.TableTopics, error) {
 	at := slices.IndexFunc(tables, func(t naming.TableTopics) bool { return t.Ref == naming.RefOf(name) })
 	if at < 0 {
 		return naming.TableTopics{}, fmt.Errorf("%w: none of the group's topics feeds %.200q; `tailrace table list` has the names", ErrNoTable, name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, kafkaconn.AttemptTimeout)
-	defer cancel()
-	return tables[at], clients.requests.Sync(ctx)
+	return tables[at], nil
 }
 
 func (a *Applier) setPaused(ctx context.Context, run *running, table naming.TableTopics, paused bool) (message string, err error) {

@@ -133,5 +133,9 @@ func (w tableWatcher) fillStatus(s *metrics.Status) {
 		requests := w.store.Requests(t.Name)
 		t.Rebuilding = requests.IsRebuilding()
 		t.Paused = requests.Paused
+		if t.Rebuilding { // the commits may still be those of the table as it was
+			t.CompleteThrough = time.Time{}
+			t.LiveThrough = time.Time{}
+		}
 	}
 }

@@ -38,6 +38,7 @@ func newTailrace(group string, into destination, settings ...string) *tailrace {
 		// A static member takes over from its killed predecessor without waiting for a time-out.
 		"TAILRACE_KAFKA_INSTANCE_ID=" + group,
 		"TAILRACE_FLUSH_INTERVAL=200ms",
+		"TAILRACE_WATERMARK_MARGIN=500ms",
 	}, settings)}
 }
 

@@ -46,7 +46,7 @@ func newSite(t *testing.T, options ...kfake.Opt) *site {
 	t.Cleanup(client.Close)
 	s := &site{&shell{t: t}, cluster, client, kadm.NewClient(client), filepath.Join(t.TempDir(), "mirror.duckdb")}
 	return s.with("KAFKA_BROKERS="+cluster.ListenAddrs()[0], `KAFKA_TOPICS_REGEX=shop\..*`, "DUCKDB_PATH="+s.file, "ADMIN_ADDR=127.0.0.1:0",
-		"KAFKA_TLS=false", "KAFKA_SASL_MECHANISM=plain", "KAFKA_SASL_USERNAME=admin", "KAFKA_SASL_PASSWORD=hunter2")
+		"WATERMARK_MARGIN=10ms", "KAFKA_TLS=false", "KAFKA_SASL_MECHANISM=plain", "KAFKA_SASL_USERNAME=admin", "KAFKA_SASL_PASSWORD=hunter2")
 }
 
 func (s site) with(settings ...string) *site {

@@ -40,6 +40,7 @@ var commands = []command{
 	{"sql", "QUERY", "Run one SQL statement on the destination", prepareSQL},
 	{"check", "", "Try every setting and connection, changing nothing, or --rehearse writes", prepareCheck},
 	{"verify", "[TABLE...]", "Compare the destination with what the topics imply, or --repair it", prepareVerify},
+	{"wait", "[TABLE...]", "Wait until the tables hold all that the source committed before a time", prepareWait},
 	{"dlq", "ACTION [ID...]", "List, show, replay or discard dead letters, through a running instance", prepareDLQ},
 	{"table", "ACTION [NAME]", "List, pause, resume, merge, prune or rebuild tables, through a running instance", prepareTable},
 	{"version", "", "Print the version", prepareVersion},

@@ -119,6 +119,7 @@ func (m *merging) mergeIfDue(ctx context.Context) error {
 	if err != nil && m.isScheduled() && m.lostRace(ctx, now, err) {
 		// Whether the other has taken them all is found out at the next tick.
 		m.result.OldestWaiting = m.tick
+		m.result.OldestContested = oldest
 		return nil
 	}
 	return err

@@ -139,7 +139,7 @@ func (s *session) mergeIfDue(ctx context.Context, m changesMerge) (stream.MergeR
 		return stream.MergeResult{}, s.explainFailedMerge(ctx, m, err)
 	}
 	if merged == 0 { // another instance came first, and later changes may wait
-		return stream.MergeResult{OldestWaiting: m.tick}, nil
+		return stream.MergeResult{OldestWaiting: m.tick, OldestContested: oldest}, nil
 	}
 	return stream.MergeResult{Merged: merged}, nil
 }

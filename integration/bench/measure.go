@@ -93,6 +93,7 @@ func (b *bench) newInstance(ctx context.Context, destination string, topics []st
 		"TAILRACE_KAFKA_BROKERS=" + b.kafka.Addr, "TAILRACE_KAFKA_TOPICS=" + strings.Join(topics, ","), "TAILRACE_KAFKA_GROUP=" + group,
 		"TAILRACE_DESTINATION=" + destination, "TAILRACE_DUCKDB_PATH=" + duckDBPath,
 		"TAILRACE_POSTGRES_URL=" + b.postgresURL(), "TAILRACE_POSTGRES_SCHEMA=" + group, "TAILRACE_ADMIN_ADDR=127.0.0.1:0",
+		"TAILRACE_WATERMARK_MARGIN=100ms", // a run that catches up would count the margin as work
 	}, more)}, err
 }
 

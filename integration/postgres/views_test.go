@@ -48,7 +48,8 @@ func newPipeline(t *testing.T, settings ...string) *pipeline {
 	core, logs := observer.New(zap.WarnLevel)
 	p := &pipeline{account: newAccount(t), t: t, producer: producer, log: zap.New(core), logs: logs}
 	p.dest = p.open(t)
-	p.settings = append(settings, "TAILRACE_KAFKA_BROKERS="+cluster.ListenAddrs()[0], "TAILRACE_KAFKA_TOPICS="+ordersTopic, "TAILRACE_FLUSH_INTERVAL=20ms")
+	p.settings = append(settings, "TAILRACE_KAFKA_BROKERS="+cluster.ListenAddrs()[0], "TAILRACE_KAFKA_TOPICS="+ordersTopic, "TAILRACE_FLUSH_INTERVAL=20ms",
+		"TAILRACE_WATERMARK_MARGIN=10ms")
 	return p
 }
 

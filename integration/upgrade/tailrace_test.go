@@ -44,6 +44,7 @@ func newTailrace(t *testing.T, servers *stack.Stack, source *shop, binary string
 		"TAILRACE_TABLES_FILE=testdata/tables.yml",
 		"TAILRACE_ADMIN_ADDR=" + adminAddr,
 		"TAILRACE_ADMIN_TOKEN=upgrade-test",
+		"TAILRACE_WATERMARK_MARGIN=200ms",
 	}, destination...)
 	return tailrace{t: t, servers: servers, binary: binary, env: env, adminAddr: adminAddr}
 }

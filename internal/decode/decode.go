@@ -16,6 +16,7 @@ import (
 	"tailrace/internal/decode/registry"
 	"tailrace/internal/decode/scan"
 	"tailrace/internal/snapshots"
+	"tailrace/internal/watermark"
 	"tailrace/typing"
 )
 
@@ -83,6 +84,9 @@ type Event struct {
 	Serial Serial
 	// CommitTime is in Unix microseconds, or 0.
 	CommitTime int64
+	// Log and Origin say what CommitTime proves of other events.
+	Log    watermark.Log
+	Origin watermark.Origin
 	// ID is the event's own id, if it has one.
 	ID string
 	// SourceTable is the qualified name that an envelope gives, or empty.

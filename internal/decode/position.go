@@ -11,6 +11,7 @@ import (
 	"tailrace/cdc"
 	"tailrace/internal/decode/scan"
 	"tailrace/internal/snapshots"
+	"tailrace/internal/watermark"
 )
 
 // origin says whether an event comes from the source's log or from a snapshot.
@@ -39,6 +40,33 @@ func (s *source) origin(op byte) origin {
 		return unknownOrigin
 	}
 	return streamed
+}
+
+func (from origin) forWatermark(kind connector) watermark.Origin {
+	switch {
+	case kind == otherConnector: // Vitess and Spanner, for example, read their shards side by side
+		return watermark.Unordered
+	case from == streamed:
+		return watermark.Streamed
+	case from == initialSnapshot:
+		return watermark.SnapshotRead
+	case from == incrementalSnapshot:
+		return watermark.IncrementalRead
+	}
+	return watermark.Untold
+}
+
+// log is zero unless the source says enough to rule out SQL Server's databases being taken for one.
+func (s *source) log(kind connector) watermark.Log {
+	switch {
+	case len(s.name) == 0 || s.connector == nil:
+		return watermark.Log{}
+	case kind != sqlServer:
+		return watermark.Log{Connector: view(s.name)}
+	case len(s.db) == 0:
+		return watermark.Log{}
+	}
+	return watermark.Log{Connector: view(s.name), Database: view(s.db)}
 }
 
 // marker is for a read of an initial or blocking snapshot. The first and the last read of the whole
@@ -76,6 +104,8 @@ func (s *source) setPosition(c *change) error {
 		s.setMongoPosition(c, from, &numbers)
 	}
 	c.CommitTime = s.commitTime(&numbers)
+	c.Log = s.log(kind)
+	c.Origin = from.forWatermark(kind)
 	c.Loose = c.Loose || c.Position.None()
 	c.PositionsIncrease = from == streamed && !c.Position.None()
 	c.postgres = kind == postgreSQL

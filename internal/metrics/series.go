@@ -49,6 +49,12 @@ func (out series) addTable(t Table, deadLettersKnown bool) {
 	}
 	add("table_failed", "1 while a permanent error has stopped the table, on any instance.", oneIf(t.Failure != ""))
 	add("table_paused", "1 while the operator has paused the table.", oneIf(t.Paused))
+	if !t.CompleteThrough.IsZero() {
+		add("complete_through_seconds", "The source's commit time before which every change is in the table, in Unix time.", float64(t.CompleteThrough.Unix()))
+	}
+	if !t.LiveThrough.IsZero() {
+		add("live_through_seconds", "The source's commit time before which every change is in the live view, in Unix time.", float64(t.LiveThrough.Unix()))
+	}
 	if t.OnlyListed {
 		return
 	}

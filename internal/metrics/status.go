@@ -86,6 +86,11 @@ type Table struct {
 	Merges    int64     `json:"merges"`
 	LastMerge time.Time `json:"last_merge,omitzero"`
 
+	// Every change that the source committed before CompleteThrough is in the table, or is a dead letter.
+	// LiveThrough says the same of the live view. Both hold for the whole group, and are zero while unknown.
+	CompleteThrough time.Time `json:"complete_through,omitzero"`
+	LiveThrough     time.Time `json:"live_through,omitzero"`
+
 	// Topics are all that feed the table.
 	Topics []string `json:"topics"`
 	// Group is nil while it is unknown. LagSeconds and Partitions cover only what this instance owns.

@@ -75,6 +75,9 @@ type MergeResult struct {
 	Merged int64
 	// OldestWaiting is when the oldest change that the merge left alone was appended, or zero if it saw none.
 	OldestWaiting time.Time
+	// OldestContested is set if another instance merged at the same time, so that OldestWaiting is only a guess.
+	// It is when the oldest change was appended that waited before both began.
+	OldestContested time.Time
 	// Requests and BytesBilled are what the merge cost at a remote warehouse.
 	Requests, BytesBilled int64
 	// Pause is how long the next scheduled merge must wait, to stay within a budget.

@@ -46,6 +46,14 @@ func HeadsOf(commits kadm.OffsetResponses) Heads {
 	return h
 }
 
+// IsUnordered reports whether the topic's events keep no one order, so that its watermark stands still.
+func (h Heads) IsUnordered(topic string) bool { return h.sources[topic].Unordered }
+
+// IsInSnapshot reports whether the topic's log has yet to pass its latest snapshot.
+func (h Heads) IsInSnapshot(topic string) bool {
+	return h.For(topic).Time < h.sources[topic].SnapshotUntil
+}
+
 // For returns the head of the log that feeds the topic. If no event has named that log, the topic's name decides.
 func (h Heads) For(topic string) Head {
 	source, isNamed := h.sources[topic]

@@ -15,6 +15,8 @@ type Tracker struct {
 	written steps
 	// merged has the times that the table is complete through once all that was appended by some moment is merged.
 	merged steps
+	// epoch is what those moments count from, so that a change of the system's clock does not reorder them.
+	epoch time.Time
 }
 
 // Expect notes that the partition is complete through the head once it is written up to end. That must
@@ -53,10 +55,13 @@ func (t *Tracker) Advance(p Partition, progress Progress) Through {
 		return through
 	}
 
-	if through.Live > through.Complete {
-		t.merged = t.merged.with(step{at: progress.Now.UnixMicro(), through: through.Live})
+	if t.epoch.IsZero() {
+		t.epoch = progress.Now
 	}
-	merged := t.merged.takeUpTo(progress.MergedBefore.UnixMicro() - 1)
+	if through.Live > through.Complete {
+		t.merged = t.merged.with(step{at: progress.Now.Sub(t.epoch).Microseconds(), through: through.Live})
+	}
+	merged := t.merged.takeUpTo(progress.MergedBefore.Sub(t.epoch).Microseconds() - 1)
 	through.Complete = max(through.Complete, merged)
 	return through
 }

@@ -27,6 +27,9 @@ type Partition struct {
 	Through Through `json:"through,omitzero"`
 }
 
+// Trails reports whether the head could move the partition's watermark on.
+func (p Partition) Trails(head Head) bool { return head.Time > p.Through.Live && p.Source.admits(head) }
+
 // Through is how far one partition is complete. The times are Unix microseconds, or 0 if unknown.
 type Through struct {
 	Live     int64 `json:"live,omitempty"`

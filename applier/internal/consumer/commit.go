@@ -48,8 +48,8 @@ func (c *Consumer) commit(ctx context.Context) error {
 	defer c.mu.Unlock()
 	for id, sent := range commits {
 		p := c.partitions[id]
-		writtenSince := p.next != sent.Offset
-		if !writtenSince {
+		movedSince := p.next != sent.Offset || p.checkpoint.Metadata() != sent.Metadata
+		if !movedSince {
 			p.commit = committed
 		}
 	}
@@ -61,9 +61,14 @@ func (c *Consumer) dueCommits() map[kafkaconn.TopicPartition]Commit {
 	defer c.mu.Unlock()
 	commits := map[kafkaconn.TopicPartition]Commit{}
 	for id, p := range c.partitions {
-		if p.commit == commitDue {
-			commits[id] = Commit{Offset: p.next, Metadata: p.checkpoint.Metadata()}
+		if p.commit != commitDue {
+			continue
 		}
+		// The next owner must learn of waiting changes even from a partition whose watermark stands still.
+		if awaitsMerge := !p.table.writer.MergeSchedule().Due.IsZero(); awaitsMerge {
+			p.checkpoint.Through.Unmerged = true
+		}
+		commits[id] = Commit{Offset: p.next, Metadata: p.checkpoint.Metadata()}
 	}
 	return commits
 }

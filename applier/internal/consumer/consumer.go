@@ -34,6 +34,7 @@ type TableWriter interface {
 
 	// These are called by other goroutines too.
 	MergeSchedule() tablewriter.MergeSchedule
+	NoteStreamed()
 	Invalidate()
 	Width() int
 	IsRetrying() bool
@@ -151,6 +152,9 @@ func (c *Consumer) Consume(ctx context.Context, until func(context.Context) erro
 	if errors.Is(err, errShutdownTimeout) {
 		c.opts.Log.Warn("stopping with events unwritten; they will be read again", zap.Error(err))
 		err = nil
+	}
+	if err == nil {
+		err = c.mergeIfCaughtUp(ctx)
 	}
 	// What was written is worth committing even after a failure elsewhere.
 	c.commitOnce(context.WithoutCancel(ctx))

@@ -43,6 +43,7 @@ func (c *Consumer) WatchGroup(ctx context.Context) (caughtUp bool, err error) {
 		}
 		if catchingUp && c.hasCaughtUp(standings, commits) {
 			c.noteLeftBehind(standings)
+			c.finishWatermark(ctx)
 			return true, nil
 		}
 		atBarrier := c.noteCommits(commits)

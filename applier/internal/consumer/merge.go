@@ -23,6 +23,7 @@ func (t *table) mergeFacts() (awaitsMerge bool, untilMerge time.Duration) {
 func (c *Consumer) startMerge(t *table) (start func()) {
 	ctx, cancel := context.WithCancel(c.alive)
 	t.cancelMerge = cancel
+	c.advanceWatermark(t) // this notes what the merge will cover, even of partitions that have only just come
 	writer := t.writer
 	return func() {
 		c.workers.Go(func() {
@@ -31,6 +32,7 @@ func (c *Consumer) startMerge(t *table) (start func()) {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			t.cancelMerge = nil
+			c.advanceWatermark(t)
 			signal(t.wake)
 		})
 	}

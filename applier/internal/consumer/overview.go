@@ -13,6 +13,7 @@ import (
 	"tailrace/applier/internal/events"
 	"tailrace/internal/kafkaconn"
 	"tailrace/internal/naming"
+	"tailrace/internal/watermark"
 )
 
 const overviewInterval = 5 * time.Second
@@ -33,6 +34,7 @@ type tableOverview struct {
 	naming.TableTopics
 	partitions []*groupPartition
 	backlog    backlogHistory
+	watermark  watermark.Table
 }
 
 // groupPartition is a partition as the group's commit shows it, whoever owns it.
@@ -99,11 +101,11 @@ func (c *Consumer) takeOverview(ctx context.Context, before overview) (overview,
 	if err != nil && (!isOfShards || shardErrors.AllFailed) {
 		return overview{}, err
 	}
-	details, err := c.listTopics(ctx, topics)
+	commits, err := c.opts.Gate.FetchCommits(ctx)
 	if err != nil {
 		return overview{}, err
 	}
-	commits, err := c.opts.Gate.FetchCommits(ctx)
+	details, err := c.listTopics(ctx, topics)
 	if err != nil {
 		return overview{}, err
 	}
@@ -111,7 +113,9 @@ func (c *Consumer) takeOverview(ctx context.Context, before overview) (overview,
 	o := overview{at: time.Now(), partitions: map[kafkaconn.TopicPartition]*groupPartition{}}
 	for _, group := range naming.GroupByTable(*c.opts.Config, topics) {
 		table := tableOverview{TableTopics: group}
+		counts := map[string]int32{}
 		for _, topic := range group.Topics {
+			counts[topic] = int32(len(details[topic].Partitions))
 			for _, number := range partitionNumbers(details[topic]) {
 				p := newGroupPartition(kafkaconn.TopicPartition{Topic: topic, Partition: number}, commits, ends)
 				p.continueFrom(before.partitions[p.TopicPartition], o.at)
@@ -119,6 +123,7 @@ func (c *Consumer) takeOverview(ctx context.Context, before overview) (overview,
 				table.partitions = append(table.partitions, p)
 			}
 		}
+		table.watermark = watermark.Of(commits, counts)
 		o.tables = append(o.tables, table)
 	}
 	c.findOldestUnwritten(ctx, o.partitions)

@@ -7,6 +7,7 @@ import (
 
 	"tailrace/applier/internal/events"
 	"tailrace/internal/kafkaconn"
+	"tailrace/internal/watermark"
 )
 
 // partitionState says whether an assigned partition takes in records.
@@ -93,6 +94,9 @@ type partition struct {
 	next       kgo.EpochOffset
 	checkpoint events.Checkpoint
 	commit     commitState
+	// tracker moves the checkpoint's watermark on. It starts afresh at each of the resumes.
+	tracker watermark.Tracker
+	resumes int
 	// seekTo, unless nil, is where the client must start to fetch, in place of the group's offset.
 	seekTo *int64
 
@@ -127,7 +131,9 @@ func (p *partition) openBatch(now time.Time) *queuedBatch {
 func (p *partition) advance(written *events.Batch) {
 	last := written.Records[len(written.Records)-1]
 	p.next = kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: last.Offset + 1}
+	through := p.checkpoint.Through // it may have moved during the write
 	p.checkpoint = written.After
+	p.checkpoint.Through = through
 	p.checkpoint.RecordTime = max(last.Timestamp.UnixMilli(), 0)
 	p.commit = commitDue
 	p.behindSince = time.Time{}

@@ -43,6 +43,9 @@ func (c *Consumer) Assigned(ctx context.Context, _ *kgo.Client, offsets *kmsg.Of
 			}
 			p.table = c.tableOf(id.Topic)
 			p.table.partitions = append(p.table.partitions, p)
+			if p.checkpoint.Through.Unmerged {
+				p.table.writer.NoteStreamed()
+			}
 			p.table.writer.Invalidate() // the partition's last owner may have changed the table
 			if slices.Contains(admitted.Deferred, id.Topic) {
 				c.stopFetching(p)

@@ -9,6 +9,7 @@ import (
 	"tailrace/applier/internal/events"
 	"tailrace/applier/internal/preflight"
 	"tailrace/internal/kafkaconn"
+	"tailrace/internal/watermark"
 )
 
 type resumptions map[kafkaconn.TopicPartition]preflight.Resumption
@@ -51,6 +52,8 @@ func newPartition(id kafkaconn.TopicPartition, commit kmsg.OffsetFetchResponseGr
 func (p *partition) resume(r preflight.Resumption) {
 	p.next = kgo.EpochOffset{Epoch: -1, Offset: r.Offset}
 	p.checkpoint = r.Checkpoint
+	p.tracker = watermark.Tracker{}
+	p.resumes++
 	switch {
 	case r.ReplacesCommit:
 		p.commit = commitDue

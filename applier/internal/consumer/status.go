@@ -36,6 +36,8 @@ func (c *Consumer) fillGroupStatus(s *metrics.Status) {
 	for i, t := range c.overview.tables {
 		status := s.Table(names[i])
 		status.Topics = t.Topics
+		status.CompleteThrough = t.watermark.CompleteThrough
+		status.LiveThrough = t.watermark.LiveThrough
 		fillOptions(status, t.Options)
 		if s.GroupKnown {
 			status.Group = c.groupProgress(t, s.Now)

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"time"
@@ -21,6 +22,8 @@ type CatchUp struct {
 	Tables []naming.TableTopics
 	// Deferred are the topics that the gate did not admit at the start, so their commits may be void.
 	Deferred []string
+	// Merge leaves no change waiting in the given tables, whichever member wrote them.
+	Merge func(context.Context, []naming.TableTopics) error
 }
 
 // standing is what a run that is catching up knows of one table.
@@ -101,6 +104,38 @@ func (c *Consumer) noteLeftBehind(standings []standing) {
 			c.leftBehind[table.Ref] = why
 		}
 	}
+}
+
+// mergeIfCaughtUp runs once the workers have ended. The member is still in the group, so that it can commit
+// that the tables are complete.
+func (c *Consumer) mergeIfCaughtUp(ctx context.Context) error {
+	leftBehind := c.LeftBehind()
+	if hasCaughtUp := leftBehind != nil; !hasCaughtUp {
+		return nil
+	}
+	tables := slices.DeleteFunc(slices.Clone(c.opts.CatchUp.Tables), func(table naming.TableTopics) bool { return leftBehind[table.Ref] != "" })
+	var covered []*partition
+	c.mu.Lock()
+	for _, table := range tables {
+		if t := c.tables[table.Ref]; t != nil {
+			covered = append(covered, t.partitions...)
+		}
+	}
+	c.mu.Unlock()
+
+	if err := c.opts.CatchUp.Merge(ctx, tables); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range covered {
+		if p.movesWatermark() {
+			through := p.checkpoint.Through
+			through.Complete = through.Live
+			c.setWatermark(p, through)
+		}
+	}
+	return nil
 }
 
 // LeftBehind says, of each table that a run which has caught up did not wait for, that it "is paused" or "has failed", and why.

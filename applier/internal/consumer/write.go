@@ -68,6 +68,7 @@ func (c *Consumer) write(t *table, w *work, batches []*events.Batch) {
 			p.commit = commitDue
 		}
 	}
+	c.advanceWatermark(t)
 	c.watchBacklog(t, batches)
 	c.applyBackpressure()
 	signal(c.commitDue)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"tailrace/internal/remedy"
+	"tailrace/internal/watermark"
 	"tailrace/schemaevo"
 )
 
@@ -33,6 +34,8 @@ type Checkpoint struct {
 	Generation int `json:"generation,omitempty"`
 	// Rebuild is the number of the latest rebuild for which the partition went back to its start.
 	Rebuild int64 `json:"rebuild,omitempty"`
+	// The Reader keeps the watermark's Source, and the consumer its Through.
+	watermark.Partition
 }
 
 // ParseCheckpoint gives the zero Checkpoint for metadata that some other program committed.

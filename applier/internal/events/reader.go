@@ -12,6 +12,7 @@ import (
 	"tailrace/internal/decode"
 	"tailrace/internal/kafkaconn"
 	"tailrace/internal/retry"
+	"tailrace/internal/watermark"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -69,6 +70,7 @@ func (r *Reader) ReadBatches(ctx context.Context, batches []*Batch, table schema
 			if err := r.advance(ctx, &b.After, e); err != nil {
 				return nil, err
 			}
+			r.observeSource(&b.After.Source, e)
 		}
 		shareSeveralServers(events[len(events)-len(b.Records):])
 	}
@@ -115,6 +117,14 @@ func (r *Reader) advance(ctx context.Context, checkpoint *Checkpoint, e *Event) 
 		checkpoint.KeyFormat = r.keyFormats.note(e.KeyFormat)
 	}
 	return nil
+}
+
+func (r *Reader) observeSource(source *watermark.Source, e *Event) {
+	if !e.IsPending() {
+		return
+	}
+	seen := watermark.Event{Log: e.Log, Origin: e.Origin, CommitTime: e.CommitTime, Topic: e.Record.Topic, RecordTime: e.Record.Timestamp}
+	source.Observe(seen, r.cfg.WatermarkMargin)
 }
 
 // checkSetup returns an error if nothing could be read and a setting is missing. Beside readable

@@ -31,8 +31,12 @@ func (w *Writer) newMerger() *Writer {
 // MergeSchedule covers the table and its history table. It is safe for concurrent use.
 func (w *Writer) MergeSchedule() (earliest MergeSchedule) {
 	now := time.Now()
+	earliest.MergedBefore = now
 	for _, t := range w.targets {
 		schedule := t.queue.schedule(now, w.options.MergeInterval)
+		if !schedule.Due.IsZero() && schedule.MergedBefore.Before(earliest.MergedBefore) {
+			earliest.MergedBefore = schedule.MergedBefore
+		}
 		earliest.Due = earlierKnown(earliest.Due, schedule.Due)
 		earliest.OldestWaiting = earlierKnown(earliest.OldestWaiting, schedule.OldestWaiting)
 		earliest.Pause = max(earliest.Pause, schedule.Pause)

@@ -16,6 +16,14 @@ type mergeQueue struct {
 	// mergedAt is when the last merge ended, and pause the wait that the destination asked for after it.
 	pause    time.Duration
 	mergedAt time.Time
+	// mergeBegan is when the latest merge began. No change that was appended before mergedBefore still waits.
+	mergeBegan, mergedBefore time.Time
+	// clockMargin is how far the clock that stamps the changes may be ahead of this one.
+	clockMargin time.Duration
+}
+
+func (env *Environment) newMergeQueue() *mergeQueue {
+	return &mergeQueue{clockMargin: env.Config.WatermarkMargin}
 }
 
 // waitingChanges sums up some waiting changes.
@@ -41,6 +49,7 @@ func (q *mergeQueue) add(more waitingChanges) {
 func (q *mergeQueue) beginMerge() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.mergeBegan = time.Now()
 	q.merging = q.waiting
 	q.waiting = waitingChanges{}
 }
@@ -53,9 +62,22 @@ func (q *mergeQueue) endMerge(result stream.MergeResult, err error) {
 		left = waitingChanges{oldest: result.OldestWaiting}
 		q.pause = result.Pause
 		q.mergedAt = time.Now()
+		q.noteMerged(result)
 	}
 	q.waiting = q.waiting.plus(left)
 	q.merging = waitingChanges{}
+}
+
+// noteMerged also learns from a merge that did nothing, since another instance had done the work. It needs q.mu.
+func (q *mergeQueue) noteMerged(result stream.MergeResult) {
+	before := q.mergeBegan
+	if left := earlierKnown(result.OldestWaiting, result.OldestContested); !left.IsZero() {
+		waitedFor := max(q.mergeBegan.Sub(left)+q.clockMargin, 0)
+		before = before.Add(-waitedFor)
+	}
+	if before.After(q.mergedBefore) {
+		q.mergedBefore = before
+	}
 }
 
 // MergeSchedule is the state of a table's waiting changes.
@@ -64,6 +86,8 @@ type MergeSchedule struct {
 	Due time.Time
 	// OldestWaiting is zero if no change is known to wait.
 	OldestWaiting time.Time
+	// MergedBefore, while a merge is needed, is a time before which no waiting change was appended. It may be zero.
+	MergedBefore time.Time
 	// Pause is the wait that the destination asked for after the last merge.
 	Pause time.Duration
 }
@@ -73,7 +97,7 @@ func (q *mergeQueue) schedule(now time.Time, interval time.Duration) MergeSchedu
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	all := q.waiting.plus(q.merging)
-	schedule := MergeSchedule{OldestWaiting: all.oldest, Pause: q.pause}
+	schedule := MergeSchedule{OldestWaiting: all.oldest, MergedBefore: q.mergedBefore, Pause: q.pause}
 	pausedUntil := q.mergedAt.Add(q.pause)
 	switch {
 	case all.unknown:

@@ -43,3 +43,27 @@ func TestMergesAreScheduledOnTicks(t *testing.T) {
 		expect("after an append during a merge", MergeSchedule{Due: start.Add(3 * hour), OldestWaiting: meanwhile})
 	})
 }
+
+func TestMergeThatAnotherInstanceWonStillTellsWhatIsMerged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		ago := func(minutes time.Duration) time.Time { return began.Add(-minutes * time.Minute) }
+		for name, c := range map[string]struct {
+			result stream.MergeResult
+			err    error
+			want   time.Time
+		}{
+			"won":    {result: stream.MergeResult{Merged: 1}, want: began},
+			"late":   {result: stream.MergeResult{OldestWaiting: ago(2)}, want: ago(3)},
+			"raced":  {result: stream.MergeResult{OldestWaiting: ago(2), OldestContested: ago(9)}, want: ago(10)},
+			"failed": {err: errors.New("failed")},
+		} {
+			q := mergeQueue{clockMargin: time.Minute}
+			q.beginMerge()
+			q.endMerge(c.result, c.err)
+			if got := q.schedule(began, time.Hour).MergedBefore; !got.Equal(c.want) {
+				t.Errorf("%s: all is merged before %s, want %s", name, got, c.want)
+			}
+		}
+	})
+}

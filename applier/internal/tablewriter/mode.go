@@ -45,6 +45,14 @@ func (w *Writer) mayHaveChanges(t *target) bool {
 	return w.streams() || wasStreamed
 }
 
+// NoteStreamed tells all Writers of the table that another instance has streamed it, perhaps since it was
+// last described. It is safe for concurrent use.
+func (w *Writer) NoteStreamed() {
+	for _, t := range w.targets {
+		w.env.everStreamed.Store(t.name, true)
+	}
+}
+
 // switchPause is how long an instance that has switched a table's write mode lets another's switch stand.
 // In a rolling update both modes run at once. Without a pause, each would undo the other's switch before that one could write.
 const switchPause = 30 * time.Second

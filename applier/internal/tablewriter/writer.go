@@ -83,10 +83,10 @@ func (env *Environment) NewWriter(options config.Table, policy BadEventPolicy) *
 	w := &Writer{env: env, options: options, policy: policy, log: env.Log.With(zap.String("table", options.Name))}
 	w.reader = events.NewReader(env.Config, env.Decoders, options, w.log)
 	if options.History != config.HistoryOnly {
-		w.targets = append(w.targets, &target{name: options.Name, appendOnly: options.Append, queue: &mergeQueue{}})
+		w.targets = append(w.targets, &target{name: options.Name, appendOnly: options.Append, queue: env.newMergeQueue()})
 	}
 	if options.History != config.HistoryOff {
-		w.targets = append(w.targets, &target{name: options.Name + destinations.HistorySuffix, appendOnly: true, queue: &mergeQueue{}})
+		w.targets = append(w.targets, &target{name: options.Name + destinations.HistorySuffix, appendOnly: true, queue: env.newMergeQueue()})
 	}
 	w.main = w.targets[0]
 	if len(w.targets) > 1 {

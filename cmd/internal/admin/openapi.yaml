@@ -412,6 +412,8 @@ components:
         schema_changes: {type: integer}
         rows_missing_toast: {type: integer}
         values_replaced: {type: integer}
+        complete_through: {type: string, format: date-time, description: Every change that the source committed before it is in the table or is a dead letter. Absent while unknown.}
+        live_through: {type: string, format: date-time, description: The same for the live view.}
         rows_to_prune: {type: integer, description: The rows that this instance found missing from the latest snapshot.}
         warehouse_requests: {type: integer}
         bytes_billed: {type: integer}

@@ -72,7 +72,7 @@ func (w *world) must(_ any, err error) {
 }
 
 func (w *world) environ() []string {
-	environ := slices.Concat([]string{"KAFKA_BROKERS=" + w.cluster.ListenAddrs()[0], "KAFKA_TOPICS=" + topic, "FLUSH_INTERVAL=20ms"}, w.settings)
+	environ := slices.Concat([]string{"KAFKA_BROKERS=" + w.cluster.ListenAddrs()[0], "KAFKA_TOPICS=" + topic, "FLUSH_INTERVAL=20ms", "WATERMARK_MARGIN=1ms"}, w.settings)
 	for i := range environ {
 		environ[i] = "TAILRACE_" + environ[i]
 	}

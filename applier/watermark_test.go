@@ -1,0 +1,135 @@
+package applier
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	orderLines  = "shop.public.lines"
+	withLines   = "KAFKA_TOPICS=" + orders + "," + orderLines
+	shortMargin = "WATERMARK_MARGIN=50ms"
+)
+
+// sourceTime is the time that at gives a record.
+func sourceTime(second int) time.Time { return time.Unix(1_700_000_000+int64(second), 0) }
+
+// streamedAt is an insert whose id is the second of its commit.
+func streamedAt(topic string, second int) *kgo.Record {
+	r := at(second, change("c", second, second, `"n":1`))
+	r.Topic = topic
+	return r
+}
+
+func (w *world) waitThrough(second int, timeout time.Duration, table string) ([]string, error) {
+	cfg := settings(w.t, "KAFKA_BROKERS="+w.cluster.ListenAddrs()[0], `KAFKA_TOPICS_REGEX=shop\..*`)
+	return Wait(w.t.Context(), cfg, WaitOptions{Tables: []string{table}, Through: sourceTime(second), Timeout: timeout})
+}
+
+func (w *world) awaitComplete(table string, second int) string {
+	w.t.Helper()
+	lines, err := w.waitThrough(second, patience, table)
+	must(w.t, err)
+	return strings.Join(lines, "\n")
+}
+
+// expectIncomplete gives a wrong watermark several margins in which to show.
+func (w *world) expectIncomplete(table string, second int, reason string) {
+	w.t.Helper()
+	_, err := w.waitThrough(second, 500*time.Millisecond, table)
+	wantError(w.t, err, "not complete", reason)
+}
+
+func TestWatermarkMovesIdleTablesAndWaitsForWrites(t *testing.T) {
+	w := newWorld(t, 2, orderLines)
+	in := w.serve(withLines, shortMargin)
+	w.produce(streamedAt(orders, 10))
+	w.awaitComplete("lines", 10)
+	w.expectIncomplete("lines", 11, "the source is quiet")
+
+	stalled, release := w.stall("lines")
+	w.produce(on(1, streamedAt(orderLines, 15)), streamedAt(orders, 20))
+	<-stalled
+	w.awaitComplete("orders", 20)
+	w.expectIncomplete("lines", 11, "writes are still to come")
+	release()
+	w.awaitComplete("lines", 20)
+	w.expect("SELECT id FROM lines", "15")
+
+	in.control("pause")
+	w.produce(streamedAt(orderLines, 30))
+	w.awaitComplete("lines", 30)
+	w.expectIncomplete("orders", 21, "it is paused")
+	in.control("resume")
+	w.produce(garbage(), streamedAt(orders, 40))
+	if got := w.awaitComplete("orders", 40); !strings.HasSuffix(got, "open dead letters: 1") {
+		t.Errorf("got %q, want it to count the dead letter", got)
+	}
+}
+
+func TestWatermarkAllowsForARecordThatIsStillOnItsWay(t *testing.T) {
+	w := newWorld(t, 1, orderLines)
+	w.serve(withLines, "WATERMARK_MARGIN=2s")
+	w.produce(streamedAt(orders, 20))
+	w.awaitCommitted(orders, 1)
+	w.expectIncomplete("lines", 20, "the margin")
+	w.produce(streamedAt(orderLines, 15))
+	w.awaitComplete("lines", 20)
+	w.expect("SELECT id FROM lines", "15")
+}
+
+func TestWatermarkStandsStillDuringASnapshot(t *testing.T) {
+	w := newWorld(t, 1, orderLines)
+	w.serve(withLines, shortMargin)
+	w.produce(at(10, change("r", 1, 1, `"n":1`)))
+	w.awaitCommitted(orders, 1)
+	w.expectIncomplete("orders", 1, "has a snapshot")
+	w.produce(streamedAt(orderLines, 20))
+	w.awaitComplete("orders", 20)
+
+	chunk := at(25, change("r", 2, 25, `"n":1`))
+	chunk.Value = []byte(strings.Replace(string(chunk.Value), `"source":{`, `"source":{"snapshot":"incremental",`, 1))
+	chunk.Timestamp = sourceTime(31)
+	w.produce(chunk)
+	w.produce(streamedAt(orderLines, 30))
+	w.awaitComplete("lines", 30)
+	w.expectIncomplete("orders", 21, "has a snapshot")
+	w.produce(streamedAt(orderLines, 40))
+	w.awaitComplete("orders", 40)
+}
+
+func TestWatermarkIsUnknownDuringARebuild(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(streamedAt(orders, 10))
+	in := w.serve(shortMargin)
+	w.awaitComplete("orders", 10)
+	w.storeRebuildWithoutAnOwner(in)
+	w.expectIncomplete("orders", 10, "being rebuilt")
+	must(t, w.catchUp())
+	_, err := w.waitThrough(10, 0, "orders")
+	must(t, err)
+}
+
+func TestCompleteThroughWaitsForTheMergeAcrossARestart(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(streamedAt(orders, 10))
+	for range 2 {
+		in := w.serve(streaming, neverDue, shortMargin)
+		eventually(t, "the status shows the live view's time", func() bool { return in.statusOf("orders").LiveThrough.Equal(sourceTime(10)) })
+		w.expectIncomplete("orders", 10, "wait for a merge")
+		must(t, in.stop())
+	}
+	w.expect(rowCounts, "1,0,1")
+
+	must(t, w.catchUp(streaming, neverDue))
+	_, err := w.waitThrough(10, 0, "orders")
+	must(t, err)
+
+	w.serve(streaming, "MERGE_INTERVAL=1s", shortMargin)
+	w.produce(streamedAt(orders, 20))
+	w.awaitComplete("orders", 20)
+	w.expect(rowCounts, "2,2,0")
+}
