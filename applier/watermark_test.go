@@ -72,11 +72,12 @@ func TestWatermarkMovesIdleTablesAndWaitsForWrites(t *testing.T) {
 
 func TestWatermarkAllowsForARecordThatIsStillOnItsWay(t *testing.T) {
 	w := newWorld(t, 1, orderLines)
-	w.serve(withLines, "WATERMARK_MARGIN=2s")
 	w.produce(streamedAt(orders, 20))
+	in := w.start(RunOptions{UntilCaughtUp: true}, withLines, "WATERMARK_MARGIN=3s")
 	w.awaitCommitted(orders, 1)
-	w.expectIncomplete("lines", 20, "the margin")
+	time.Sleep(300 * time.Millisecond) // by now the member has seen the commit
 	w.produce(streamedAt(orderLines, 15))
+	must(t, in.wait())
 	w.awaitComplete("lines", 20)
 	w.expect("SELECT id FROM lines", "15")
 }

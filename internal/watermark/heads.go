@@ -36,13 +36,17 @@ func HeadsOf(commits kadm.OffsetResponses) Heads {
 			return
 		}
 		h.times[source.Log] = max(h.times[source.Log], source.Streamed)
-		h.logs[nameShape{source.String(), strings.Count(commit.Topic, ".")}] = source.Log
 
-		others, hasOthers := h.sources[commit.Topic]
-		source.Unordered = source.Unordered || others.Unordered || hasOthers && others.Log != source.Log
+		others := h.sources[commit.Topic]
+		log, isOne := others.join(source.Log)
+		source.Log = log
+		source.Unordered = source.Unordered || others.Unordered || !isOne
 		source.SnapshotUntil = max(source.SnapshotUntil, others.SnapshotUntil)
 		h.sources[commit.Topic] = source
 	})
+	for topic, source := range h.sources {
+		h.logs[nameShape{source.String(), strings.Count(topic, ".")}] = source.Log
+	}
 	return h
 }
 

@@ -21,6 +21,20 @@ type Log struct {
 	Connector string `json:"connector,omitempty"`
 	// Database is set if the connector reads each database by itself.
 	Database string `json:"database,omitempty"`
+	// Guessed says that no event names the log, and that Connector is the beginning of a topic's name.
+	Guessed bool `json:"guessed,omitempty"`
+}
+
+// join returns the log of a topic whose events have shown both. A name replaces a guess, since a connector's
+// format may change.
+func (l Log) join(other Log) (joined Log, isOne bool) {
+	switch {
+	case l == Log{} || l.Guessed && !other.Guessed:
+		return other, true
+	case other.Guessed && !l.Guessed:
+		return l, true
+	}
+	return l, l == other
 }
 
 // String is also how the names of the log's topics begin, unless they are routed.
@@ -74,15 +88,15 @@ func (s *Source) Observe(e Event, margin time.Duration) {
 	if e.Origin == Untold || s.Unordered {
 		return
 	}
-	log := e.log()
-	isOtherLog := s.Log != Log{} && s.Log != log
+	log, isOne := s.join(e.log())
 	isTooLong := len(log.Connector)+len(log.Database) > maxNameBytes
-	if e.Origin == Unordered || isOtherLog || isTooLong {
+	if e.Origin == Unordered || !isOne || isTooLong {
 		*s = Source{Unordered: true}
 		return
 	}
 	if s.Log != log { // the event's strings share its record's memory
-		s.Log = Log{Connector: strings.Clone(log.Connector), Database: strings.Clone(log.Database)}
+		s.Log = Log{Connector: strings.Clone(log.Connector), Database: strings.Clone(log.Database), Guessed: log.Guessed}
+		s.Streamed = 0
 	}
 
 	produced := e.RecordTime.UnixMicro()
@@ -108,13 +122,14 @@ func (e Event) log() Log {
 		return e.Log
 	}
 	if dot := strings.LastIndexByte(e.Topic, '.'); dot > 0 {
-		return Log{Connector: e.Topic[:dot]}
+		return Log{Connector: e.Topic[:dot], Guessed: true}
 	}
-	return Log{Connector: e.Topic}
+	return Log{Connector: e.Topic, Guessed: true}
 }
 
 // admits reports whether a partition with this source may be called complete as far as the head.
 func (s Source) admits(head Head) bool {
-	isOfLog := s.Log == Log{} || s.Log == head.Log
+	log, isOne := s.join(head.Log)
+	isOfLog := isOne && log == head.Log
 	return isOfLog && !s.Unordered && head.Time >= s.SnapshotUntil
 }

@@ -41,7 +41,7 @@ func (c *Consumer) WatchGroup(ctx context.Context) (caughtUp bool, err error) {
 		if err := checkMembersAgree(cfg, commits); err != nil {
 			return false, err
 		}
-		if catchingUp && c.hasCaughtUp(standings, commits) {
+		if catchingUp && c.hasCaughtUp(standings, commits) && !c.awaitsPartitions(commits) {
 			c.noteLeftBehind(standings)
 			c.finishWatermark(ctx)
 			return true, nil

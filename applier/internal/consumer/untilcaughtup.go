@@ -42,7 +42,7 @@ func (c *Consumer) standings() []standing {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// Until then, a report may be left from an earlier run.
-	isSettled := c.membership.state == memberJoined && time.Since(c.membership.joinedAt) > settleTime
+	isSettled := c.isSettled()
 	for id, report := range reports {
 		if isSettled && report.Failure != "" && c.partitions[id] == nil {
 			reportedFailures[id.Topic] = report.Failure
@@ -70,6 +70,11 @@ func (c *Consumer) standings() []standing {
 		}
 	}
 	return standings
+}
+
+// isSettled needs c.mu.
+func (c *Consumer) isSettled() bool {
+	return c.membership.state == memberJoined && time.Since(c.membership.joinedAt) > settleTime
 }
 
 // hasCaughtUp reports whether each table has reached its ends or is stopped. The commits must be newer than the standings.

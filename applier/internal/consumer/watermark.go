@@ -131,6 +131,30 @@ func (c *Consumer) setWatermark(p *partition, through watermark.Through) {
 	}
 }
 
+// awaitsPartitions reports whether the member may yet be given a partition whose watermark it could move.
+// A run that has nothing to read would otherwise end before it has joined.
+func (c *Consumer) awaitsPartitions(commits kadm.OffsetResponses) bool {
+	heads := watermark.HeadsOf(commits)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.isSettled() {
+		return false
+	}
+	for _, table := range c.opts.CatchUp.Tables {
+		if t := c.tables[table.Ref]; t != nil && len(t.partitions) > 0 {
+			continue
+		}
+		for _, topic := range table.Topics {
+			known := watermark.Of(commits, map[string]int32{topic: int32(len(commits[topic]))})
+			head := heads.For(topic)
+			if head.Time > 0 && !heads.IsInSnapshot(topic) && known.CompleteThrough.UnixMicro() < head.Time {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // finishWatermark takes the watermarks as far as a run that has caught up can. Records that came during the
 // margin get one more margin to be written.
 func (c *Consumer) finishWatermark(ctx context.Context) {
