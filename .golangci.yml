@@ -196,10 +196,11 @@ linters:
         pure:
           list-mode: lax
           files:
-            - "${base-path}/{cdc,config,schemaevo,typing}/**"
+            - "${base-path}/{cdc,config,schemaevo,typing,internal/tablelayout}/**"
             - "!$test"
           allow: [
             tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$, tailrace/internal/lastgood$, tailrace/internal/remedy$,
+            tailrace/internal/tablelayout$,
           ]
           deny: *upwards
 
@@ -212,7 +213,7 @@ linters:
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
             - "!${base-path}/applier/internal/{consumer,barrier,control,replay,preflight,tablewriter,events}/**"
-            - "!${base-path}/internal/{decode,kafkaconn,metrics,watermark,lastgood,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
+            - "!${base-path}/internal/{decode,kafkaconn,metrics,watermark,lastgood,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablelayout,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}
 

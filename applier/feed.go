@@ -147,7 +147,10 @@ func (f *Feed) writerOf(topic string) *tablewriter.Writer {
 	}
 	options := f.env.OptionsFor(cmp.Or(topic, f.options.Table), f.options.Table)
 	if len(f.options.Key) > 0 {
-		options.Key = f.options.Key
+		options.Key = nil
+		for _, source := range f.options.Key {
+			options.Key = append(options.Key, options.ColumnFor(source))
+		}
 	}
 	f.writerByTopic[topic] = f.writers.Writer(options)
 	return f.writerByTopic[topic]

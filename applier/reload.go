@@ -133,6 +133,9 @@ func checkOptionsFit(table schemaevo.Table, present, next config.Table, required
 	for _, c := range table.Columns {
 		sourceColumns = append(sourceColumns, c.Source)
 	}
+	for i, source := range sourceColumns {
+		sourceColumns[i] = next.ColumnFor(source)
+	}
 	var problems []error
 	for _, missing := range next.Missing(sourceColumns) {
 		if missing.Hides() && slices.Contains(requiredHidden, missing.Name) {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/agnivade/levenshtein"
+
+	"tailrace/internal/tablelayout"
 )
 
 // Table is the resolved options of one topic's table. docs/table-options.md explains each.
@@ -27,6 +29,11 @@ type Table struct {
 	MaskKey                Secret
 	// Visible names columns that are not hidden ones under another name. It unmasks nothing.
 	Visible []string
+	// Rename maps a source column's name, in lower case, to the name under which it is read. Ask ColumnFor.
+	// All other options go by that name.
+	Rename map[string]string
+	// Layout has partition_by and cluster_by.
+	Layout tablelayout.Layout
 
 	SoftDelete    bool
 	WriteMode     WriteMode
@@ -102,6 +109,7 @@ func (c Config) resolve(topic string, names []string) Table {
 			r.apply(&t)
 		}
 	}
+	t.followRenames()
 	t.Schema, t.Name = c.route(TableName(t.Schema).For(topic), TableName(t.Name).For(topic))
 	if !t.Append { // an append table is its own history
 		t.History = cmp.Or(t.History, c.Tables.history)
@@ -127,7 +135,7 @@ func (c Config) RequiredHiddenColumns(topic string) []string {
 			r.apply(&own)
 		}
 	}
-	return addColumns(own.Mask, own.Exclude)
+	return c.TableFor(topic).columnsFor(addColumns(own.Mask, own.Exclude))
 }
 
 // UnusedTableOptions describes each pattern that matches none of the topics, and so may be misspelt.
@@ -193,6 +201,7 @@ func (t Table) Missing(columns []string) (missing []MissingColumn) {
 	check("exclude", t.Exclude, hasColumn)
 	check("mask", t.Mask, hasColumn)
 	check("types", slices.Sorted(maps.Keys(t.Types)), hasColumn)
+	check("rename", slices.Compact(slices.Sorted(maps.Values(t.Rename))), hasColumn)
 	return missing
 }
 
@@ -230,5 +239,5 @@ func (t Table) contradictions(key []string) (found []string) {
 			found = append(found, fmt.Sprintf("column %q is masked, which makes it text; take it out of types", column))
 		}
 	}
-	return found
+	return slices.Concat(found, t.renameContradictions(), t.layoutContradictions())
 }

@@ -139,9 +139,12 @@ func (f tablesFile) changes(option pair) []change {
 	if option.key == "types" {
 		return f.types(option.value)
 	}
+	if option.key == "rename" {
+		return f.renames(option.value)
+	}
 	parse, known := tableOptions[option.key]
 	if !known {
-		options := append(slices.Sorted(maps.Keys(tableOptions)), "types")
+		options := append(slices.Sorted(maps.Keys(tableOptions)), "types", "rename")
 		f.reject(option.line, "unknown key %q; the nearest is %s", option.key, nearest(option.key, options))
 		return nil
 	}

@@ -21,7 +21,7 @@ type optionValue struct {
 	isList bool
 }
 
-// tableOptions has the parser of each option except types. The file and the environment share them.
+// tableOptions has the parser of each option except types and rename. The file and the environment share them.
 var tableOptions = map[string]func(optionValue) (change, error){
 	"name":    single(parseName, func(t *Table, v string) { t.Name = v }),
 	"schema":  single(parseSchema, func(t *Table, v string) { t.Schema = v }),
@@ -32,6 +32,9 @@ var tableOptions = map[string]func(optionValue) (change, error){
 	"mask":    columns(func(t *Table, v []string) { t.Mask = addColumns(t.Mask, v) }),
 
 	"visible": columns(func(t *Table, v []string) { t.Visible = addColumns(t.Visible, v) }),
+
+	"partition_by": single(parsePartition, setPartition),
+	"cluster_by":   columns(func(t *Table, v []string) { t.Layout.Cluster = v }),
 
 	"delete_mode":        single(oneOf("hard", "soft"), func(t *Table, v string) { t.SoftDelete = v == "soft" }),
 	"write_mode":         single(oneOf(WriteMerge, WriteStream), func(t *Table, v WriteMode) { t.WriteMode = v }),

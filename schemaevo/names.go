@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"tailrace/internal/tablelayout"
 	"tailrace/typing"
 )
 
@@ -45,6 +46,8 @@ type Rules struct {
 	Retype func(table Table, suffix string, c Column, to typing.Type) []string
 	// RetypeSpellsAsCast says that Retype's statements convert a value to the same text as typing.Cast.
 	RetypeSpellsAsCast bool
+	// Layout says how a table can be partitioned and clustered.
+	Layout tablelayout.Rules
 }
 
 // NormalizeName returns the form in which two names are equal if a warehouse might confuse them.

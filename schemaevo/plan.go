@@ -7,6 +7,7 @@ import (
 
 	"tailrace/cdc"
 	"tailrace/internal/remedy"
+	"tailrace/internal/tablelayout"
 	"tailrace/typing"
 )
 
@@ -50,6 +51,8 @@ type Arrival struct {
 	Withheld []string
 	// Lineage, unless it is empty, replaces the table's.
 	Lineage string
+	// Layout names source columns, which are never dropped. A new table gets it.
+	Layout tablelayout.Layout
 }
 
 // Rename moves a column out of the way of one that differs from it only by case.
@@ -71,6 +74,8 @@ type Plan struct {
 	// Misfilled are columns that were backfilled with one default, before an earlier event showed another.
 	// Only the table metadata changes.
 	Misfilled []Column
+	// Layout is for a table that is created, and has the warehouse's names. An adopted table keeps its own.
+	Layout tablelayout.Layout
 }
 
 // Empty reports whether the table can take the batch as it is.
@@ -232,7 +237,10 @@ func (p *Plan) planColumns(arrival Arrival, rules Rules) error {
 	if err := p.checkColumns(); err != nil {
 		return err
 	}
-	p.planDrops(arrival.Dropping, inBatch, newestSchema)
+	if err := p.planLayout(arrival.Layout, rules); err != nil {
+		return err
+	}
+	p.planDrops(arrival, inBatch, newestSchema)
 	p.To.noteWithheld(arrival.Withheld)
 	if arrival.Lineage != "" {
 		p.To.Lineage = arrival.Lineage

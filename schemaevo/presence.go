@@ -148,8 +148,9 @@ func (t Table) withoutDropped(fields []typing.Field, inBatch map[string]presence
 
 // planDrops notes which columns have appeared at the source, left it or come back. It drops those
 // that have been absent for the grace period.
-func (p *Plan) planDrops(dropping *Dropping, inBatch map[string]presence, newestSchema cdc.Position) {
+func (p *Plan) planDrops(arrival Arrival, inBatch map[string]presence, newestSchema cdc.Position) {
 	to := &p.To
+	dropping := arrival.Dropping
 	// One topic's schema says nothing of another's columns.
 	mayDrop := dropping != nil && len(to.Topics) <= 1
 	for _, c := range to.Columns {
@@ -178,8 +179,9 @@ func (p *Plan) planDrops(dropping *Dropping, inBatch map[string]presence, newest
 
 		confirmed := newestSchema.Compare(state.absentAt) >= 0
 		graceOver := dropping.Now.UnixMicro()-state.absentSince >= dropping.Grace.Microseconds()
+		isPinned := c.Pinned || arrival.Layout.Uses(c.Source)
 		// A drop waits for a plan that renames nothing.
-		droppable := !c.Pinned && len(p.Rename) == 0 && p.From.Index(c.Source) >= 0
+		droppable := !isPinned && len(p.Rename) == 0 && p.From.Index(c.Source) >= 0
 		if confirmed && graceOver && droppable {
 			p.Drop = append(p.Drop, c)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	rest "google.golang.org/api/bigquery/v2"
@@ -12,6 +13,7 @@ import (
 	"tailrace/destinations"
 	"tailrace/destinations/internal/mergesql"
 	"tailrace/internal/rebuild"
+	"tailrace/internal/tablelayout"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -25,16 +27,19 @@ func widen(from schemaevo.Column, to typing.Type) (typing.Type, bool) {
 }
 
 // retype returns the SQL that gives a column another type by copying the table. That is the only way
-// for a clustering column, and the shortest for others.
-func (s dataset) retype(table schemaevo.Table, suffix string, c schemaevo.Column, to typing.Type) []string {
+// for a clustering column, and the shortest for others. The copy keeps the layout that the table has.
+func (s dataset) retype(table schemaevo.Table, suffix string, has tablelayout.Layout, c schemaevo.Column, to typing.Type) []string {
 	name := s.qualified(table.Name + suffix)
 	column := quote(c.Name)
 	value := "CAST(_cdc_row." + column + " AS " + baseType(schemaevo.Column{Type: to}) + ")"
 	if c.Type.Kind == typing.Bytes {
 		value = "TO_BASE64(_cdc_row." + column + ")"
 	}
+	columns := slices.Concat(table.Columns, bookkeeping(false))
+	columns[table.Index(c.Source)].Type = to
+	clauses := layoutClauses(clusteredByKey(has, table.KeyColumns()), columns)
 	return []string{fmt.Sprintf("CREATE OR REPLACE TABLE %s%s AS SELECT * REPLACE (%s AS %s) FROM %[1]s AS _cdc_row",
-		name, strings.Replace(clusterBy(table.KeyColumns()), "\n", " ", 1), value, column)}
+		name, strings.ReplaceAll(clauses, "\n", " "), value, column)}
 }
 
 func (s dataset) widenColumn(table string, c schemaevo.Column) statement {

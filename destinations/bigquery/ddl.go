@@ -2,17 +2,12 @@ package bigquery
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"tailrace/destinations"
+	"tailrace/internal/tablelayout"
 	"tailrace/schemaevo"
-	"tailrace/typing"
 )
-
-const maxClusterColumns = 4
-
-var unclusterable = []typing.Kind{typing.Float, typing.Bytes, typing.Time, typing.JSON}
 
 func bookkeeping(softDelete bool) (columns []schemaevo.Column) {
 	for _, field := range destinations.Bookkeeping(softDelete) {
@@ -29,21 +24,13 @@ func definitions(prefix string, columns []schemaevo.Column) string {
 	return strings.Join(lines, ",")
 }
 
-func clusterBy(key []schemaevo.Column) string {
-	var cluster []string
-	for _, c := range key {
-		if len(cluster) < maxClusterColumns && !slices.Contains(unclusterable, c.Type.Kind) {
-			cluster = append(cluster, quote(c.Name))
-		}
-	}
-	if len(cluster) == 0 {
-		return ""
-	}
-	return "\nCLUSTER BY " + strings.Join(cluster, ", ")
+// createTable makes a table that is clustered by its key.
+func (s dataset) createTable(table string, columns, key []schemaevo.Column) statement {
+	return s.createWithLayout(table, columns, clusteredByKey(tablelayout.Layout{}, key))
 }
 
-func (s dataset) createTable(table string, columns, key []schemaevo.Column) statement {
-	return statement{table: table, work: "evolve", sql: "CREATE TABLE IF NOT EXISTS " + s.qualified(table) + " (" + definitions("", columns) + "\n)" + clusterBy(key)}
+func (s dataset) createWithLayout(table string, columns []schemaevo.Column, l tablelayout.Layout) statement {
+	return statement{table: table, work: "evolve", sql: "CREATE TABLE IF NOT EXISTS " + s.qualified(table) + " (" + definitions("", columns) + "\n)" + layoutClauses(l, columns)}
 }
 
 func (s dataset) addColumns(table string, columns []schemaevo.Column) statement {

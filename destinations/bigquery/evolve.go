@@ -107,6 +107,9 @@ func (d *destination) createOrAdopt(ctx context.Context, plan schemaevo.Plan, no
 	if err := d.mark(ctx, name, mirror); err != nil {
 		return err
 	}
+	if err := d.removeInheritedExpiry(ctx, plan, now, mirror); err != nil {
+		return err
+	}
 	var steps []string
 	if now.hasBookkeeping {
 		steps = append(steps, mergesql.ForgetStamps(d.qualified(name)))
@@ -139,7 +142,7 @@ func (d *destination) ensureMirror(ctx context.Context, plan schemaevo.Plan, mir
 	}
 	ddl := d.addColumns(plan.To.Name, missing())
 	if mirror == nil {
-		ddl = d.createTable(plan.To.Name, columns, plan.To.KeyColumns())
+		ddl = d.createWithLayout(plan.To.Name, columns, clusteredByKey(plan.Layout, plan.To.KeyColumns()))
 	}
 	err := d.alter(ctx, ddl)
 	if err == nil {

@@ -13,6 +13,7 @@ import (
 	"tailrace/destinations/internal/mergesql"
 	"tailrace/internal/conformance"
 	"tailrace/internal/golden"
+	"tailrace/internal/tablelayout"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -101,7 +102,7 @@ func TestStatements(t *testing.T) {
 		"backfill":           finalTransaction(schemaevo.Plan{To: orders, Fill: []schemaevo.Fill{{Column: column("due", typing.Date), Value: typing.NewDate(1)}}}),
 		"widen_column":       s.widenColumn("orders", column("count", typing.Decimal)),
 		"drop_column":        s.dropColumn("orders", orders.Columns[1]),
-		"repair":             {sql: s.retype(orders, "", orders.Columns[0], orders.Columns[1].Type)[0]},
+		"repair":             {sql: s.retype(orders, "", tablelayout.Layout{}, orders.Columns[0], orders.Columns[1].Type)[0]},
 		"forget_deletes":     s.forgetDeletes("orders", time.Unix(1_700_000_000, 0)),
 		"create_table":       s.createTable("typed", slices.Concat(typed.Columns, bookkeeping(true)), typed.KeyColumns()),
 		"add_columns":        s.addColumns("orders", []schemaevo.Column{column("Order Total", typing.Decimal), column("select", typing.JSON)}),

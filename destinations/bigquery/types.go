@@ -35,7 +35,10 @@ var nativeTypes = map[bigquery.FieldType]struct {
 }
 
 func (d *destination) Rules() schemaevo.Rules {
-	return schemaevo.Rules{Spell: spell, Store: store, Limits: typing.PortableLimits(), Check: checkRow, Widen: widen, Retype: d.retype}
+	retype := func(table schemaevo.Table, suffix string, c schemaevo.Column, to typing.Type) []string {
+		return d.retype(table, suffix, d.lastLayout(table.Name+suffix), c, to)
+	}
+	return schemaevo.Rules{Spell: spell, Store: store, Limits: typing.PortableLimits(), Check: checkRow, Widen: widen, Retype: retype, Layout: layoutRules}
 }
 
 // store returns the type in which BigQuery stores t. It sets no precision of its own,

@@ -49,7 +49,8 @@ func bookkeepingColumns(softDelete bool, id string) (list []definition) {
 
 // missingColumnsDDL returns the one statement that creates a table, or adds the columns that it lacks.
 // ADD COLUMN has no IF NOT EXISTS, which some editions of the manual forbid beside a default.
-func missingColumnsDDL(table string, existing catalog, columns []definition) (_ statement, needed bool) {
+// Only a new table is clustered.
+func missingColumnsDDL(table string, existing catalog, columns []definition, cluster ...string) (_ statement, needed bool) {
 	var missing []string
 	for _, c := range columns {
 		if !existing.has(c.name) {
@@ -58,7 +59,7 @@ func missingColumnsDDL(table string, existing catalog, columns []definition) (_ 
 	}
 	list := strings.Join(missing, ",\n  ")
 	if len(existing.columns) == 0 {
-		return sqlf("CREATE TABLE IF NOT EXISTS %s (\n  %s\n)", table, list), true
+		return sqlf("CREATE TABLE IF NOT EXISTS %s (\n  %s\n)%s", table, list, clusterBy(cluster)), true
 	}
 	return sqlf("ALTER TABLE %s ADD COLUMN\n  %s", table, list), len(missing) > 0
 }

@@ -80,9 +80,9 @@ func (s *session) storeMetadata(ctx context.Context, names tables, table schemae
 
 // ensureColumns creates a table or adds the columns that it lacks, and returns its catalog. Another
 // instance may be adding some of them, so it tries again for as long as the table gains columns.
-func (s *session) ensureColumns(ctx context.Context, table string, existing catalog, columns []definition) (catalog, error) {
+func (s *session) ensureColumns(ctx context.Context, table string, existing catalog, columns []definition, cluster ...string) (catalog, error) {
 	for {
-		ddl, needed := missingColumnsDDL(table, existing, columns)
+		ddl, needed := missingColumnsDDL(table, existing, columns, cluster...)
 		if !needed {
 			return existing, nil
 		}
@@ -120,7 +120,8 @@ func (s *session) createOrAdopt(ctx context.Context, names tables, before descri
 			return err
 		}
 	}
-	mirror, err := s.ensureColumns(ctx, names.mirror, before.mirror, append(newColumns(plan.Add), withMark(bookkeepingColumns(table.SoftDelete, table.ID), names.side)...))
+	columns := append(newColumns(plan.Add), withMark(bookkeepingColumns(table.SoftDelete, table.ID), names.side)...)
+	mirror, err := s.ensureColumns(ctx, names.mirror, before.mirror, columns, plan.Layout.Cluster...)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ const (
 )
 
 func (d *destination) Rules() schemaevo.Rules {
-	return schemaevo.Rules{Spell: spell, Store: store, Limits: typing.PortableLimits(), Check: checkRow, Widen: widen, Retype: d.schema.retype}
+	return schemaevo.Rules{Spell: spell, Store: store, Limits: typing.PortableLimits(), Check: checkRow, Widen: widen, Retype: d.schema.retype, Layout: layoutRules}
 }
 
 func store(t typing.Type) typing.Type {

@@ -13,7 +13,7 @@ func (d *Decoder) isFullBeforeImage(c *change, key Tuple) bool {
 	return slices.ContainsFunc(all, func(column member) bool {
 		_, inKey := key.Shape.find(column.name)
 		if key.Values == nil { // the message's key is unknown, and may be any column but the configured ones
-			inKey = !slices.Contains(d.options.Key, column.name)
+			inKey = !slices.Contains(d.key, column.name)
 		}
 		isMetadata := c.format == formatFlattened && d.isMetadata(column.name)
 		if inKey || isMetadata || mayBeZero(column.raw) {

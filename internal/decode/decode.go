@@ -144,6 +144,9 @@ type Options struct {
 	// Hidden, if set, reports whether a column will be masked or excluded. With Append, a message key
 	// that repeats such a column is named after it, so that it can be hidden too. See KeyCopyOf.
 	Hidden func(column string) bool
+	// ColumnFor, if set, gives all names of a renamed column the same name. A column of Key is then found
+	// under any of them. Events keep the record's names until they are given to Renamed.
+	ColumnFor func(source string) string
 }
 
 // Decoder decodes the records of one table, and remembers their schemas. It is not safe for
@@ -153,6 +156,8 @@ type Decoder struct {
 	options Options
 	values  valueReader
 	topic   topicMemory
+	// key is Options.Key, under the names that the record at hand has.
+	key []string
 
 	// These caches only save work. The data schemas are those inside CloudEvents.
 	keySchemas, valueSchemas, dataSchemas      schemaCache
@@ -171,7 +176,7 @@ type Decoder struct {
 
 // NewDecoder returns a Decoder for one table.
 func (f *Factory) NewDecoder(options Options) *Decoder {
-	d := &Decoder{factory: f, options: options, values: newValueReader(f.cfg.Placeholder)}
+	d := &Decoder{factory: f, options: options, key: options.Key, values: newValueReader(f.cfg.Placeholder)}
 	d.keySchemas.compile = d.values.compileLayout
 	d.valueSchemas.compile = d.values.compileLayout
 	d.dataSchemas.compile = d.values.compileLayout

@@ -74,7 +74,7 @@ func (d *Decoder) isEnvelope(ctx context.Context, c *change, all members) (bool,
 		return false, err
 	}
 	mayBeKeyColumn := func(m member) bool {
-		if key.hasColumn(m.name) || slices.Contains(d.options.Key, m.name) {
+		if key.hasColumn(m.name) || d.isConfiguredKey(m.name) {
 			return true
 		}
 		return key.scalar.Values != nil && key.scalar.Values[0].Text() == string(textOf(m.raw))

@@ -17,7 +17,7 @@ func (d *Decoder) findKey(ctx context.Context, c *change) error {
 		d.topic.typeKeysBy(c.layout.root)
 	}
 	isTombstone := c.format == formatTombstone
-	keyIsConfigured := len(d.options.Key) > 0
+	keyIsConfigured := len(d.key) > 0
 
 	key, err := d.readMessageKey(ctx, c.record)
 	rowCanSupplyKey := keyIsConfigured && !isTombstone
@@ -110,7 +110,10 @@ var ErrTombstoneLacksKey = fmt.Errorf("%w: the tombstone's key lacks the columns
 // useConfiguredKey takes the columns of Options.Key from the row. A delete or a tombstone takes them
 // from the message's key if it has them.
 func (d *Decoder) useConfiguredKey(c *change, key messageKey) error {
-	names := d.options.Key
+	if err := d.nameConfiguredKey(c, key); err != nil {
+		return err
+	}
+	names := d.key
 	if key.scalar.Values != nil && c.format != formatMongo {
 		d.compareScalarKey(c, key.scalar.Values[0])
 	}
@@ -145,7 +148,7 @@ func (d *Decoder) useConfiguredKey(c *change, key messageKey) error {
 // compareScalarKey looks for proof that a scalar message key is not the configured key column. Until
 // there is some, the two are equal in every row written, so a tombstone deletes the right row.
 func (d *Decoder) compareScalarKey(c *change, key typing.Value) {
-	name := d.options.Key[0]
+	name := d.key[0]
 	row := c.Row
 	if c.Op == cdc.Delete {
 		row, _ = d.beforeImage(c) // an unreadable image proves nothing
@@ -158,7 +161,7 @@ func (d *Decoder) compareScalarKey(c *change, key typing.Value) {
 // keyFromRow takes the configured key from the row. The message's key supplies columns that it lacks.
 func (d *Decoder) keyFromRow(c *change, messageColumns Tuple) (_ Tuple, err error) {
 	row := c.Row
-	for _, name := range d.options.Key {
+	for _, name := range d.key {
 		_, inRow := row.get(name)
 		at, inKey := messageColumns.Shape.find(name)
 		if inRow || !inKey {
@@ -171,7 +174,7 @@ func (d *Decoder) keyFromRow(c *change, messageColumns Tuple) (_ Tuple, err erro
 			return Tuple{}, err
 		}
 	}
-	return d.pick(row, d.options.Key)
+	return d.pick(row, d.key)
 }
 
 // checkKeyUnchanged refuses an update of a configured key column. Debezium sends a delete of the old
@@ -181,7 +184,7 @@ func (d *Decoder) checkKeyUnchanged(c *change) error {
 		return nil
 	}
 	old, err := d.beforeImage(c)
-	for i, name := range d.options.Key {
+	for i, name := range d.key {
 		if was, _ := old.get(name); was.IsSet() && !old.hasValue(name, c.Key.Values[i]) {
 			return fmt.Errorf("%w: the update changes key column %q, and would leave the old key's row behind; send a delete and an insert",
 				ErrUnsupported, name)
@@ -202,14 +205,14 @@ func (d *Decoder) keyFromBefore(c *change, messageColumns Tuple) error {
 	case hasMessageKey && c.postgres && !d.isFullBeforeImage(c, messageColumns):
 		return fmt.Errorf("%w: the delete's old row may be made up outside the message's key; give the source table REPLICA IDENTITY FULL", ErrNoKey)
 	}
-	for _, name := range d.options.Key {
+	for _, name := range d.key {
 		if at, inKey := messageColumns.Shape.find(name); inKey && cdc.IsRouterColumn(name) {
 			if old, err = d.with(old, messageColumns.Shape.Fields[at], messageColumns.Values[at]); err != nil {
 				return err
 			}
 		}
 	}
-	c.Key, err = d.pick(old, d.options.Key)
+	c.Key, err = d.pick(old, d.key)
 	return err
 }
 

@@ -111,18 +111,22 @@ func (d *Decoder) keyColumns(c *change, key messageKey) (Tuple, error) {
 // scalarKeyColumn finds the column that a scalar key stands for. With no configured or known key, it
 // tries only columns called id, since any other may equal the key by chance.
 func (d *Decoder) scalarKeyColumn(v typing.Value, row Tuple) (string, error) {
-	switch len(d.options.Key) {
+	switch len(d.key) {
 	case 0:
-		if name, found := d.topic.soleKeyColumn(); found && !row.hasOtherValue(name, v) {
-			return name, nil
+		if column, found := d.topic.soleKeyColumn(); found {
+			name := d.nameInRow(row, column)
+			if !row.hasOtherValue(name, v) {
+				return name, nil
+			}
 		}
-		for _, name := range []string{"id", "ID", "Id", "_id"} {
+		for _, column := range []string{"id", "ID", "Id", "_id"} {
+			name := d.nameInRow(row, column)
 			if row.hasValue(name, v) {
 				return name, nil
 			}
 		}
 	case 1:
-		name := d.options.Key[0]
+		name := d.nameInRow(row, d.key[0])
 		if !d.topic.scalarKeyIsOtherColumn() && !row.hasOtherValue(name, v) {
 			return name, nil
 		}
@@ -173,7 +177,7 @@ func (d *Decoder) endOfStructValue(name, text string, row Tuple) int {
 		}
 		const longestName = 256
 		next, _, named := strings.Cut(text[end+1:min(end+longestName, len(text))], "=")
-		mayBeKeyColumn := !d.topic.knowsKey() || d.topic.keyKind(next) != typing.Unknown
+		mayBeKeyColumn := !d.topic.knowsKey() || d.keyKind(next) != typing.Unknown
 		if named && mayBeKeyColumn {
 			return end
 		}
@@ -206,7 +210,7 @@ func (d *Decoder) fromText(column string, text []byte) (typing.Value, error) {
 	}
 	read := d.readerOf(column, d.topic.rowSchema())
 	_, inSchema := d.topic.rowSchema().find(column)
-	kind := d.topic.keyKind(column)
+	kind := d.keyKind(column)
 	mayNotBeString := inSchema || kind != typing.Unknown && kind != typing.String
 	token := scan.New(text).Next()
 	isLiteral := token == scan.Number || token == scan.Bool

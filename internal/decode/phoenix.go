@@ -44,7 +44,7 @@ func (d *Decoder) findPhoenix(c *change, all members, key messageKey) (event, ex
 	// A delete may have no image, and then looks like a row with an event_type column.
 	hadPhoenixEvents := d.topic.everHadPhoenixEvents()
 	hadRows := d.topic.everHadFlattenedRows()
-	isKeyColumn := func(name string) bool { return key.hasColumn(name) || slices.Contains(d.options.Key, name) }
+	isKeyColumn := func(name string) bool { return key.hasColumn(name) || d.isConfiguredKey(name) }
 	hasNonKeyColumn := slices.ContainsFunc(extra, func(m member) bool { return !isKeyColumn(m.name) })
 	switch {
 	case hadPhoenixEvents && !hadRows:

@@ -23,6 +23,8 @@ type Shape struct {
 	index    map[string]int
 	// derived has the shapes that were made from this one.
 	derived map[string]*Shape
+	// renaming is set once Decoder.Renamed has seen the shape.
+	renaming *renaming
 }
 
 func newShape(fields []typing.Field, readers []reader) (*Shape, error) {

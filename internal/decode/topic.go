@@ -142,6 +142,14 @@ func (t *topicMemory) soleKeyColumn() (name string, found bool) {
 	return t.key[0].Name, true
 }
 
+// appendKeyNames appends the names of the latest key's columns.
+func (t *topicMemory) appendKeyNames(names []string) []string {
+	for _, field := range t.key {
+		names = append(names, field.Name)
+	}
+	return names
+}
+
 // keyKind returns Unknown for a column that is not in the key.
 func (t *topicMemory) keyKind(column string) typing.Kind {
 	for _, field := range t.key {

@@ -52,6 +52,9 @@ func (l Leak) Explain(options config.Table) string {
 	if l.Written {
 		cause += ". Those events were read first, so rebuild the table once the column is hidden"
 	}
+	if l.Renamed {
+		cause += fmt.Sprintf(". If it was, add `%s: %s` to the table's rename option, which keeps it one hidden column", l.Column, l.Hidden)
+	}
 	setting := func(option string) string {
 		return fmt.Sprintf("add %q to TAILRACE_%s_COLUMNS (or %q to the table's %s option)", options.Name+"="+l.Column, strings.ToUpper(option), l.Column, option)
 	}

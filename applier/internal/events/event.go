@@ -22,7 +22,7 @@ const newKeyHeader = "__debezium.newkey"
 type Event struct {
 	decode.Event
 	Record *kgo.Record
-	// SourceShape has the row's columns before the user's options changed them. A delete with a schema has it too.
+	// SourceShape has the row's columns before any option but rename changed them. A delete with a schema has it too.
 	SourceShape *decode.Shape
 	// OtherKeys are the keys that a tombstone without a schema would have in the table's other key formats.
 	OtherKeys []decode.Tuple

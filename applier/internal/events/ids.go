@@ -13,7 +13,8 @@ import (
 // must never change. Those that Tailrace makes up rise, which lets a warehouse skip the older rows.
 func AssignIDs(events []Event, options config.Table) {
 	// An event's own id is often the value of its column "id" too.
-	hidesOwnID := options.Masks("id") || !options.Keeps("id")
+	idColumn := options.ColumnFor("id")
+	hidesOwnID := options.Masks(idColumn) || !options.Keeps(idColumn)
 	var buffer []byte
 	for i := range events {
 		e := &events[i]

@@ -41,7 +41,7 @@ const (
 
 // newProjector returns nil if the options change no column.
 func newProjector(options config.Table, log *zap.Logger) *projector {
-	if len(options.Include)+len(options.Exclude)+len(options.Mask)+len(options.Types) == 0 {
+	if len(options.Include)+len(options.Exclude)+len(options.Mask)+len(options.Types)+len(options.Rename) == 0 {
 		return nil
 	}
 	return &projector{options: options, log: log, maskKey: []byte(options.MaskKey.Reveal())}
@@ -57,7 +57,10 @@ func hiddenColumns(options config.Table) func(column string) bool {
 	if len(options.Mask)+len(options.Exclude) == 0 {
 		return nil
 	}
-	return func(column string) bool { return options.Masks(column) || excludes(options, column) }
+	return func(source string) bool {
+		column := options.ColumnFor(source)
+		return options.Masks(column) || excludes(options, column)
+	}
 }
 
 func (p *projector) apply(e *Event) {

@@ -37,7 +37,7 @@ func NewReader(cfg *config.Config, factory *decode.Factory, options config.Table
 		cfg:             cfg,
 		options:         options,
 		log:             log,
-		decoder:         factory.NewDecoder(decode.Options{Key: options.Key, Append: options.Append, Hidden: hiddenColumns(options)}),
+		decoder:         factory.NewDecoder(decode.Options{Key: options.Key, Append: options.Append, Hidden: hiddenColumns(options), ColumnFor: renamer(options)}),
 		projector:       newProjector(options, log),
 		doubtfulColumns: map[string]bool{},
 	}
@@ -163,6 +163,9 @@ func (r *Reader) complete(ctx context.Context, e *Event, err error) error {
 		e.Ignored = true
 	}
 	e.Position.Epoch = r.epochOf(e)
+	if len(r.options.Rename) > 0 && !e.Ignored {
+		r.rename(e)
+	}
 	e.SourceShape = e.Row.Shape
 	if e.MergesShards && !r.warnedOfShards {
 		r.warnedOfShards = true

@@ -35,7 +35,7 @@ func checkKeys(decoded []events.Event, table schemaevo.Table) (key []string) {
 			continue
 		}
 		e.MarkBad(dlq.KeyMismatch, fmt.Errorf("the event's key is %q and the table's is %q; "+
-			"if the source's key has changed, empty the topic, take a snapshot and run `tailrace table rebuild`", names, key))
+			"if a key column was renamed, set the table's option rename; if the source's key has changed, empty the topic, take a snapshot and run `tailrace table rebuild`", names, key))
 	}
 	return key
 }

@@ -33,7 +33,10 @@ func (w *Writer) Describe(ctx context.Context, batches []*events.Batch) error {
 			return err
 		}
 	}
-	return w.options.Check(nil)
+	if err := w.options.Check(nil); err != nil {
+		return err
+	}
+	return w.checkLayout(ctx)
 }
 
 // describe reads the table unless its description is known.
@@ -108,6 +111,9 @@ func (w *Writer) admit(t *target, batches []*events.Batch, decoded []events.Even
 		KeyMask:    keyMask(w.options, t.table.Key),
 	}
 	if err := t.table.Admits(arrival); err != nil {
+		return schemaevo.Arrival{}, err
+	}
+	if err := w.checkRenames(t.table); err != nil {
 		return schemaevo.Arrival{}, err
 	}
 	return arrival, w.checkSameOptions(arrival.Topics)

@@ -1,6 +1,7 @@
 package tablewriter
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -32,6 +33,8 @@ type Environment struct {
 	everStreamed sync.Map
 	// switchedAt maps a table's name to when this instance switched its write mode, if it has since it last gained a partition.
 	switchedAt sync.Map
+	// comparedLayouts maps a table's name to the text of the layout that it was last compared with.
+	comparedLayouts sync.Map
 }
 
 // Description is a table as some Writer last read it.
@@ -60,9 +63,21 @@ func (env *Environment) OptionsFor(topic, table string) config.Table {
 		return options
 	}
 	byName := env.Config.TableFor(options.Name)
-	options.Mask = union(options.Mask, byName.Mask)
-	options.Exclude = union(options.Exclude, byName.Exclude)
-	options.Visible = union(options.Visible, byName.Visible)
+	// A mask under the table's name must follow the renames there.
+	if len(byName.Rename) > 0 {
+		maps.Copy(byName.Rename, options.Rename)
+		options.Rename = byName.Rename
+	}
+	combine := func(a, b []string) []string {
+		columns := slices.Concat(a, b)
+		for i, source := range columns {
+			columns[i] = options.ColumnFor(source)
+		}
+		return union(columns, nil)
+	}
+	options.Mask = combine(options.Mask, byName.Mask)
+	options.Exclude = combine(options.Exclude, byName.Exclude)
+	options.Visible = combine(options.Visible, byName.Visible)
 	return options
 }
 

@@ -103,6 +103,12 @@ func (w *Writer) plan(f *flush, t *target, part []events.Event, widenings []typi
 	} else {
 		defaults = w.addSourceSchemas(&arrival, part, t.table)
 	}
+	if t == w.main {
+		arrival.Layout = w.options.Layout
+	}
+	if t == w.main && !t.table.Exists {
+		arrival.Fields = w.withLayoutColumns(arrival.Fields)
+	}
 	plan, err = schemaevo.Evolve(t.table, arrival, w.env.Destination.Rules())
 	return plan, defaults, err
 }

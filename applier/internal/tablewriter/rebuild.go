@@ -73,6 +73,9 @@ func (w *Writer) WhyDrop(table schemaevo.Table, key []string) string {
 	case table.SoftDelete != w.options.SoftDelete:
 		return "its delete mode changes"
 	}
+	if column, found := w.renamedAway(table); found {
+		return fmt.Sprintf("its column %q is renamed to %q", column.Source, w.options.ColumnFor(column.Source))
+	}
 	for _, column := range table.Columns {
 		if w.options.Masks(column.Source) && column.Type.Kind != typing.String {
 			return fmt.Sprintf("its column %q is masked now, and cannot hold text", column.Name)

@@ -23,6 +23,7 @@ func (w *Writer) reportPlan(f *flush, t *target, plan schemaevo.Plan, defaults c
 	case plan.To.ID == "":
 	case !plan.From.Exists:
 		log.Info("created table", zap.Strings("columns", added), zap.Strings("key", keyNames(plan.To)))
+		reportLayout(log, plan)
 	case plan.From.ID == "":
 		log.Info("adopted table", zap.Strings("added", added), zap.Strings("key", keyNames(plan.To)))
 	case len(added) > 0:
@@ -87,7 +88,7 @@ func (w *Writer) reportOlderRows(log *zap.Logger, plan schemaevo.Plan, c schemae
 	}
 	if len(gone) > 0 {
 		log.Warn("a new column's schema lacks others that the table has; if it is one of them renamed, "+
-			"the existing rows have its values under the old name: take a snapshot", zap.Strings("gone", gone))
+			"the existing rows have its values under the old name: take a snapshot, or join the two with the option rename", zap.Strings("gone", gone))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"tailrace/destinations"
 	"tailrace/internal/naming"
 	"tailrace/internal/stream"
+	"tailrace/internal/tablelayout"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -36,6 +37,7 @@ var unknownRules = schemaevo.Rules{
 		FirstDay: -math.MaxInt32 + 1, LastDay: math.MaxInt32 - 1, FirstMicro: -math.MaxInt64 + 1, LastMicro: math.MaxInt64 - 1,
 		InfiniteTimes: true, EndOfDay: true, SpecialDecimals: true,
 	},
+	Layout: tablelayout.Rules{Partitions: true, Clusters: true},
 }
 
 // draft is a table as it is and as it would be.
@@ -43,7 +45,9 @@ type draft struct {
 	before, after schemaevo.Table
 	// undescribed says that the real table could not be described, and is taken to be missing.
 	undescribed bool
-	tally       tally
+	// layout is what a new table would get from its options.
+	layout tablelayout.Layout
+	tally  tally
 }
 
 func (d *dryRun) String() string {
@@ -98,8 +102,23 @@ func (d *dryRun) describeReal(ctx context.Context, name string) (schemaevo.Table
 	return d.dest.Describe(ctx, name)
 }
 
+// DescribeLayout is asked only of a table that exists in the real destination.
+func (d *dryRun) DescribeLayout(ctx context.Context, name string) (tablelayout.Layout, error) {
+	describer, canDescribe := d.dest.(tablelayout.Describer)
+	if !canDescribe {
+		return tablelayout.Layout{}, errors.New("the destination does not say")
+	}
+	ctx, cancel := context.WithTimeout(ctx, warehouseTimeout)
+	defer cancel()
+	return describer.DescribeLayout(ctx, name)
+}
+
 func (d *dryRun) Evolve(ctx context.Context, plan schemaevo.Plan) error {
-	d.draft(ctx, plan.To.Name).after = plan.To
+	t := d.draft(ctx, plan.To.Name)
+	t.after = plan.To
+	if !plan.From.Exists {
+		t.layout = plan.Layout
+	}
 	return nil
 }
 

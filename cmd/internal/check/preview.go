@@ -155,13 +155,17 @@ func (t draft) finding(mode config.WriteMode) (level, string) {
 		changes = append(changes, change)
 	}
 	key := strings.Join(t.after.Key, ", ")
+	columns := listColumns(t.after.Columns)
+	if !t.layout.IsZero() {
+		columns += "; " + t.layout.String()
+	}
 	switch {
 	case t.after.ID == "":
 		return passed, ""
 	case t.undescribed:
-		return planned, fmt.Sprintf("could not be looked at; if it is new, it would be created with key (%s): %s", key, listColumns(t.after.Columns))
+		return planned, fmt.Sprintf("could not be looked at; if it is new, it would be created with key (%s): %s", key, columns)
 	case !t.before.Exists:
-		return planned, fmt.Sprintf("would be created with key (%s): %s", key, listColumns(t.after.Columns))
+		return planned, fmt.Sprintf("would be created with key (%s): %s", key, columns)
 	case t.before.ID == "":
 		return planned, strings.Join(append([]string{fmt.Sprintf("would be adopted with key (%s)", key)}, changes...), "; ")
 	case len(changes) > 0:

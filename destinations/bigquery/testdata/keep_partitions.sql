@@ -1,0 +1,1 @@
+ALTER TABLE `acme-prod`.`mirror`.`orders` SET OPTIONS (partition_expiration_days = NULL)

@@ -1,0 +1,1 @@
+CREATE OR REPLACE TABLE `acme-prod`.`mirror`.`typed` PARTITION BY DATETIME_TRUNC(`date`, DAY) CLUSTER BY `timestamp` AS SELECT * REPLACE (CAST(_cdc_row.`date` AS DATETIME) AS `date`) FROM `acme-prod`.`mirror`.`typed` AS _cdc_row

@@ -1,0 +1,10 @@
+CREATE TABLE IF NOT EXISTS "DB"."SHOP"."ORDERS" (
+  "ID" NUMBER(19,0),
+  "sales ""region""" VARCHAR COLLATE ''
+)
+CLUSTER BY ("sales ""region""", "ID");
+
+ALTER TABLE "DB"."SHOP"."ORDERS" ADD COLUMN
+  "sales ""region""" VARCHAR COLLATE '';
+
+SHOW TABLES LIKE 'ORDERS' IN SCHEMA "DB"."SHOP";
