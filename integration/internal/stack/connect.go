@@ -10,6 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
+)
+
+const (
+	// workerPatience is long because a worker needs much CPU time to start, and the machine may be busy.
+	workerPatience = 5 * time.Minute
+	// getTimeout keeps one unanswered request from using up the whole of a wait.
+	getTimeout = 20 * time.Second
 )
 
 // Connector is the configuration of a source connector.
@@ -62,7 +70,7 @@ func (c *Connect) Start(ctx context.Context) error {
 	if c.process, err = c.stack.Start("connect", cmd); err != nil {
 		return err
 	}
-	return c.process.Await(ctx, "the connectors to start", c.checkTasksRun)
+	return c.process.awaitWithin(ctx, workerPatience, "the connectors to start", c.checkTasksRun)
 }
 
 // Kill sends SIGKILL, so whatever was produced since offsets were last stored is sent again.
@@ -178,6 +186,8 @@ func (c *Connect) StartAfresh(ctx context.Context, connector string) error {
 }
 
 func (c *Connect) get(ctx context.Context, answer any, path ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, getTimeout)
+	defer cancel()
 	return c.request(ctx, http.MethodGet, answer, path...)
 }
 
