@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
@@ -23,19 +23,24 @@ from duckdb.sqltypes import DuckDBPyType
 from fastapi import Request, Response
 from local_bigquery import errors
 from local_bigquery.app import app
-from local_bigquery.catalog import metadata, tables
+from local_bigquery.catalog import metadata, row_access, tables
 from local_bigquery.engine import database, types
 from local_bigquery.grpc.server import SERVICES
 from local_bigquery.jobs import merge, query, store
 from local_bigquery.models import Job, JobStatistics2, Table, TableFieldSchema
 from local_bigquery.settings import settings
-from local_bigquery.sql import native, rules
+from local_bigquery.sql import native, rules, script
 from local_bigquery.sql.dialect import FUNCTIONS, MACRO
-from local_bigquery.sql.translate import Context, translate
+from local_bigquery.sql.rules import parameters, partitions
+from local_bigquery.sql.translate import Context, parse, translate
 from sqlglot import exp
 
 PROJECT = "tailrace-test"
 BIG = "STRUCT(bignumeric VARCHAR)"
+STAGE_SUFFIX = re.compile(r"__stage_[a-z2-7]{26}")
+
+# The DuckDB statement for a MERGE, and the names of the parameters that it binds.
+Translation = tuple[str, list[str]]
 
 
 def store_in_memory() -> None:
@@ -117,20 +122,88 @@ def widen_bignumeric() -> None:
     types.field, types._encode = big_field, big_encode
 
 
+def translate_merge(tree: exp.Merge, context: Context) -> Translation:
+    tree = tree.copy()
+    for update in tree.find_all(exp.Update):
+        for assignment in update.expressions:
+            assignment.this.set("table", None)
+    sql, values = translate(tree, context)
+    return sql, list(values)
+
+
+def translation_key(tree: exp.Merge, context: Context) -> Hashable | None:
+    """Returns all that a translation depends on, or None if it cannot be used again."""
+    text = tree.meta.get("text")
+    if text is None or "@@" in text:  # a system variable becomes a literal
+        return None
+    columns = []
+    for table in tree.find_all(exp.Table):
+        if not table.catalog:
+            return None
+        name = tables.name(table.catalog, table.db, table.name)
+        try:
+            columns.append(tuple(database.fetch(f"DESCRIBE {name}")))
+        except duckdb.Error:
+            return None  # the translation words the error
+    return (
+        STAGE_SUFFIX.sub("__stage_", text),
+        tuple(columns),
+        tuple(context.parameters.items()),
+        tuple(context.variables),
+    )
+
+
 def merge_natively() -> None:
-    """Its own MERGE opens a transaction, and cannot have a column named rowid."""
+    """Its own MERGE opens a transaction, and cannot have a column named rowid.
+
+    Translating a MERGE takes longer than running it, so the translations are kept.
+    """
+    translations: dict[Hashable, Translation] = {}
+
+    def translate_once(tree: exp.Merge, context: Context) -> Translation:
+        key = translation_key(tree, context)
+        if key in translations:
+            sql, names = translations[key]
+            if suffix := STAGE_SUFFIX.search(tree.meta["text"]):
+                sql = STAGE_SUFFIX.sub(suffix[0], sql)
+            return sql, names
+        sql, names = translate_merge(tree, context)
+        reads_script_variable = parameters.VALUE in sql
+        if key is not None and not reads_script_variable:
+            translations[key] = sql, names
+        return sql, names
 
     def run(
         cursor: DuckDBPyConnection, tree: exp.Merge, context: Context
     ) -> JobStatistics2:
-        tree = tree.copy()
-        for update in tree.find_all(exp.Update):
-            for assignment in update.expressions:
-                assignment.this.set("table", None)
-        [(count,)] = cursor.execute(*translate(tree, context)).fetchall()
+        sql, names = translate_once(tree, context)
+        values = {name: context.values[name] for name in names}
+        [(count,)] = cursor.execute(sql, values).fetchall()
         return JobStatistics2(numDmlAffectedRows=str(count))
 
     merge.run = run
+
+
+def parse_merges_once() -> None:
+    """Only a MERGE's tree can be shared, since the emulator changes the others in place."""
+
+    @functools.lru_cache(maxsize=64)
+    def parse_merge(text: str) -> list[exp.Expression]:
+        [tree] = parse(text)
+        tree.meta["text"] = text
+        return [tree]
+
+    def parse_any(text: str) -> list[exp.Expression]:
+        return parse_merge(text) if text.startswith("MERGE") else list(parse(text))
+
+    script.parse = parse_any
+    script.parse_script = functools.lru_cache(maxsize=64)(script.parse_script)
+
+
+def skip_unused_features() -> None:
+    """For each statement it would look for row access policies and ingestion-time partitions."""
+    row_access.secured = frozenset
+    rules.STATEMENT_RULES.remove(partitions.ingestion_time)
 
 
 def speak_like_bigquery() -> None:
@@ -251,6 +324,8 @@ def main() -> None:
     store_in_memory()
     widen_bignumeric()
     merge_natively()
+    parse_merges_once()
+    skip_unused_features()
     speak_like_bigquery()
     take_chunks_from_go()
     keep_jobs_briefly()
