@@ -122,6 +122,7 @@ func (p *Process) Await(ctx context.Context, goal string, check func(context.Con
 func (p *Process) awaitWithin(ctx context.Context, limit time.Duration, goal string, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+	var previous error
 	for {
 		err := check(ctx)
 		select {
@@ -132,9 +133,14 @@ func (p *Process) awaitWithin(ctx context.Context, limit time.Duration, goal str
 		if err == nil {
 			return nil
 		}
-		if ctx.Err() != nil || errors.Is(err, errHopeless) {
+		if ctx.Err() != nil {
+			// The last check may say only that time ran out. The one before it says what was missing.
+			return fmt.Errorf("gave up waiting for %s: %w\n%s", goal, errors.Join(previous, err), p.LogTail())
+		}
+		if errors.Is(err, errHopeless) {
 			return fmt.Errorf("gave up waiting for %s: %w\n%s", goal, err, p.LogTail())
 		}
+		previous = err
 		time.Sleep(pollInterval)
 	}
 }
