@@ -1,8 +1,9 @@
 # Everything that a target installs goes under .tools, which `./...` does not enter.
 TOOLS := $(CURDIR)/.tools
 
-GOLANGCI_LINT_VERSION := v2.15.0
-GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+# A version that conda-forge has, built with at least the Go of go.mod.
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := .tools/apidiff-$(APIDIFF_VERSION)/apidiff
@@ -22,6 +23,10 @@ PYTHON_FILES := $(shell find integration -name '*.py')
 # A module of its own, which `./...` does not enter.
 KUBERNETES := integration/kubernetes
 
+# A -tags flag replaces the one in GOFLAGS, so the commands that CI runs repeat its tags.
+TAGS := $(patsubst -tags=%,%,$(filter -tags=%,$(GOFLAGS)))
+LINT_TAGS := e2e,live,$(TAGS)
+
 # Cloud SDKs would otherwise probe metadata addresses while tests run.
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export AWS_EC2_METADATA_DISABLED := true
@@ -30,7 +35,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 DIST ?= dist
 ARCHIVE = tailrace-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build dist demo test test-live bench bench-decode lint apidiff e2e e2e-tools upgrade fixtures clean
+.PHONY: build dist demo test test-live bench bench-decode lint apidiff e2e e2e-tools tools upgrade fixtures clean
 
 build:
 	go build -o bin/tailrace ./cmd/tailrace
@@ -46,12 +51,16 @@ dist:
 demo: build
 	bin/tailrace demo $(ARGS)
 
-# These simulate days of work, and would take minutes under the race detector.
-LONG_SIMULATIONS := TestAWeekOfStreamingIntoBigQuery|TestBudgetSurvivesACrashLoop
+# These tests of ./applier compute for long, and for several times as long under the race detector.
+LONG_TESTS := TestAWeekOfStreamingIntoBigQuery|TestBudgetSurvivesACrashLoop|TestADayOfStreamingIntoSnowflake|TestTablesAreTheSameHoweverTheStreamIsCut
+# These run in full without the race detector. It sees their first 100 schedules and their first history.
+SAMPLED_TESTS := ^TestSimulation$$|^TestSimulatedCrashAtEveryStep$$
+BEYOND_THE_SAMPLE := ^TestSimulation$$/^[0-9]{3,}$$|^TestSimulatedCrashAtEveryStep$$/^[1-9]
 
+# `make lint` runs all of go vet. The part that `go test` runs would analyse every dependency again.
 test:
-	go test -race -timeout 20m -skip '$(LONG_SIMULATIONS)' ./...
-	go test -run '$(LONG_SIMULATIONS)' ./applier
+	go test -vet=off -race -timeout 20m -skip '$(LONG_TESTS)|$(BEYOND_THE_SAMPLE)' ./...
+	go test -vet=off -run '$(LONG_TESTS)|$(SAMPLED_TESTS)' ./applier
 
 # Runs the conformance suite in the account that the TAILRACE_* settings name.
 test-live:
@@ -67,22 +76,22 @@ bench-decode:
 lint: $(GOLANGCI_LINT) .tools/python/lint/installed
 	@unformatted=$$(find . -name '.?*' -prune -o -name '*.go' -exec gofmt -l {} +) || exit 1; \
 	if [ -n "$$unformatted" ]; then echo "Run gofmt -w on:"; echo "$$unformatted"; exit 1; fi
-	go vet -tags e2e,live ./...
-	$(GOLANGCI_LINT) run ./...
+	go vet -tags $(LINT_TAGS) ./...
+	$(GOLANGCI_LINT) run --build-tags=$(LINT_TAGS) ./...
 	go vet -C $(KUBERNETES) ./...
-	cd $(KUBERNETES) && "$(CURDIR)/$(GOLANGCI_LINT)" run ./...
+	cd $(KUBERNETES) && "$(CURDIR)/$(GOLANGCI_LINT)" run --build-tags=$(LINT_TAGS) ./...
 	.tools/python/lint/bin/ruff check --no-cache --extend-select ANN,B,I integration
 	.tools/python/lint/bin/ruff format --no-cache --check $(PYTHON_FILES)
 	.tools/python/lint/bin/mypy --strict --ignore-missing-imports --cache-dir .tools/mypy $(PYTHON_FILES)
 
 # Fails if a Go program that compiled against a release would not compile against this checkout.
 apidiff: $(APIDIFF) $(RELEASES:=/source)
-	go run -tags e2e ./integration/apicheck $(APIDIFF) $(RELEASES:=/source)
+	go run -tags e2e,$(TAGS) ./integration/apicheck $(APIDIFF) $(RELEASES:=/source)
 
 # ARGS goes to `go test`, as in: make e2e ARGS='-run DeadLetter'
 e2e: build e2e-tools $(APIDIFF) $(RELEASES:=/tailrace)
-	go test -C $(KUBERNETES) -count 1 -v ./...
-	APIDIFF="$(CURDIR)/$(APIDIFF)" go test -tags e2e -count 1 -p 3 -timeout 25m -v ./integration/... $(ARGS)
+	go test -C $(KUBERNETES) -vet=off -count 1 -v ./...
+	APIDIFF="$(CURDIR)/$(APIDIFF)" go test -tags e2e,$(TAGS) -vet=off -count 1 -p 3 -timeout 25m -v ./integration/... $(ARGS)
 
 # The part of e2e that upgrades from each release.
 upgrade: build e2e-tools $(RELEASES:=/tailrace)
@@ -91,6 +100,9 @@ upgrade: build e2e-tools $(RELEASES:=/tailrace)
 e2e-tools: $(JARS) $(filter-out %/lint/installed,$(VENVS)) $(ZETASQL) .tools/promtool .tools/compose/bin/docker-compose
 	@integration/install-postgres.sh "$(TOOLS)/postgres"
 	@integration/install-mariadb.sh "$(TOOLS)/mariadb"
+
+# All that lint, apidiff and e2e install. After this, they can run at the same time.
+tools: e2e-tools $(GOLANGCI_LINT) .tools/python/lint/installed $(APIDIFF) $(RELEASES:=/source)
 
 fixtures: e2e-tools
 	go run -tags e2e ./integration/capture .tools internal/decode/testdata/postgres
@@ -113,7 +125,7 @@ clean:
 	integration/install-compose.sh "$(TOOLS)/compose"
 
 $(GOLANGCI_LINT):
-	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	integration/install-golangci-lint.sh $(GOLANGCI_LINT_VERSION) "$(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)"
 
 $(APIDIFF):
 	GOBIN="$(CURDIR)/$(@D)" go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
