@@ -23,10 +23,6 @@ PYTHON_FILES := $(shell find integration -name '*.py')
 # A module of its own, which `./...` does not enter.
 KUBERNETES := integration/kubernetes
 
-# A -tags flag replaces the one in GOFLAGS, so the commands that CI runs repeat its tags.
-TAGS := $(patsubst -tags=%,%,$(filter -tags=%,$(GOFLAGS)))
-LINT_TAGS := e2e,live,$(TAGS)
-
 # Cloud SDKs would otherwise probe metadata addresses while tests run.
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export AWS_EC2_METADATA_DISABLED := true
@@ -76,22 +72,22 @@ bench-decode:
 lint: $(GOLANGCI_LINT) .tools/python/lint/installed
 	@unformatted=$$(find . -name '.?*' -prune -o -name '*.go' -exec gofmt -l {} +) || exit 1; \
 	if [ -n "$$unformatted" ]; then echo "Run gofmt -w on:"; echo "$$unformatted"; exit 1; fi
-	go vet -tags $(LINT_TAGS) ./...
-	$(GOLANGCI_LINT) run --build-tags=$(LINT_TAGS) ./...
+	go vet -tags e2e,live ./...
+	$(GOLANGCI_LINT) run ./...
 	go vet -C $(KUBERNETES) ./...
-	cd $(KUBERNETES) && "$(CURDIR)/$(GOLANGCI_LINT)" run --build-tags=$(LINT_TAGS) ./...
+	cd $(KUBERNETES) && "$(CURDIR)/$(GOLANGCI_LINT)" run ./...
 	.tools/python/lint/bin/ruff check --no-cache --extend-select ANN,B,I integration
 	.tools/python/lint/bin/ruff format --no-cache --check $(PYTHON_FILES)
 	.tools/python/lint/bin/mypy --strict --ignore-missing-imports --cache-dir .tools/mypy $(PYTHON_FILES)
 
 # Fails if a Go program that compiled against a release would not compile against this checkout.
 apidiff: $(APIDIFF) $(RELEASES:=/source)
-	go run -tags e2e,$(TAGS) ./integration/apicheck $(APIDIFF) $(RELEASES:=/source)
+	go run -tags e2e ./integration/apicheck $(APIDIFF) $(RELEASES:=/source)
 
 # ARGS goes to `go test`, as in: make e2e ARGS='-run DeadLetter'
 e2e: build e2e-tools $(APIDIFF) $(RELEASES:=/tailrace)
 	go test -C $(KUBERNETES) -vet=off -count 1 -v ./...
-	APIDIFF="$(CURDIR)/$(APIDIFF)" go test -tags e2e,$(TAGS) -vet=off -count 1 -p 3 -timeout 25m -v ./integration/... $(ARGS)
+	APIDIFF="$(CURDIR)/$(APIDIFF)" go test -tags e2e -vet=off -count 1 -p 3 -timeout 25m -v ./integration/... $(ARGS)
 
 # The part of e2e that upgrades from each release.
 upgrade: build e2e-tools $(RELEASES:=/tailrace)

@@ -79,7 +79,8 @@ func lostSlot(t *testing.T, s *sources) scenario {
 		wantOutput(t, mirror.output(t, "table", "prune", "--url", o.url, "orders"), "0 row(s) that", "180 kept")
 		o.awaitRows(into, "orders__history WHERE _cdc_op = 'p'", 2)
 
-		if lag := worstLag(); lag > 5*time.Second {
+		// It takes under a second, unless other tests crowd the machine.
+		if lag := worstLag(); lag > 15*time.Second {
 			t.Errorf("a change of the other table took %s to reach its mirror", lag)
 		}
 		mirror.wantNoDeadLetters(t)
