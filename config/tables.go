@@ -43,8 +43,10 @@ type Table struct {
 	Tier          int
 	Append        bool
 	History       History
-	Truncate      Truncate
-	OutOfRange    OutOfRange
+	// Versions asks for a view of the history with the time in which each version of a row was valid.
+	Versions   bool
+	Truncate   Truncate
+	OutOfRange OutOfRange
 	// DropColumnsAfter is 0 for never.
 	DropColumnsAfter time.Duration
 	BackfillDefaults bool
@@ -104,12 +106,18 @@ func (c Config) resolve(topic string, names []string) Table {
 		Tier: 1, Truncate: TruncateApply, OutOfRange: OutOfRangeDeadLetter,
 		WriteMode: WriteMerge, MergeInterval: defaultMergeInterval(c.Destination),
 	}
+	t.Versions = c.Tables.versions
+	var chosen Table // what the rules alone say
 	for _, r := range c.Tables.currentRules() {
 		if r.matches(names) {
 			r.apply(&t)
+			r.apply(&chosen)
 		}
 	}
 	t.followRenames()
+	if t.Append { // TAILRACE_VERSIONS goes with TAILRACE_HISTORY, which does not apply either
+		t.Versions = chosen.Versions
+	}
 	t.Schema, t.Name = c.route(TableName(t.Schema).For(topic), TableName(t.Name).For(topic))
 	if !t.Append { // an append table is its own history
 		t.History = cmp.Or(t.History, c.Tables.history)
@@ -223,6 +231,8 @@ func (t Table) Check(key []string) error {
 	return errors.Join(problems...)
 }
 
+const versionsNeedHistory = "versions are read from the history table; set history to beside or only, or versions to false"
+
 func (t Table) contradictions(key []string) (found []string) {
 	keyColumns := slices.Concat(t.Key, key)
 	slices.Sort(keyColumns)
@@ -233,6 +243,12 @@ func (t Table) contradictions(key []string) (found []string) {
 	}
 	if t.Append && t.History != HistoryOff {
 		found = append(found, "append and history do not go together, since an append table keeps every event already; set history to off")
+	}
+	switch {
+	case t.Versions && t.Append:
+		found = append(found, "append and versions do not go together, since the rows of an append table never change; set versions to false")
+	case t.Versions && t.History == HistoryOff:
+		found = append(found, versionsNeedHistory)
 	}
 	for _, column := range t.Mask {
 		if override, set := t.TypeOf(column); set && override.Kind != "text" {

@@ -43,6 +43,7 @@ var tableOptions = map[string]func(optionValue) (change, error){
 	"tier":               single(parseTier, func(t *Table, v int) { t.Tier = v }),
 	"append":             single(parseSwitch, func(t *Table, v bool) { t.Append = v }),
 	"history":            single(oneOf(HistoryOff, HistoryBeside, HistoryOnly), func(t *Table, v History) { t.History = v }),
+	"versions":           single(parseSwitch, func(t *Table, v bool) { t.Versions = v }),
 	"truncate":           single(oneOf(TruncateApply, TruncateIgnore), func(t *Table, v Truncate) { t.Truncate = v }),
 	"out_of_range":       single(oneOf(OutOfRangeDeadLetter, OutOfRangeClamp, OutOfRangeNull), func(t *Table, v OutOfRange) { t.OutOfRange = v }),
 	"drop_columns_after": single(parseGrace, func(t *Table, v time.Duration) { t.DropColumnsAfter = v }),

@@ -15,10 +15,11 @@ const leastMaskKeyBytes = 16
 // Tables holds the options that can differ from table to table. Config.TableFor resolves them.
 type Tables struct {
 	// rules are in order of precedence, the weakest first. All copies of a Tables share them, for Replace.
-	rules   *atomic.Pointer[[]rule]
-	history History
-	maskKey Secret
-	epochs  []epochEntry
+	rules    *atomic.Pointer[[]rule]
+	history  History
+	versions bool
+	maskKey  Secret
+	epochs   []epochEntry
 }
 
 // Replace takes the options of next, here and in every copy of t, which must have come from Load. It is safe for
@@ -74,8 +75,9 @@ func checkPattern(pattern string) error {
 
 func (env *environment) tables() Tables {
 	t := Tables{
-		rules:   &atomic.Pointer[[]rule]{},
-		history: History(env.choice("HISTORY", "off", "beside", "only")),
+		rules:    &atomic.Pointer[[]rule]{},
+		history:  History(env.choice("HISTORY", "off", "beside", "only")),
+		versions: env.choice("VERSIONS", "false", "true") == "true",
 		// Another key gives a value another hash, so a masked key would no longer find its row.
 		maskKey: env.secret("MASK_KEY").frozen(),
 		epochs:  env.epochs("EPOCHS"),
@@ -143,6 +145,9 @@ func (env *environment) byPattern(name, option, example string) (rules []rule) {
 // pattern as if it were a topic, so that the options of wider patterns apply too.
 func (env *environment) checkRules(t Tables) {
 	cfg := Config{TableName: "{table}", Tables: t}
+	if others := cfg.TableFor("*"); t.versions && others.Versions && others.History == HistoryOff {
+		env.problems = append(env.problems, fmt.Errorf("%sVERSIONS: %s", prefix, versionsNeedHistory))
+	}
 	reported := map[[2]string]bool{}
 	maskOrigin := ""
 	for _, r := range slices.Backward(t.currentRules()) {
