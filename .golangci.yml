@@ -155,7 +155,7 @@ linters:
         optional-interfaces:
           list-mode: lax
           files:
-            - "${base-path}/internal/{compute,dependents,heldfile,sqlname,rowoffsets,stream,tablesize}/**"
+            - "${base-path}/internal/{compute,dependents,heldfile,sqlname,rowoffsets,stream,tablesize,versions}/**"
             - "!$test"
           allow: [tailrace/destinations$, tailrace/cdc$, tailrace/schemaevo$, tailrace/typing$]
           deny: *upwards
@@ -213,7 +213,7 @@ linters:
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
             - "!${base-path}/applier/internal/{consumer,barrier,control,replay,preflight,tablewriter,events}/**"
-            - "!${base-path}/internal/{decode,kafkaconn,metrics,watermark,lastgood,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablelayout,tablesize,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
+            - "!${base-path}/internal/{decode,kafkaconn,metrics,watermark,lastgood,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablelayout,tablesize,versions,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}
 

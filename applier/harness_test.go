@@ -23,6 +23,7 @@ import (
 	"tailrace/destinations/duckdb"
 	"tailrace/internal/conformance"
 	"tailrace/internal/stream"
+	"tailrace/internal/versions"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -81,6 +82,8 @@ type warehouse struct {
 	writes      int
 	describes   int
 	reads       atomic.Int64
+
+	versionRefreshes atomic.Int64
 }
 
 func newWarehouse(t *testing.T) *warehouse {
@@ -159,6 +162,11 @@ func (w *warehouse) Append(ctx context.Context, batch stream.Batch) (destination
 
 func (w *warehouse) RefreshView(ctx context.Context, table schemaevo.Table) error {
 	return w.Destination.(stream.Streamer).RefreshView(ctx, table)
+}
+
+func (w *warehouse) RefreshVersions(ctx context.Context, history schemaevo.Table, shape versions.Shape) (bool, error) {
+	w.versionRefreshes.Add(1)
+	return w.Destination.(versions.Keeper).RefreshVersions(ctx, history, shape)
 }
 
 // stall holds the table's writes until release is called. stalled is closed when the first arrives.

@@ -29,6 +29,12 @@ var dialect = &mergesql.Dialect{
 		Member:    member,
 		WindowKey: windowKey,
 	},
+	Versions: mergesql.VersionsDialect{
+		LastValue:      mergesql.LastValueIgnoringNulls,
+		ComparableJSON: func(value string) string { return "IF(" + value + " IS NULL, NULL, TO_JSON_STRING(" + value + "))" },
+		// The query then changes when a column is widened, and with it the schema that BigQuery stores for the view.
+		Declare: func(value string, c schemaevo.Column) string { return "CAST(" + value + " AS " + baseType(c) + ")" },
+	},
 }
 
 func member(object string, path ...string) string {

@@ -18,16 +18,18 @@ import (
 const (
 	// maxViewLength is BigQuery's 256 K characters, on the stricter reading of K.
 	maxViewLength = 256_000
-	// viewLabel tells a live view from an object of the user's.
+	// viewLabel tells a view of ours from an object of the user's.
 	viewLabel, viewLabelValue = "tailrace", "live"
 	viewAttempts              = 5
 )
 
-var errViewRace = fmt.Errorf("%w: another instance is changing the live view", destinations.ErrTransient)
+var errViewRace = fmt.Errorf("%w: another instance is changing the view", destinations.ErrTransient)
 
-func isLiveView(found *bigquery.TableMetadata) bool {
-	return found != nil && found.Type == bigquery.ViewTable && found.Labels[viewLabel] == viewLabelValue
+func isOurView(found *bigquery.TableMetadata, labelValue string) bool {
+	return found != nil && found.Type == bigquery.ViewTable && found.Labels[viewLabel] == labelValue
 }
+
+func isLiveView(found *bigquery.TableMetadata) bool { return isOurView(found, viewLabelValue) }
 
 // liveQuery is the view of a mirror that has the given columns.
 func (s dataset) liveQuery(table schemaevo.Table, columns []schemaevo.Column) (string, error) {
@@ -88,24 +90,32 @@ func (d *destination) refreshView(ctx context.Context, name string) error {
 		return nil
 	}
 	query, err := d.liveQuery(now.table, catalog(now.mirror))
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case view == nil:
-		return d.createView(ctx, viewName, query)
-	case !isLiveView(view):
-		return nameTaken(name, destinations.LiveSuffix)
-	case view.ViewQuery == query && view.ExpirationTime.IsZero():
-		return nil
 	}
-	update := bigquery.TableMetadataToUpdate{ViewQuery: query, UseLegacySQL: false, ExpirationTime: bigquery.NeverExpire}
-	return d.patchTable(ctx, viewName, update, view.ETag)
+	if view != nil && !isLiveView(view) {
+		return nameTaken(name, destinations.LiveSuffix)
+	}
+	_, err = d.storeView(ctx, viewName, viewLabelValue, query, view)
+	return err
 }
 
-func (d *destination) createView(ctx context.Context, name, query string) error {
+// storeView creates a view if none was found, and patches one that has another query, which keeps its grants.
+func (d *destination) storeView(ctx context.Context, name, labelValue, query string, found *bigquery.TableMetadata) (stored bool, err error) {
+	if found == nil {
+		return true, d.createView(ctx, name, labelValue, query)
+	}
+	if found.ViewQuery == query && found.ExpirationTime.IsZero() {
+		return false, nil
+	}
+	update := bigquery.TableMetadataToUpdate{ViewQuery: query, UseLegacySQL: false, ExpirationTime: bigquery.NeverExpire}
+	return true, d.patchTable(ctx, name, update, found.ETag)
+}
+
+func (d *destination) createView(ctx context.Context, name, labelValue, query string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	view := &bigquery.TableMetadata{ViewQuery: query, Labels: map[string]string{viewLabel: viewLabelValue}}
+	view := &bigquery.TableMetadata{ViewQuery: query, Labels: map[string]string{viewLabel: labelValue}}
 	err := classify(d.tableAt(name).Create(ctx, view), false)
 	if errors.Is(err, errExists) {
 		return errViewRace

@@ -30,6 +30,11 @@ var dialect = &mergesql.Dialect{
 		Members:    members,
 		WindowKey:  mergesql.AsItIs,
 	},
+	Versions: mergesql.VersionsDialect{
+		LastValue:      mergesql.LastValueIgnoringNulls,
+		ComparableJSON: func(value string) string { return "CAST(" + value + " AS VARCHAR)" },
+		Declare:        mergesql.AsItIs,
+	},
 }
 
 // mainSchema is the default schema.

@@ -107,15 +107,15 @@ func (d *destination) RefreshView(ctx context.Context, table schemaevo.Table) er
 	return d.inTransaction(ctx, func(tx transaction) error { return d.warehouse.RefreshView(ctx, tx, table.Name) })
 }
 
-const liveViewQuery = `SELECT coalesce(comment, '') FROM (
+const viewQuery = `SELECT coalesce(comment, '') FROM (
   SELECT database_name, schema_name, view_name AS name, comment FROM duckdb_views()
   UNION ALL SELECT database_name, schema_name, table_name, NULL FROM duckdb_tables())
 WHERE ` + inSchema + ` AND lower(name) = lower(?)`
 
-func (tx transaction) LiveView(ctx context.Context, table string) (lifecycle.FoundView, error) {
+func (tx transaction) FindView(ctx context.Context, table, suffix string) (lifecycle.FoundView, error) {
 	view := lifecycle.FoundView{Exists: true}
-	schema, name := dialect.InCatalog(tx.warehouse.Schema, table, destinations.LiveSuffix)
-	err := tx.QueryRowContext(ctx, liveViewQuery, schema, name).Scan(&view.Comment)
+	schema, name := dialect.InCatalog(tx.warehouse.Schema, table, suffix)
+	err := tx.QueryRowContext(ctx, viewQuery, schema, name).Scan(&view.Comment)
 	if errors.Is(err, sql.ErrNoRows) {
 		return lifecycle.FoundView{}, nil
 	}
@@ -126,6 +126,6 @@ func (tx transaction) ReplaceView(ctx context.Context, view lifecycle.View) erro
 	return tx.Exec(ctx, view.CreateOrReplace())
 }
 
-func (tx transaction) DropView(ctx context.Context, table string) ([]string, error) {
-	return nil, tx.Exec(ctx, "DROP VIEW "+tx.warehouse.Tables(table).Live)
+func (tx transaction) DropView(ctx context.Context, table, suffix string) ([]string, error) {
+	return nil, tx.Exec(ctx, "DROP VIEW "+dialect.Table(tx.warehouse.Schema, table, suffix))
 }

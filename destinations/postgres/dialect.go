@@ -31,6 +31,13 @@ var dialect = &mergesql.Dialect{
 		// row of the mirror with each change.
 		NoRows: "generate_series(1, (SELECT 0))",
 	},
+	Versions: mergesql.VersionsDialect{
+		// PostgreSQL has no IGNORE NULLS, but its LAG takes another distance in each row.
+		LastValue:      func(value, rowsBack string) string { return "LAG(" + value + ", CAST(" + rowsBack + " AS integer))" },
+		ComparableJSON: func(value string) string { return "CAST(" + value + " AS text)" },
+		// An expression loses a column's length or precision, and a view whose types change cannot be replaced.
+		Declare: func(value string, c schemaevo.Column) string { return "CAST(" + value + " AS " + nativeType(c) + ")" },
+	},
 }
 
 func quote(name string) string { return mergesql.DoubleQuote(name) }

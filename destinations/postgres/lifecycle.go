@@ -11,6 +11,7 @@ import (
 	"tailrace/destinations"
 	"tailrace/destinations/internal/lifecycle"
 	"tailrace/destinations/internal/mergesql"
+	"tailrace/internal/versions"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -55,18 +56,19 @@ type transaction struct {
 
 // A column is pinned if anything but its default or NOT NULL depends on it: altering it would fail for a
 // view, and dropping it would take an index along. A table without columns gives one row without a name.
-// Our live view, $3 in schema $4, pins nothing while we can drop it: that is, until something depends on it.
-const catalogQuery = `SELECT c.relkind IN ('r', 'p'), COALESCE(a.attname, ''), COALESCE(format_type(a.atttypid, a.atttypmod), ''),
+// Our live view and view of versions, $3 and $5 in schema $4, pin nothing while we can drop them: that is, until something else depends on one.
+const catalogQuery = `WITH ours AS (SELECT v.oid, r.oid AS rule FROM pg_class v
+  JOIN pg_namespace n ON n.oid = v.relnamespace JOIN pg_rewrite r ON r.ev_class = v.oid
+  WHERE n.nspname = $4 AND v.relname IN ($3, $5) AND starts_with(obj_description(v.oid, 'pg_class'), '` + lifecycle.ViewComment + `')),
+dependents AS (SELECT FROM ours JOIN pg_depend u ON u.refclassid = CAST('pg_class' AS regclass) AND u.refobjid = ours.oid
+  WHERE u.deptype = 'n' AND u.objid NOT IN (SELECT rule FROM ours))
+SELECT c.relkind IN ('r', 'p'), COALESCE(a.attname, ''), COALESCE(format_type(a.atttypid, a.atttypmod), ''),
   EXISTS (SELECT FROM pg_type t WHERE t.oid = a.atttypid AND t.typtype = 'e'),
   EXISTS (SELECT FROM pg_depend d
     WHERE d.refclassid = CAST('pg_class' AS regclass) AND d.refobjid = c.oid AND d.refobjsubid = a.attnum
       AND NOT (d.classid = CAST('pg_attrdef' AS regclass) AND d.deptype = 'a')
       AND NOT (d.classid = CAST('pg_constraint' AS regclass) AND EXISTS (SELECT FROM pg_constraint k WHERE k.oid = d.objid AND k.contype = 'n'))
-      AND NOT (d.classid = CAST('pg_rewrite' AS regclass) AND EXISTS (SELECT FROM pg_rewrite r JOIN pg_class v ON v.oid = r.ev_class
-        WHERE r.oid = d.objid AND v.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $4) AND v.relname = $3
-          AND starts_with(obj_description(v.oid, 'pg_class'), '` + lifecycle.ViewComment + `')
-          AND NOT EXISTS (SELECT FROM pg_depend u
-            WHERE u.refclassid = CAST('pg_class' AS regclass) AND u.refobjid = v.oid AND u.deptype = 'n' AND u.objid <> r.oid))))
+      AND NOT (d.classid = CAST('pg_rewrite' AS regclass) AND d.objid IN (SELECT rule FROM ours) AND NOT EXISTS (SELECT FROM dependents)))
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
@@ -76,7 +78,11 @@ ORDER BY a.attnum`
 func (tx transaction) Catalog(ctx context.Context, table, suffix string) (columns []schemaevo.Column, exists bool, err error) {
 	schema, name := tx.schema.inCatalog(table, suffix)
 	liveSchema, live := tx.schema.inCatalog(table, destinations.LiveSuffix)
-	rows, err := tx.Query(ctx, catalogQuery, schema, name, live, liveSchema)
+	versionsView := "" // only a history table has one
+	if mirror, isHistory := versions.MirrorOf(table); isHistory {
+		_, versionsView = tx.schema.inCatalog(mirror, versions.Suffix)
+	}
+	rows, err := tx.Query(ctx, catalogQuery, schema, name, live, liveSchema, versionsView)
 	if err != nil {
 		return nil, false, err
 	}

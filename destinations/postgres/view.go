@@ -31,10 +31,15 @@ func (d *destination) RefreshView(ctx context.Context, table schemaevo.Table) er
 	}))
 }
 
-func (tx transaction) LiveView(ctx context.Context, table string) (lifecycle.FoundView, error) {
+// findViewQuery gives the comment of relation $1, and whether anything but its own definition depends on it.
+const findViewQuery = `SELECT COALESCE(obj_description(c.oid, 'pg_class'), ''),
+  EXISTS (SELECT FROM pg_depend d WHERE d.refclassid = CAST('pg_class' AS regclass) AND d.refobjid = c.oid AND d.deptype = 'n'
+    AND d.objid NOT IN (SELECT oid FROM pg_rewrite WHERE ev_class = c.oid))
+FROM pg_class c WHERE c.oid = to_regclass($1)`
+
+func (tx transaction) FindView(ctx context.Context, table, suffix string) (lifecycle.FoundView, error) {
 	view := lifecycle.FoundView{Exists: true}
-	const query = "SELECT COALESCE(obj_description(oid, 'pg_class'), '') FROM pg_class WHERE oid = to_regclass($1)"
-	err := tx.QueryRow(ctx, query, tx.schema.tables(table).Live).Scan(&view.Comment)
+	err := tx.QueryRow(ctx, findViewQuery, tx.schema.qualified(table, suffix)).Scan(&view.Comment, &view.HasDependents)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return lifecycle.FoundView{}, nil
 	}
@@ -68,8 +73,8 @@ FROM (SELECT '' AS columns, relacl AS acl FROM pg_class WHERE oid = to_regclass(
   UNION ALL SELECT format('(%I)', attname), attacl FROM pg_attribute WHERE attrelid = to_regclass($1)) o, aclexplode(o.acl) g
 WHERE g.grantee <> g.grantor`
 
-func (tx transaction) DropView(ctx context.Context, table string) (regrants []string, err error) {
-	view := tx.schema.tables(table).Live
+func (tx transaction) DropView(ctx context.Context, table, suffix string) (regrants []string, err error) {
+	view := tx.schema.qualified(table, suffix)
 	grants, err := tx.texts(ctx, grantsQuery, view)
 	if err != nil {
 		return nil, err

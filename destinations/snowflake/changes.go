@@ -27,7 +27,7 @@ func (d *destination) startStreaming(ctx context.Context, s *session, table stri
 	if err := d.CheckStreaming(); err != nil {
 		return err
 	}
-	view, err := s.findView(ctx, d.schema, table)
+	view, err := s.findView(ctx, d.schema, table, destinations.LiveSuffix)
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,11 @@ var dialect = &mergesql.Dialect{
 		Member:    member,
 		WindowKey: mergesql.AsItIs,
 	},
+	Versions: mergesql.VersionsDialect{
+		LastValue:      func(value, _ string) string { return "LAST_VALUE(" + value + ") IGNORE NULLS" },
+		ComparableJSON: func(value string) string { return value },
+		Declare:        mergesql.AsItIs,
+	},
 }
 
 // literal keeps the text on one line.

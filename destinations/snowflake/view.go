@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// viewComment begins the comment of a live view. The rest is a hash of its definition.
+	// viewComment begins the comment of a view of ours. The rest is a hash of its definition.
 	viewComment  = "Tailrace keeps this view up to date: "
 	viewAttempts = 5
 )
 
-// foundView is whatever object has the name of a table's live view. It may be the user's.
+// foundView is whatever object has the name of a view of ours. It may be the user's.
 type foundView struct {
 	exists  bool
 	comment string
@@ -32,8 +32,8 @@ func showObjects(schema, name string) statement {
 	return sqlf("SHOW OBJECTS LIKE '%s' IN SCHEMA %s", unsafeInPattern.ReplaceAllString(name, "%"), schema)
 }
 
-func (s *session) findView(ctx context.Context, schema namespace, table string) (foundView, error) {
-	in, name := dialect.InCatalog(schema.Schemas, table, destinations.LiveSuffix)
+func (s *session) findView(ctx context.Context, schema namespace, table, suffix string) (foundView, error) {
+	in, name := dialect.InCatalog(schema.Schemas, table, suffix)
 	objects, err := s.run(ctx, showObjects(dialect.QuoteSchema(schema.Schemas, in), name))
 	for _, object := range objects {
 		if object["name"] == name {
@@ -43,20 +43,23 @@ func (s *session) findView(ctx context.Context, schema namespace, table string) 
 	return foundView{}, err
 }
 
-// liveView is the definition of a live view.
-type liveView struct{ name, query, comment string }
+// viewDefinition is that of a live view, or of a view of versions.
+type viewDefinition struct{ name, query, comment string }
 
-func newLiveView(names tables, table schemaevo.Table, mirror catalog) liveView {
-	query := newFold(names, table).Live(mirror.columns)
+func defineView(name, query, tableID string, columns []schemaevo.Column) viewDefinition {
 	// A view keeps the column types that it was made with.
-	definition := table.ID + query
-	for _, c := range mirror.columns {
+	definition := tableID + query
+	for _, c := range columns {
 		definition += "\n" + c.Native
 	}
-	return liveView{name: names.live, query: query, comment: viewComment + digest(definition)}
+	return viewDefinition{name: name, query: query, comment: viewComment + digest(definition)}
 }
 
-func (v liveView) createOrReplace() statement {
+func newLiveView(names tables, table schemaevo.Table, mirror catalog) viewDefinition {
+	return defineView(names.live, newFold(names, table).Live(mirror.columns), table.ID, mirror.columns)
+}
+
+func (v viewDefinition) createOrReplace() statement {
 	return sqlf("CREATE OR REPLACE VIEW %s COPY GRANTS COMMENT = %s AS\n%s", v.name, literal(v.comment), v.query)
 }
 
@@ -98,13 +101,13 @@ func (s *session) refreshView(ctx context.Context, schema namespace, table schem
 }
 
 // outdatedView returns the new definition of a live view that is missing or out of date, and otherwise nil.
-func (s *session) outdatedView(ctx context.Context, schema namespace, now description) (*liveView, error) {
+func (s *session) outdatedView(ctx context.Context, schema namespace, now description) (*viewDefinition, error) {
 	names := schema.tables(now.table.Name)
 	hasChanges, err := s.hasChangesTable(ctx, names, now.table)
 	if err != nil || !hasChanges {
 		return nil, err
 	}
-	found, err := s.findView(ctx, schema, now.table.Name)
+	found, err := s.findView(ctx, schema, now.table.Name, destinations.LiveSuffix)
 	if err != nil {
 		return nil, err
 	}

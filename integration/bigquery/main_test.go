@@ -90,6 +90,12 @@ func TestStreamConformance(t *testing.T) {
 	conformance.RunStream(t, Subject(unpacedStreamer{unpaced{d, another}, d.(stream.Streamer)}, 4))
 }
 
+func TestVersionsConformance(t *testing.T) {
+	t.Parallel()
+	dataset := newDataset(t)
+	conformance.RunVersions(t, Subject(open(t, dataset.url, dataset.name), 1), false)
+}
+
 type unpacedStreamer struct {
 	unpaced
 	stream.Streamer

@@ -82,3 +82,8 @@ func TestConformanceOnTheBulkPath(t *testing.T) {
 	t.Parallel()
 	conformance.Run(t, open(t, newSchema(t), alwaysBulk))
 }
+
+func TestVersionsConformance(t *testing.T) {
+	t.Parallel()
+	conformance.RunVersions(t, open(t, newSchema(t)), false)
+}

@@ -82,6 +82,10 @@ func (g *Gate) admit(ctx context.Context, s Survey, topics []string) (map[string
 		if err := v.writer.StoreTopicStart(ctx, v.name, start); err != nil {
 			return nil, err
 		}
+		// A table that gets no event has its view too.
+		if err := v.writer.RefreshVersions(ctx); err != nil {
+			return nil, err
+		}
 		admissions[v.name] = g.remember(v, start)
 	}
 	return admissions, nil

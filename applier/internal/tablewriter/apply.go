@@ -111,7 +111,11 @@ func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
 				}
 			}
 		}
-		return w.enforceBadEventPolicy(f)
+		if err := w.enforceBadEventPolicy(f); err != nil {
+			return err
+		}
+		w.learnKey(f.events)
+		return w.refreshVersions(ctx)
 	})
 	if err != nil {
 		return Result{}, err

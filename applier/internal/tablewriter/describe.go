@@ -54,6 +54,7 @@ func (w *Writer) describe(ctx context.Context, t *target) error {
 	}
 	t.freshness = fresh
 	t.isReconciled = false
+	w.versions.isFresh = false
 	if t.table.Streaming != schemaevo.NeverStreamed {
 		w.env.everStreamed.Store(t.name, true)
 	}

@@ -37,6 +37,7 @@ type Writer struct {
 	checkedTopics []string
 	columns       columnWatch
 	movedRows     movedRows
+	versions      versionsState
 	lastSweep     time.Time
 	// merger runs the scheduled merges. It is nil in a merger.
 	merger *Writer

@@ -12,6 +12,7 @@ import (
 	"tailrace/internal/naming"
 	"tailrace/internal/stream"
 	"tailrace/internal/tablelayout"
+	"tailrace/internal/versions"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
@@ -146,6 +147,10 @@ func (*dryRun) Merge(context.Context, schemaevo.Table, time.Time) (stream.MergeR
 }
 
 func (*dryRun) RefreshView(context.Context, schemaevo.Table) error { return nil }
+
+func (*dryRun) RefreshVersions(context.Context, schemaevo.Table, versions.Shape) (bool, error) {
+	return false, nil
+}
 
 func (*dryRun) Read(context.Context, schemaevo.Table, destinations.Selection, func(destinations.StoredRow) error) error {
 	return nil

@@ -28,7 +28,7 @@ func (w Warehouse) CreateChanges(table string) []string {
 
 // startStreaming makes the side tables that the live view reads. An earlier time in stream mode may have left them.
 func (w Warehouse) startStreaming(ctx context.Context, tx Transaction, table string) error {
-	view, err := tx.LiveView(ctx, table)
+	view, err := tx.FindView(ctx, table, destinations.LiveSuffix)
 	if err != nil {
 		return err
 	}

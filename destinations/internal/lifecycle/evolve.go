@@ -48,7 +48,9 @@ func (w Warehouse) Evolve(ctx context.Context, tx Transaction, plan schemaevo.Pl
 	}
 	// A truncate that comes before the table's first row leaves only table metadata.
 	if plan.To.ID != "" {
-		if err := w.aroundView(ctx, tx, plan, func() error { return w.changeTable(ctx, tx, plan) }); err != nil {
+		change := func() error { return w.changeTable(ctx, tx, plan) }
+		// The view of versions may read the live view, so it is dropped first and made last.
+		if err := w.aroundVersions(ctx, tx, plan, func() error { return w.aroundView(ctx, tx, plan, change) }); err != nil {
 			return err
 		}
 	}

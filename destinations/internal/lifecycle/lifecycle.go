@@ -84,12 +84,12 @@ type Transaction interface {
 	// HoldAppends makes appends wait until the transaction ends, and HoldReaders the live view's readers.
 	HoldAppends(ctx context.Context, table string) error
 	HoldReaders(ctx context.Context, table string) error
-	// LiveView looks for anything that has the name of the table's live view.
-	LiveView(ctx context.Context, table string) (FoundView, error)
+	// FindView looks for anything that has the name of the table's view with that suffix.
+	FindView(ctx context.Context, table, suffix string) (FoundView, error)
 	// ReplaceView creates or replaces a view. The new one may rename the old one's columns and add more at the end.
 	ReplaceView(ctx context.Context, view View) error
-	// DropView drops the table's live view, and returns the statements that give a new one its grants.
-	DropView(ctx context.Context, table string) (regrants []string, err error)
+	// DropView drops the table's view with that suffix, and returns the statements that give a new one its grants.
+	DropView(ctx context.Context, table, suffix string) (regrants []string, err error)
 }
 
 // Tables returns the names of a mirror and its side tables.

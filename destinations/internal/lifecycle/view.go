@@ -11,18 +11,25 @@ import (
 	"tailrace/typing"
 )
 
-// ViewComment begins the comment of a live view. The rest is a hash of its definition.
+// ViewComment begins the comment of a view of ours. A hash of its definition follows.
 const ViewComment = "Tailrace keeps this view up to date: "
 
-// FoundView is whatever object has the name of a table's live view. It may be the user's.
+// FoundView is whatever object has the name of a view of ours. It may be the user's.
 type FoundView struct {
 	Exists  bool
 	Comment string
+	// HasDependents says that the warehouse would refuse to drop it.
+	HasDependents bool
 }
 
 func (v FoundView) isOurs() bool { return strings.HasPrefix(v.Comment, ViewComment) }
 
-// View is the definition of a live view.
+func commentFor(definition string) string {
+	sum := sha256.Sum256([]byte(definition))
+	return fmt.Sprintf("%s%x", ViewComment, sum[:8])
+}
+
+// View is the definition of a live view, or of a view of versions.
 type View struct {
 	// Name is quoted and qualified.
 	Name    string
@@ -35,8 +42,7 @@ type View struct {
 // order, so new ones come last, and the view can be replaced under the user's own views.
 func (w Warehouse) View(table schemaevo.Table, catalog []schemaevo.Column) View {
 	query := w.Fold(table).Live(catalog)
-	sum := sha256.Sum256([]byte(table.ID + query))
-	return View{Name: w.Tables(table.Name).Live, Columns: catalog, Query: query, comment: fmt.Sprintf("%s%x", ViewComment, sum[:8])}
+	return View{Name: w.Tables(table.Name).Live, Columns: catalog, Query: query, comment: commentFor(table.ID + query)}
 }
 
 // ViewAfterRetype defines the live view that the table needs once the named column has another type.
@@ -66,7 +72,7 @@ func (w Warehouse) OutdatedView(ctx context.Context, tx Transaction, table schem
 	if found, err := w.hasChangesTable(ctx, tx, table); err != nil || !found {
 		return nil, err
 	}
-	found, err := tx.LiveView(ctx, table.Name)
+	found, err := tx.FindView(ctx, table.Name, destinations.LiveSuffix)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +117,7 @@ func (w Warehouse) aroundView(ctx context.Context, tx Transaction, plan schemaev
 	if plan.To.Streaming == schemaevo.NeverStreamed {
 		return change()
 	}
-	found, err := tx.LiveView(ctx, name)
+	found, err := tx.FindView(ctx, name, destinations.LiveSuffix)
 	if err != nil {
 		return err
 	}
@@ -125,12 +131,11 @@ func (w Warehouse) aroundView(ctx context.Context, tx Transaction, plan schemaev
 		}
 	}
 
-	// A view can only gain columns in place. One that is left from an earlier table may have any.
 	var regrants []string
 	switch {
 	case !found.Exists:
-	case len(plan.Widen)+len(plan.Drop) > 0 || plan.From.ID == "":
-		regrants, err = tx.DropView(ctx, name)
+	case needsNewViews(plan):
+		regrants, err = tx.DropView(ctx, name, destinations.LiveSuffix)
 		found.Comment = ""
 	case len(plan.Add)+len(plan.Rename) > 0:
 		err = tx.HoldReaders(ctx, name)
@@ -159,6 +164,12 @@ func (w Warehouse) aroundView(ctx context.Context, tx Transaction, plan schemaev
 		return err
 	}
 	return tx.Exec(ctx, regrants...)
+}
+
+// needsNewViews reports whether the table's views must be dropped and made again. A view can only gain columns
+// in place, and one that is left from an earlier table may have any.
+func needsNewViews(plan schemaevo.Plan) bool {
+	return len(plan.Widen)+len(plan.Drop) > 0 || plan.From.ID == ""
 }
 
 // asStored describes the table as Describe will, once its metadata is stored.

@@ -28,7 +28,8 @@ type Dialect struct {
 	// InstantType is the type to which an instant's text is cast.
 	InstantType string
 
-	Stream StreamDialect
+	Stream   StreamDialect
+	Versions VersionsDialect
 }
 
 // StreamDialect is the part of a Dialect that only stream mode needs.
@@ -57,7 +58,7 @@ type StreamDialect struct {
 	NoRows string
 }
 
-// AsItIs is the WindowKey of a warehouse that partitions by any type.
+// AsItIs is the WindowKey of a warehouse that partitions by any type, and the Declare of one that needs no cast.
 func AsItIs(key string, _ schemaevo.Column) string { return key }
 
 // Parameter is a value that is sent beside a statement. Some warehouses go by its number, which

@@ -14,3 +14,7 @@ CREATE TABLE `acme-prod`.`mirror`.`typed__deletes` (
   _cdc_commit_ts TIMESTAMP, _cdc_written_at TIMESTAMP);
 CREATE TABLE `acme-prod`.`mirror`.`typed__tailrace` LIKE `acme-prod`.`mirror`.`orders__tailrace`;
 CREATE TABLE `acme-prod`.`mirror`.`typed__changes` LIKE `acme-prod`.`mirror`.`orders__changes`;
+CREATE TABLE `acme-prod`.`mirror`.`orders__history` (
+  _cdc_event_id STRING, _cdc_op STRING, note STRING, id INT64, body JSON, _cdc_unchanged STRING,
+  _cdc_position STRING, _cdc_partition INT64, _cdc_offset INT64, _cdc_loose BOOL,
+  _cdc_commit_ts TIMESTAMP, _cdc_written_at TIMESTAMP);
