@@ -50,7 +50,7 @@ func (a *Applier) pruneTable(ctx context.Context, clients *kafkaClients, table n
 
 	writer := p.translator.writer
 	if plan.Lacking > 0 {
-		err := writer.Prune(ctx, plan.prune)
+		err := writer.Prune(ctx, "", plan.prune)
 		if errors.Is(err, cdc.ErrUnordered) {
 			return "", refusePrune("the table has had events without a position, which cannot be ordered against the snapshot: rebuild the table")
 		}
@@ -154,6 +154,10 @@ func (p *pruner) describe(ctx context.Context) error {
 	p.mirror = tables[0]
 	if p.mirror.ID == "" {
 		return refusePrune("no event has been written to table %q yet", p.options.Name)
+	}
+	if p.mirror.SourceColumn != "" {
+		return refusePrune("table %q has a source column, and prune does not work shard by shard: "+
+			"delete the rows that a shard's snapshot did not renew yourself, or rebuild the table", p.options.Name)
 	}
 	if len(p.topics) != 1 || !slices.Equal(p.topics, p.mirror.Topics) || !snapshots.SpeakFor(p.mirror) {
 		return refusePrune("several topics or source tables feed table %q, and its rows do not say which one they came from: rebuild the table", p.options.Name)

@@ -52,6 +52,7 @@ func (a *Applier) rebuildTable(ctx context.Context, run *running, table naming.T
 func (a *Applier) gatherRebuildFacts(ctx context.Context, clients *kafkaClients, table naming.TableTopics) (facts rebuildFacts, err error) {
 	writer := a.env.NewWriter(table.Options, tablewriter.BadEventPolicy{})
 	facts.options = table.Options
+	facts.sourceColumn = writer.SourceColumn()
 	facts.table, err = writer.DescribeMain(ctx)
 	if err != nil && ctx.Err() == nil && !errors.Is(err, retry.ErrTransient) {
 		return facts, fmt.Errorf("%w: the table cannot be rebuilt as it is: %w", ErrRefused, err)

@@ -11,6 +11,7 @@ import (
 	"tailrace/applier/internal/control"
 	"tailrace/applier/internal/events"
 	"tailrace/applier/internal/tablewriter"
+	"tailrace/cdc"
 	"tailrace/config"
 	"tailrace/internal/naming"
 	"tailrace/internal/snapshots"
@@ -19,8 +20,10 @@ import (
 
 // rebuildFacts are what Kafka and the warehouse say of a table that is to be rebuilt. Their methods do no I/O.
 type rebuildFacts struct {
-	options      config.Table
-	table        schemaevo.Table
+	options config.Table
+	table   schemaevo.Table
+	// sourceColumn is the one that the rebuilt table is to have.
+	sourceColumn string
 	starts, ends kadm.ListedOffsets
 	commits      kadm.OffsetResponses
 	// recreated has the topics that are not the ones which fed the table.
@@ -60,6 +63,32 @@ func (f rebuildFacts) keepsTruncate() bool {
 	return hasSameTopics && f.hasRecords() && !isSwitchedOff && !hasStartedAgain
 }
 
+// ofShard returns the facts as if the topic had a table of its own.
+func (f rebuildFacts) ofShard(topic string) rebuildFacts {
+	shard := f
+	shard.table = schemaevo.Table{}
+	// Without a source column, a table that has a truncate has one topic. It lists none just after a rebuild.
+	ownsTruncate := f.table.SourceColumn != "" || slices.Contains(f.table.Topics, topic) || len(f.table.Topics) == 0 && len(f.ends) == 1
+	if ownsTruncate {
+		shard.table.Floor = f.table.TruncateOf(topic)
+	}
+	shard.ends = kadm.ListedOffsets{topic: f.ends[topic]}
+	shard.recreated = slices.DeleteFunc(slices.Clone(f.recreated), func(other string) bool { return other != topic })
+	shard.samples = slices.DeleteFunc(slices.Clone(f.samples), func(s tablewriter.Sample) bool { return s.Topic != topic })
+	return shard
+}
+
+// keptShardTruncates returns, by topic, the truncates that must outlast the rebuild.
+func (f rebuildFacts) keptShardTruncates() map[string]cdc.Truncate {
+	kept := map[string]cdc.Truncate{}
+	for topic := range f.ends {
+		if shard := f.ofShard(topic); shard.keepsTruncate() {
+			kept[topic] = *shard.table.Floor
+		}
+	}
+	return kept
+}
+
 func (f rebuildFacts) hasRecords() (found bool) {
 	f.ends.Each(func(end kadm.ListedOffset) {
 		start, _ := f.starts.Lookup(end.Topic, end.Partition)
@@ -85,7 +114,14 @@ func (f rebuildFacts) request(earlier control.Requests, now time.Time) control.R
 	if f.removesRows() {
 		rebuild.TableID = f.table.ID
 	}
-	if f.keepsTruncate() {
+	switch {
+	case f.sourceColumn != "":
+		rebuild.ShardTruncates = f.keptShardTruncates()
+	case f.table.SourceColumn != "" && len(f.ends) == 1: // the one shard becomes the whole table
+		for _, truncate := range f.keptShardTruncates() {
+			rebuild.Truncate = &truncate
+		}
+	case f.keepsTruncate():
 		rebuild.Truncate = f.table.Floor
 	}
 	f.ends.Each(func(end kadm.ListedOffset) {

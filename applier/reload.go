@@ -118,11 +118,12 @@ func (a *Applier) checkCanGoOn(ctx context.Context, clients *kafkaClients, table
 // checkOptionsFit compares new options with the table that was written under the present ones.
 func checkOptionsFit(table schemaevo.Table, present, next config.Table, requiredHidden []string) error {
 	if !table.Log {
-		keepsKey := slices.Equal(present.Key, next.Key) || slices.Equal(table.Key, next.Key)
+		key := slices.DeleteFunc(slices.Clone(table.Key), func(column string) bool { return column == table.SourceColumn })
+		keepsKey := slices.Equal(present.Key, next.Key) || slices.Equal(key, next.Key)
 		if !keepsKey {
 			return fmt.Errorf("the key option of table %q would change", table.Name)
 		}
-		if err := next.Check(table.Key); err != nil {
+		if err := next.Check(key); err != nil {
 			return err
 		}
 	}

@@ -34,6 +34,8 @@ type Table struct {
 	Rename map[string]string
 	// Layout has partition_by and cluster_by.
 	Layout tablelayout.Layout
+	// SourceColumn, if not empty, names the column that holds each row's topic. It applies only to a shared table.
+	SourceColumn string
 
 	SoftDelete    bool
 	WriteMode     WriteMode

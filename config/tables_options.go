@@ -36,6 +36,8 @@ var tableOptions = map[string]func(optionValue) (change, error){
 	"partition_by": single(parsePartition, setPartition),
 	"cluster_by":   columns(func(t *Table, v []string) { t.Layout.Cluster = v }),
 
+	"source_column": single(parseSourceColumn, func(t *Table, v string) { t.SourceColumn = v }),
+
 	"delete_mode":        single(oneOf("hard", "soft"), func(t *Table, v string) { t.SoftDelete = v == "soft" }),
 	"write_mode":         single(oneOf(WriteMerge, WriteStream), func(t *Table, v WriteMode) { t.WriteMode = v }),
 	"merge_interval":     single(parseInterval, func(t *Table, v time.Duration) { t.MergeInterval = v }),
@@ -117,6 +119,23 @@ func parseName(text string) (string, error) {
 		return "", errors.New("give the table's name")
 	}
 	return text, TableName(text).check()
+}
+
+// sourceColumnPattern matches the names that every warehouse takes as they are.
+var sourceColumnPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,49}$`)
+
+func parseSourceColumn(text string) (string, error) {
+	switch {
+	case means(text, "off"):
+		return "", nil
+	case means(text, "true"):
+		return "", errors.New("give the column's name, such as shard")
+	case !sourceColumnPattern.MatchString(text):
+		return "", errors.New("use off, or one name of up to 50 letters, digits and underscores that does not begin with a digit")
+	case strings.HasPrefix(strings.ToLower(text), "_cdc_"):
+		return "", errors.New("names that begin with _cdc_ are kept for the bookkeeping columns; use another, such as shard")
+	}
+	return text, nil
 }
 
 func parseSwitch(text string) (bool, error) {

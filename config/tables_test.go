@@ -53,6 +53,18 @@ func TestTableDefaults(t *testing.T) {
 	})
 }
 
+func TestSourceColumnIsOnePlainName(t *testing.T) {
+	cfg := mustLoadTables(t, "tables:\n  users: {source_column: off}", "SOURCE_COLUMN=Shard_1")
+	if orders, users := cfg.TableFor("orders").SourceColumn, cfg.TableFor("users").SourceColumn; orders != "Shard_1" || users != "" {
+		t.Errorf("the source columns are %q and %q", orders, users)
+	}
+	for _, name := range []string{"true", "a,b", "1st", `a"b`, "_CDC_topic", strings.Repeat("a", 51)} {
+		if _, _, err := Load([]string{"TAILRACE_SOURCE_COLUMN=" + name}); err == nil || !strings.Contains(err.Error(), "TAILRACE_SOURCE_COLUMN") {
+			t.Errorf("%q gave %v", name, err)
+		}
+	}
+}
+
 func TestTheEnvironmentAloneSetsTableOptions(t *testing.T) {
 	cfg := mustLoadTables(t, "tables:", testMaskKey, "APPEND_TOPICS=outbox.*, clicks", "KEY_COLUMNS=orders=id; public.lines = order_id, line;",
 		"TRUNCATE=Ignore", "HISTORY=beside", "OUT_OF_RANGE=null", "TABLE_TIERS=l*=2", "DROP_COLUMNS_AFTER=7d", "BACKFILL_DEFAULTS=true",

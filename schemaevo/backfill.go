@@ -81,6 +81,9 @@ func (p *Plan) planBackfill(arrival Arrival, inBatch map[string]presence, rules 
 			continue
 		}
 		schemaAt := inBatch[c.Source].firstInSchema
+		if p.To.SourceColumn != "" { // no shard's schema is earlier than another's, so the first default stands
+			schemaAt = cdc.Position{}
+		}
 		schemaIsEarlier := !schemaAt.None() && !state.backfillAt.None() && schemaAt.Compare(state.backfillAt) < 0
 		if !isNew && !schemaIsEarlier {
 			continue

@@ -17,6 +17,10 @@ const metadataFormat = 1
 // stream mode from writing past them.
 const streamedFormat = 2
 
+// shardedFormat has a source column, in either write mode. It keeps a release that knows of none from
+// writing rows without it.
+const shardedFormat = 3
+
 // metadata is the table metadata as it is stored. Its JSON names are fixed, since existing tables have them.
 type metadata struct {
 	Format     int       `json:"format"`
@@ -36,6 +40,9 @@ type metadata struct {
 
 	Provenance  Provenance            `json:"provenance,omitzero"`
 	TopicStarts map[string]TopicStart `json:"starts,omitempty"`
+
+	SourceColumn string        `json:"source_column,omitempty"`
+	Shards       []storedShard `json:"shards,omitempty"`
 }
 
 type storedTruncate struct {
@@ -68,7 +75,6 @@ func (p *storedPosition) UnmarshalText(text []byte) error {
 // Metadata returns the table metadata as JSON. A destination stores it beside the table, and passes it to Restore.
 func (t Table) Metadata() (string, error) {
 	m := metadata{
-		Format:         t.Streaming.format(),
 		Streaming:      t.Streaming,
 		ID:             t.ID,
 		Topics:         append([]string{}, t.Topics...), // never null
@@ -83,7 +89,10 @@ func (t Table) Metadata() (string, error) {
 		Lineage:        json.RawMessage(t.Lineage),
 		Provenance:     t.Provenance,
 		TopicStarts:    t.TopicStarts,
+		SourceColumn:   t.SourceColumn,
+		Shards:         storeShards(t.Shards),
 	}
+	m.Format = m.neededFormat()
 	for _, c := range t.Columns {
 		m.Columns[c.Source] = c.Name
 	}
@@ -94,8 +103,12 @@ func (t Table) Metadata() (string, error) {
 	return string(text), err
 }
 
-func (s Streaming) format() int {
-	if s == Streamed {
+// neededFormat is the lowest format that covers what the metadata holds.
+func (m metadata) neededFormat() int {
+	switch {
+	case m.SourceColumn != "":
+		return shardedFormat
+	case m.Streaming == Streamed:
 		return streamedFormat
 	}
 	return metadataFormat
@@ -147,7 +160,7 @@ func (s storedColumnState) restore() columnState {
 
 // holdsOnlyTruncate reports whether the metadata was stored for a truncate that came before the table's first row.
 func (m metadata) holdsOnlyTruncate() bool {
-	return m.Format == metadataFormat && m.ID == "" && m.LatestTruncate != nil
+	return m.Format == m.neededFormat() && m.ID == "" && (m.LatestTruncate != nil || len(m.Shards) > 0)
 }
 
 // Inherit gives a table without an ID, whether it exists or not, the truncate that was stored before its
@@ -162,6 +175,8 @@ func (t Table) Inherit(stored string) Table {
 	}
 	t.Topics = m.Topics
 	t.Floor = m.LatestTruncate.restore()
+	t.SourceColumn = m.SourceColumn
+	t.Shards = restoreShards(m.Shards)
 	t.Revision = m.Revision
 	t.Provenance = m.Provenance
 	return t
@@ -173,12 +188,12 @@ func Restore(name string, catalog []Column, stored string) (Table, error) {
 	var m metadata
 	err := json.Unmarshal([]byte(stored), &m)
 	notAdopted := stored == "" || err == nil && m.holdsOnlyTruncate()
-	damaged := err != nil || m.Format != m.Streaming.format() || m.ID == "" || len(m.Key) == 0
+	damaged := err != nil || m.Format != m.neededFormat() || m.ID == "" || len(m.Key) == 0
 	switch {
 	case notAdopted:
 		return Table{Name: name, Exists: true, Others: catalog}, nil
-	case m.Format > streamedFormat:
-		return Table{}, fmt.Errorf("table %q has format %d, and this Tailrace reads up to %d: upgrade Tailrace", name, m.Format, streamedFormat)
+	case m.Format > shardedFormat:
+		return Table{}, fmt.Errorf("table %q has format %d, and this Tailrace reads up to %d: upgrade Tailrace", name, m.Format, shardedFormat)
 	case damaged:
 		return Table{}, fmt.Errorf("the metadata that Tailrace keeps beside table %q is damaged: %s", name, remedy.DropAndRebuild)
 	}
@@ -198,6 +213,8 @@ func Restore(name string, catalog []Column, stored string) (Table, error) {
 		TopicStarts: m.TopicStarts,
 	}
 	t.Lineage = string(m.Lineage)
+	t.SourceColumn = m.SourceColumn
+	t.Shards = restoreShards(m.Shards)
 	for source, state := range m.ColumnStates {
 		t.setColumnState(source, state.restore())
 	}

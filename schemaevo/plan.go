@@ -35,6 +35,10 @@ type Arrival struct {
 	Fields []typing.Field
 	// Truncates are the batch's, in offset order for each partition.
 	Truncates []cdc.Truncate
+	// SourceColumn becomes the table's if it is created or adopted. A mirror's Key must then have it, and Shards
+	// take the place of Truncates: an entry for each truncate, and for each source table of each topic.
+	SourceColumn string
+	Shards       []Shard
 	// Widen has source columns, with a type whose values they cannot take. Those for which
 	// Rules.Widening finds no way stay as they are.
 	Widen []typing.Field
@@ -87,10 +91,14 @@ func (p Plan) Empty() bool {
 	return sameColumns && sameMetadata
 }
 
-// Truncates reports whether the rows from before the latest truncate, To.Floor, are to be removed.
+// Truncates reports whether the rows from before the latest truncate, To.Floor, are to be removed, or
+// else those of TruncatedShards.
 func (p Plan) Truncates() bool {
-	if p.To.ID == "" || p.To.Floor == nil {
+	if p.To.ID == "" || !p.To.HasTruncate() {
 		return false
+	}
+	if p.To.SourceColumn != "" {
+		return len(p.TruncatedShards()) > 0
 	}
 	createdOrAdopted := p.From.ID == ""
 	return createdOrAdopted || p.From.Floor != p.To.Floor
@@ -128,7 +136,9 @@ func Evolve(table Table, arrival Arrival, rules Rules) (Plan, error) {
 	if arrival.Log {
 		arrival = arrival.forAppendOnlyTable()
 	}
-	nothingToStore := table.ID == "" && len(arrival.Key) == 0 && len(arrival.Truncates) == 0
+	arrival = arrival.withSourceField()
+	hasTruncate := len(arrival.Truncates) > 0 || slices.ContainsFunc(arrival.Shards, Shard.isTruncated)
+	nothingToStore := table.ID == "" && len(arrival.Key) == 0 && !hasTruncate
 	if nothingToStore {
 		return Plan{From: table, To: table}, nil
 	}
@@ -140,9 +150,13 @@ func Evolve(table Table, arrival Arrival, rules Rules) (Plan, error) {
 	if table.ID == "" && len(arrival.Key) > 0 {
 		p.createOrAdopt(arrival)
 	}
+	p.To.SourceColumn = arrival.SourceColumn
 	p.addSources(arrival)
 	p.addTopicStarts(arrival)
 	err := p.planTruncates(arrival.Truncates)
+	if err == nil {
+		err = p.planShards(arrival.Shards)
+	}
 	if err == nil && len(p.To.Key) > 0 {
 		err = p.planColumns(arrival, rules)
 	}
@@ -167,6 +181,7 @@ func (a Arrival) forAppendOnlyTable() Arrival {
 // editableCopy copies the slices and the map that a plan changes in place.
 func (t Table) editableCopy() Table {
 	t.Topics = slices.Clone(t.Topics)
+	t.Shards = slices.Clone(t.Shards)
 	t.Columns = slices.Clone(t.Columns)
 	t.Others = slices.Clone(t.Others)
 	t.columnStates = maps.Clone(t.columnStates)
@@ -200,9 +215,10 @@ func (p *Plan) addSources(arrival Arrival) {
 func (p *Plan) needsNewRevision() bool {
 	truncated := p.To.Floor != p.From.Floor
 	columnsAltered := len(p.Widen)+len(p.Drop)+len(p.Fill)+len(p.Misfilled) > 0
-	hadMetadata := p.From.ID != "" || p.From.Floor != nil
+	shardsChanged := !slices.Equal(p.From.Shards, p.To.Shards)
+	hadMetadata := p.From.ID != "" || p.From.HasTruncate()
 	provenanceChanged := hadMetadata && p.To.Provenance != p.From.Provenance
-	return truncated || columnsAltered || provenanceChanged
+	return truncated || shardsChanged || columnsAltered || provenanceChanged
 }
 
 // planTruncates finds the table's latest truncate. It refuses one in a table that has several sources.
@@ -225,7 +241,7 @@ func (p *Plan) planTruncates(truncates []cdc.Truncate) (err error) {
 		examples = fmt.Sprintf(" (%q and %q)", to.Provenance.SourceTable, to.Provenance.OtherSourceTable)
 	}
 	return fmt.Errorf("table %q is fed by several source tables%s, and a truncate of one would take the others' rows too: "+
-		"give each a table of its own or switch truncates off, and if a truncate has been applied, %s", to.Name, examples, remedy.Rebuild)
+		"give each a table of its own, give topics that share it a source_column, or switch truncates off, and if a truncate has been applied, %s", to.Name, examples, remedy.Rebuild)
 }
 
 func (p *Plan) planColumns(arrival Arrival, rules Rules) error {
@@ -268,6 +284,9 @@ func (t Table) Admits(arrival Arrival) error {
 			mode = "soft"
 		}
 		return fmt.Errorf("table %q was built with %s deletes: set TAILRACE_DELETE_MODE=%[2]s, or %s", t.Name, mode, remedy.Rebuild)
+	}
+	if err := t.checkSourceColumn(arrival.SourceColumn); err != nil {
+		return err
 	}
 	if arrival.Shared {
 		return nil

@@ -151,8 +151,8 @@ func (t Table) withoutDropped(fields []typing.Field, inBatch map[string]presence
 func (p *Plan) planDrops(arrival Arrival, inBatch map[string]presence, newestSchema cdc.Position) {
 	to := &p.To
 	dropping := arrival.Dropping
-	// One topic's schema says nothing of another's columns.
-	mayDrop := dropping != nil && len(to.Topics) <= 1
+	// One topic's schema says nothing of another's columns, and more shards may be on their way.
+	mayDrop := dropping != nil && len(to.Topics) <= 1 && to.SourceColumn == ""
 	for _, c := range to.Columns {
 		if slices.Contains(to.Key, c.Source) || IsOwn(c.Source) {
 			continue

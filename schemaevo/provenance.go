@@ -61,6 +61,7 @@ func (p *Provenance) merge(other Provenance) {
 	}
 }
 
+// hasSeveralSources counts a table with a source column from its first topic on, since more are to come.
 func (t Table) hasSeveralSources() bool {
-	return len(t.Topics) > 1 || t.Provenance.OtherSourceTable != "" || slices.ContainsFunc(t.Key, cdc.IsRouterColumn)
+	return t.SourceColumn != "" || len(t.Topics) > 1 || t.Provenance.OtherSourceTable != "" || slices.ContainsFunc(t.Key, cdc.IsRouterColumn)
 }

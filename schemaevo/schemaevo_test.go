@@ -69,8 +69,8 @@ func TestMetadataFormat(t *testing.T) {
 		t.Errorf("stored again as %s, %v", again, err)
 	}
 	for invalid, want := range map[string]string{
-		strings.Replace(stored, `"format":1`, `"format":3`, 1): "upgrade Tailrace",
-		strings.Replace(stored, `"id":"ID"`, `"id":"lost"`, 1): `lost its key column "lost"`,
+		strings.Replace(stored, `"format":1`, `"format":99`, 1): "upgrade Tailrace",
+		strings.Replace(stored, `"id":"ID"`, `"id":"lost"`, 1):  `lost its key column "lost"`,
 		stored[:40]: "damaged",
 	} {
 		if _, err := Restore("t", catalog, invalid); err == nil || !strings.Contains(err.Error(), want) {

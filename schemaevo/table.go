@@ -47,6 +47,10 @@ type Table struct {
 	Streaming Streaming
 	// Floor is the latest truncate, or nil. A table that has no ID yet can have one.
 	Floor *cdc.Truncate
+	// SourceColumn, unless empty, is the Source of the column that holds each row's topic. In a mirror it is
+	// part of the key, and Shards has the truncates in place of Floor.
+	SourceColumn string
+	Shards       []Shard
 	// Revision rises with each change that makes earlier descriptions of the table unsafe to write with.
 	Revision int64
 	// Columns are fed by the source.

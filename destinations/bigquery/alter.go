@@ -68,8 +68,8 @@ func (d *destination) widen(ctx context.Context, table string, w schemaevo.Widen
 	return refused
 }
 
-func (s dataset) truncation(table schemaevo.Table) mergesql.Truncation {
-	return mergesql.Truncation{Dialect: dialect, Table: table, Mirror: s.qualified(table.Name)}
+func (s dataset) truncation(plan schemaevo.Plan) mergesql.Truncation {
+	return mergesql.Truncation{Dialect: dialect, Plan: plan, Mirror: s.qualified(plan.To.Name)}
 }
 
 // finalTransaction is the last statement of a plan. It stores the table metadata, runs the steps, and
@@ -81,7 +81,7 @@ func (s dataset) finalTransaction(plan schemaevo.Plan, from fence, steps ...stri
 		steps = append(steps, mergesql.Emptying(plan.To, tables.Mirror, tables.Deletes)...)
 	}
 	if plan.Truncates() {
-		t := s.truncation(plan.To)
+		t := s.truncation(plan)
 		steps = append(steps, raiseIfAny(t.Unordered(), unorderedMessage), t.Remove())
 	}
 	var values []*rest.QueryParameter
@@ -102,7 +102,7 @@ func (d *destination) finishPlan(ctx context.Context, plan schemaevo.Plan, from 
 		err = d.execDML(ctx, s)
 	}
 	if errors.Is(err, cdc.ErrUnordered) {
-		return d.truncation(plan.To).Refusal()
+		return d.truncation(plan).Refusal()
 	}
 	return err
 }

@@ -27,6 +27,7 @@ var dialect = &mergesql.Dialect{
 		// JSON_VALUE takes text too. The metadata is empty while a table is being rebuilt.
 		ParseJSON: func(text string) string { return "NULLIF(" + text + ", '')" },
 		Member:    member,
+		Elements:  elements,
 		WindowKey: windowKey,
 	},
 	Versions: mergesql.VersionsDialect{
@@ -47,4 +48,8 @@ func windowKey(key string, c schemaevo.Column) string {
 		return "CAST(" + key + " + 0 AS STRING)"
 	}
 	return key
+}
+
+func elements(object, array string) (join, element string) {
+	return " CROSS JOIN UNNEST(JSON_QUERY_ARRAY(" + object + ", '$." + array + "')) AS item", "item"
 }

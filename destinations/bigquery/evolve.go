@@ -157,7 +157,7 @@ func (d *destination) ensureMirror(ctx context.Context, plan schemaevo.Plan, mir
 // clearedFence is the fence without an earlier mirror's table metadata. A truncate that arrived before
 // this mirror was created is kept.
 func (now description) clearedFence() fence {
-	if now.table.Floor != nil {
+	if now.table.HasTruncate() {
 		return now.fence
 	}
 	return fence{}

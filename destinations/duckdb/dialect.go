@@ -28,6 +28,7 @@ var dialect = &mergesql.Dialect{
 		ParseJSON:  func(text string) string { return text },
 		Member:     member,
 		Members:    members,
+		Elements:   elements,
 		WindowKey:  mergesql.AsItIs,
 	},
 	Versions: mergesql.VersionsDialect{
@@ -92,4 +93,8 @@ func member(object string, path ...string) string {
 
 func members(object string, names []string) string {
 	return "json_extract_string(" + object + ", ['$." + strings.Join(names, "', '$.") + "'])"
+}
+
+func elements(object, array string) (join, element string) {
+	return " CROSS JOIN unnest(json_extract(" + object + ", '$." + array + "[*]')) AS e(item)", "e.item"
 }

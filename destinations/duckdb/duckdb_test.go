@@ -129,12 +129,16 @@ func TestOtherStatements(t *testing.T) {
 	appended := merge{mergesql.NewStaging(destinations.Batch{Table: appendOnly}), warehouse.Tables(appendOnly.Name)}
 	replayed := merge{mergesql.NewStaging(destinations.Batch{Table: hard, Replay: true}), warehouse.Tables("orders")}
 	for name, statements := range map[string][]string{
-		"read":     {createSelected(warehouse.Tables(hard.Name), readings[0]), selectPage(readings[0])},
-		"view":     append(warehouse.CreateChanges(hard.Name), warehouse.View(conformance.Orders(true), hard.Columns).CreateOrReplace()),
-		"fold":     append(takeChanges(warehouse.Tables(hard.Name).Changes), foldScript(warehouse.Fold(appendOnly))...),
-		"replay":   {replayed.createWinners()},
-		"log":      append([]string{appended.createWinners()}, appended.applyWinners()...),
-		"truncate": {warehouse.Truncation(hard).Unordered(), warehouse.Truncation(hard).Remove(), warehouse.Truncation(conformance.Orders(true)).Remove()},
+		"read":   {createSelected(warehouse.Tables(hard.Name), readings[0]), selectPage(readings[0])},
+		"view":   append(warehouse.CreateChanges(hard.Name), warehouse.View(conformance.Orders(true), hard.Columns).CreateOrReplace()),
+		"fold":   append(takeChanges(warehouse.Tables(hard.Name).Changes), foldScript(warehouse.Fold(appendOnly))...),
+		"replay": {replayed.createWinners()},
+		"log":    append([]string{appended.createWinners()}, appended.applyWinners()...),
+		"truncate": {
+			warehouse.Truncation(schemaevo.Plan{To: hard}).Unordered(),
+			warehouse.Truncation(schemaevo.Plan{To: hard}).Remove(),
+			warehouse.Truncation(schemaevo.Plan{To: conformance.Orders(true)}).Remove(),
+		},
 		"alter": slices.Concat(warehouse.Reshape(schemaevo.Plan{From: hard, To: hard, Drop: hard.Columns[1:]}),
 			[]string{backfill(warehouse.Tables(hard.Name).Mirror, hard.Columns[1]), findInexact(warehouse.Tables(hard.Name).Mirror, key)}, (&destination{warehouse: warehouse}).Rules().Repair(hard, 0, hard.Columns[1].Type)),
 	} {

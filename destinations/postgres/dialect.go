@@ -26,6 +26,7 @@ var dialect = &mergesql.Dialect{
 		Literal:    literal,
 		ParseJSON:  parseMetadata,
 		Member:     member,
+		Elements:   elements,
 		WindowKey:  mergesql.AsItIs,
 		// After a merge, the statistics say that no change waits. The planner would then compare each
 		// row of the mirror with each change.
@@ -83,4 +84,8 @@ func member(object string, path ...string) string {
 		object += " -> '" + name + "'"
 	}
 	return "(" + object + " ->> '" + path[len(path)-1] + "')"
+}
+
+func elements(object, array string) (join, element string) {
+	return " CROSS JOIN jsonb_array_elements(" + object + " -> '" + array + "') AS e(item)", "e.item"
 }

@@ -57,19 +57,23 @@ func TestStatements(t *testing.T) {
 	}
 	drift := schemaevo.Plan{From: hard, To: hard, Rename: []schemaevo.Rename{{From: "ID", To: "id"}}, Add: typed.Columns[2:4], Drop: hard.Columns[1:]}
 	for name, statements := range map[string][]string{
-		"session":  {sessionSettings(config.Postgres{LockTimeout: time.Second, StatementTimeout: time.Minute, IdleTimeout: 10 * time.Second})},
-		"hard":     writeStatements(hard, false, cdc.Upsert, cdc.Delete),
-		"soft":     writeStatements(soft, false, cdc.Upsert, cdc.Delete),
-		"replay":   writeStatements(typed, true, cdc.Upsert),
-		"log":      writeStatements(conformance.Log(), false, cdc.Upsert),
-		"create":   append(warehouse.Reshape(schemaevo.Plan{To: typed, Add: typed.Columns}), storeMetadata(names, typed, `{"it's":"\u0000"}`, true)...),
-		"adopt":    append(warehouse.Reshape(schemaevo.Plan{From: schemaevo.Table{Exists: true}, To: soft}), findFaultyKeys(names.Mirror, warehouse.QuotedKey(soft))),
-		"drift":    slices.Concat(warehouse.Reshape(drift), warehouse.Retype(hard, "", hard.Columns[0], typing.Type{Kind: typing.Decimal}), []string{findInexact(names, hard.Columns[0]), backfill(names, typed.Columns[5])}),
-		"truncate": {warehouse.Truncation(hard).Unordered(), warehouse.Truncation(hard).Remove(), warehouse.Truncation(soft).Remove()},
-		"read":     {read(destinations.Selection{Keys: [][]typing.Value{{typing.NewInt(1)}}}), read(destinations.Selection{Latest: 20})},
-		"view":     append(warehouse.CreateChanges("orders"), warehouse.View(typed, typed.Columns).CreateOrReplace()),
-		"fold":     slices.Concat(takeChanges(names.Changes), []string{warehouse.Fold(hard).Unordered()}, foldScript(warehouse.Fold(hard))),
-		"forget":   forgetDeletes(names, time.Unix(0, 0)),
+		"session": {sessionSettings(config.Postgres{LockTimeout: time.Second, StatementTimeout: time.Minute, IdleTimeout: 10 * time.Second})},
+		"hard":    writeStatements(hard, false, cdc.Upsert, cdc.Delete),
+		"soft":    writeStatements(soft, false, cdc.Upsert, cdc.Delete),
+		"replay":  writeStatements(typed, true, cdc.Upsert),
+		"log":     writeStatements(conformance.Log(), false, cdc.Upsert),
+		"create":  append(warehouse.Reshape(schemaevo.Plan{To: typed, Add: typed.Columns}), storeMetadata(names, typed, `{"it's":"\u0000"}`, true)...),
+		"adopt":   append(warehouse.Reshape(schemaevo.Plan{From: schemaevo.Table{Exists: true}, To: soft}), findFaultyKeys(names.Mirror, warehouse.QuotedKey(soft))),
+		"drift":   slices.Concat(warehouse.Reshape(drift), warehouse.Retype(hard, "", hard.Columns[0], typing.Type{Kind: typing.Decimal}), []string{findInexact(names, hard.Columns[0]), backfill(names, typed.Columns[5])}),
+		"truncate": {
+			warehouse.Truncation(schemaevo.Plan{To: hard}).Unordered(),
+			warehouse.Truncation(schemaevo.Plan{To: hard}).Remove(),
+			warehouse.Truncation(schemaevo.Plan{To: soft}).Remove(),
+		},
+		"read":   {read(destinations.Selection{Keys: [][]typing.Value{{typing.NewInt(1)}}}), read(destinations.Selection{Latest: 20})},
+		"view":   append(warehouse.CreateChanges("orders"), warehouse.View(typed, typed.Columns).CreateOrReplace()),
+		"fold":   slices.Concat(takeChanges(names.Changes), []string{warehouse.Fold(hard).Unordered()}, foldScript(warehouse.Fold(hard))),
+		"forget": forgetDeletes(names, time.Unix(0, 0)),
 	} {
 		golden.Check(t, name+".sql", strings.Join(statements, ";\n")+";\n")
 	}

@@ -52,8 +52,8 @@ func alterations(names tables, plan schemaevo.Plan) (list []statement) {
 	return list
 }
 
-func truncation(names tables, table schemaevo.Table) mergesql.Truncation {
-	return mergesql.Truncation{Dialect: dialect, Table: table, Mirror: names.mirror}
+func truncation(names tables, plan schemaevo.Plan) mergesql.Truncation {
+	return mergesql.Truncation{Dialect: dialect, Plan: plan, Mirror: names.mirror}
 }
 
 // finalTransaction is the last step of a plan. Under the table lock, it carries out the plan's truncate
@@ -78,7 +78,7 @@ func finalTransaction(names tables, plan schemaevo.Plan, old metadataRow) ([]sta
 	}
 	violations := ""
 	if plan.Truncates() {
-		rows := truncation(names, plan.To)
+		rows := truncation(names, plan)
 		addLocked(rows.Remove())
 		violations = rows.Unordered()
 	}
@@ -108,7 +108,7 @@ func (s *session) finishPlan(ctx context.Context, names tables, plan schemaevo.P
 	if lostRace || !plan.Truncates() {
 		return nil
 	}
-	rows := truncation(names, plan.To)
+	rows := truncation(names, plan)
 	unordered, err := s.run(ctx, sqlf("%s LIMIT 1", rows.Unordered()))
 	if err != nil {
 		return err

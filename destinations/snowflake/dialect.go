@@ -27,6 +27,7 @@ var dialect = &mergesql.Dialect{
 		// The metadata is empty while a table is being rebuilt.
 		ParseJSON: func(text string) string { return "PARSE_JSON(NULLIF(" + text + ", ''))" },
 		Member:    member,
+		Elements:  elements,
 		WindowKey: mergesql.AsItIs,
 	},
 	Versions: mergesql.VersionsDialect{
@@ -44,4 +45,8 @@ func literal(text string) string {
 // member relies on the cast to turn JSON's null into SQL's.
 func member(object string, path ...string) string {
 	return "GET_PATH(" + object + ", '" + strings.Join(path, ".") + "')::VARCHAR"
+}
+
+func elements(object, array string) (join, element string) {
+	return ", LATERAL FLATTEN(INPUT => GET_PATH(" + object + ", '" + array + "')) e", "e.value"
 }

@@ -40,6 +40,7 @@ type test struct {
 func Run(t *testing.T, s Subject) {
 	s.run(t, []test{
 		{"TruncateRemovesWhatCameBefore", truncateRemovesWhatCameBefore},
+		{"TruncateTouchesOnlyItsShard", truncateTouchesOnlyItsShard},
 		{"ColumnsAreWidenedOrRepaired", columnsAreWidenedOrRepaired},
 		{"ColumnIsBackfilledOnceAndDropped", columnIsBackfilledOnceAndDropped},
 	}, []test{

@@ -168,7 +168,11 @@ func (m *mirror) tryWriteDirectly(changes []cdc.Change) (applied int64, err erro
 				return 0, err
 			}
 		}
-		keep, err := m.table.Floor.Screen(&c, m.softDelete)
+		var topic string
+		if m.table.SourceColumn != "" {
+			topic = c.Values[m.table.Index(m.table.SourceColumn)].Text()
+		}
+		keep, err := m.table.TruncateOf(topic).Screen(&c, m.softDelete)
 		switch {
 		case err != nil:
 			return 0, err

@@ -21,6 +21,7 @@ func RunStream(t *testing.T, s Subject) {
 	s.streams = true
 	s.run(t, []test{
 		{"ViewAppliesTheTruncate", viewAppliesTheTruncate},
+		{"TruncateTouchesOnlyItsShard", truncateTouchesOnlyItsShard},
 		{"RandomHistoriesAroundATruncate", randomHistoriesAroundATruncate},
 		{"ViewFollowsWideningsAndRepairs", viewFollowsWideningsAndRepairs},
 		{"InstanceThatMissedANewColumn", instanceThatMissedANewColumn},
@@ -54,6 +55,7 @@ func RunLiveView(t *testing.T, s Subject) {
 	s.streams = true
 	s.run(t, []test{
 		{"ViewAppliesTheTruncate", viewAppliesTheTruncate},
+		{"TruncateTouchesOnlyItsShard", truncateTouchesOnlyItsShard},
 		{"InstanceThatMissedANewColumn", instanceThatMissedANewColumn},
 	}, []test{
 		{"ViewEqualsTheModel", viewEqualsTheModel},

@@ -103,7 +103,7 @@ func Of(table schemaevo.Table, rules Rules) (Lineage, error) {
 		}
 	}
 	for _, c := range table.Columns {
-		if !schemaevo.IsOwn(c.Source) {
+		if !schemaevo.IsOwn(c.Source) && c.Source != table.SourceColumn {
 			inherited = append(inherited, c.Source)
 		}
 	}

@@ -21,6 +21,7 @@ func Plan(mirror schemaevo.Table, random string) schemaevo.Plan {
 	emptied.TopicStarts = nil
 	emptied.Provenance = schemaevo.Provenance{}
 	emptied.Floor = nil
+	emptied.Shards = nil
 	// The switch back to stream mode clears the changes table, or makes one that is gone.
 	if mirror.Streaming == schemaevo.Streamed {
 		emptied.Streaming = schemaevo.FormerlyStreamed

@@ -85,7 +85,7 @@ func (s *Snapshot) IsBehindStream() bool {
 // SpeakFor reports whether one snapshot covers all rows of the table: a mirror that one source table feeds.
 func SpeakFor(table schemaevo.Table) bool {
 	isRouted := table.Provenance.OtherSourceTable != "" || slices.ContainsFunc(table.Key, cdc.IsRouterColumn)
-	return !table.Log && len(table.Topics) == 1 && !isRouted
+	return !table.Log && len(table.Topics) == 1 && !isRouted && table.SourceColumn == ""
 }
 
 // Row is what decides whether a snapshot lacks a live row of the mirror.

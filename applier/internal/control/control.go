@@ -39,6 +39,8 @@ type Rebuild struct {
 	Drop bool `json:"drop,omitempty"`
 	// Truncate, unless nil, is the table's latest truncate or prune. It is stored again before anything is written.
 	Truncate *cdc.Truncate `json:"truncate,omitempty"`
+	// ShardTruncates, by topic, take the place of Truncate if the rebuilt table has a source column.
+	ShardTruncates map[string]cdc.Truncate `json:"shard_truncates,omitempty"`
 	// Ends are the partitions' ends at the time of the request, by topic.
 	Ends map[string]map[int32]int64 `json:"ends"`
 }

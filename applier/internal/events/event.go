@@ -34,6 +34,8 @@ type Event struct {
 	// Reason and Cause are set once the event is found to be bad.
 	Reason dlq.Reason
 	Cause  error
+	// hasSourceColumn says that Key and OldKey end in the table's source column.
+	hasSourceColumn bool
 }
 
 // IsPending reports whether the event is still to be written.

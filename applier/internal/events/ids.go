@@ -24,8 +24,9 @@ func AssignIDs(events []Event, options config.Table) {
 		hasOwnID := options.Append && e.ID != ""
 		switch {
 		case hasOwnID && hidesOwnID:
-			e.ID = typing.Mask(typing.NewString(e.ID), []byte(options.MaskKey.Reveal())).Text()
+			e.ID = shardPrefix(e) + typing.Mask(typing.NewString(e.ID), []byte(options.MaskKey.Reveal())).Text()
 		case hasOwnID:
+			e.ID = shardPrefix(e) + e.ID
 		case options.Append || e.Position.None():
 			e.ID = recordID(e)
 		default:
@@ -34,6 +35,14 @@ func AssignIDs(events []Event, options config.Table) {
 			e.ID = fmt.Sprintf("%s-%x", e.Position, sum[:16])
 		}
 	}
+}
+
+// shardPrefix keeps equal ids of different shards apart. The ids that Tailrace makes up depend on the topic anyway.
+func shardPrefix(e *Event) string {
+	if !e.hasSourceColumn {
+		return ""
+	}
+	return e.Record.Topic + ":"
 }
 
 // recordID includes the time, which tells the record from one at that offset of an earlier topic of the same name.
@@ -48,6 +57,6 @@ func appendChange(b []byte, e *Event) []byte {
 	b = append(b, 0, e.DebeziumOp)
 	b = binary.BigEndian.AppendUint64(b, e.Serial[0])
 	b = binary.BigEndian.AppendUint64(b, e.Serial[1])
-	b = appendValues(b, e.Key.Values)
+	b = appendValues(b, e.KeyAtSource())
 	return appendValues(b, e.Row.Values)
 }

@@ -25,20 +25,22 @@ type Reader struct {
 	decoder    *decode.Decoder
 	projector  *projector
 	keyFormats keyFormats
+	source     sourceColumn
 
 	// These keep each warning to one line in the log.
 	doubtfulColumns map[string]bool
 	warnedOfShards  bool
 }
 
-// NewReader returns a Reader for the topics that have the given options.
-func NewReader(cfg *config.Config, factory *decode.Factory, options config.Table, log *zap.Logger) *Reader {
+// NewReader returns a Reader for the topics that have the given options. source names the table's source column, or is empty.
+func NewReader(cfg *config.Config, factory *decode.Factory, options config.Table, source string, log *zap.Logger) *Reader {
 	return &Reader{
 		cfg:             cfg,
 		options:         options,
 		log:             log,
 		decoder:         factory.NewDecoder(decode.Options{Key: options.Key, Append: options.Append, Hidden: hiddenColumns(options), ColumnFor: renamer(options)}),
 		projector:       newProjector(options, log),
+		source:          sourceColumn{name: source},
 		doubtfulColumns: map[string]bool{},
 	}
 }
@@ -85,7 +87,9 @@ func (r *Reader) recall(table schemaevo.Table) {
 	if !table.Log {
 		var key []typing.Field
 		for _, c := range table.KeyColumns() {
-			key = append(key, typing.Field{Name: c.Source, Type: c.Type})
+			if c.Source != table.SourceColumn {
+				key = append(key, typing.Field{Name: c.Source, Type: c.Type})
+			}
 		}
 		r.decoder.ExpectKey(key)
 	}
@@ -177,6 +181,9 @@ func (r *Reader) complete(ctx context.Context, e *Event, err error) error {
 	}
 	if r.projector != nil && !e.Ignored {
 		r.projector.apply(e)
+	}
+	if r.source.name != "" && !e.Ignored {
+		return r.source.addTo(e)
 	}
 	return nil
 }

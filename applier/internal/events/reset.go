@@ -1,6 +1,9 @@
 package events
 
-import "tailrace/cdc"
+import (
+	"tailrace/cdc"
+	"tailrace/schemaevo"
+)
 
 // truncateMargin, in microseconds, allows for a truncate whose time is when it began to wait for its lock.
 const truncateMargin = 60_000_000
@@ -179,23 +182,27 @@ func (h *highestPosition) IncludeRow(stamp cdc.Stamp, commitTime int64) {
 	}
 }
 
-// MarkResetsSince marks the events that show a reset against the table's latest truncate. For a quiet
-// partition, that may be the only position to compare with.
-func (r *Reader) MarkResetsSince(truncate *cdc.Truncate, events []Event) {
-	if truncate == nil || truncate.Stamp.Position.None() || r.cfg.IgnoreResets {
+// MarkResetsSince marks the events that show a reset against the latest truncate of their table or shard. For a
+// quiet partition, that may be the only position to compare with.
+func (r *Reader) MarkResetsSince(table schemaevo.Table, events []Event) {
+	if !table.HasTruncate() || r.cfg.IgnoreResets {
 		return
 	}
-	lastOld := logPoint{storedPosition{truncate.Stamp.Position}, truncate.CommitTime + truncateMargin}
-	var firstNew logPoint
+	firstNew := map[*cdc.Truncate]logPoint{}
 	for i := range events {
 		e := &events[i]
+		truncate := table.TruncateOf(e.Record.Topic)
+		if truncate == nil || truncate.Stamp.Position.None() {
+			continue
+		}
+		lastOld := logPoint{storedPosition{truncate.Stamp.Position}, truncate.CommitTime + truncateMargin}
 		if !e.IsPending() || !e.showsResetFrom(lastOld.Position.Position, lastOld.Time) {
 			continue
 		}
-		if firstNew.Time == 0 {
-			firstNew = e.logPoint()
+		if _, isKnown := firstNew[truncate]; !isKnown {
+			firstNew[truncate] = e.logPoint()
 		}
-		r.markReset(e, resetError{lastOld: lastOld, firstNew: firstNew})
+		r.markReset(e, resetError{lastOld: lastOld, firstNew: firstNew[truncate]})
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"tailrace/applier/internal/control"
 	"tailrace/applier/internal/events"
 	"tailrace/applier/internal/tablewriter"
+	"tailrace/cdc"
 	"tailrace/config"
 	"tailrace/destinations"
 	"tailrace/internal/kafkaconn"
@@ -86,14 +87,23 @@ func (g *Gate) emptyForRebuild(ctx context.Context, options config.Table, rebuil
 // restoreTruncate keeps pruned and truncated rows from coming back. Each member sees to it before its own first write.
 func (g *Gate) restoreTruncate(ctx context.Context, options config.Table, rebuild control.Rebuild) error {
 	writer := g.env.NewWriter(options, tablewriter.BadEventPolicy{})
-	if rebuild.Truncate == nil || !writer.WritesMirror() {
+	truncates := rebuild.ShardTruncates
+	if rebuild.Truncate != nil {
+		truncates = map[string]cdc.Truncate{"": *rebuild.Truncate}
+	}
+	if len(truncates) == 0 || !writer.WritesMirror() {
 		return nil
 	}
 	restore := func() error {
 		if _, err := writer.DescribeMain(ctx); err != nil {
 			return err
 		}
-		return writer.Prune(ctx, *rebuild.Truncate)
+		for topic, truncate := range truncates {
+			if err := writer.Prune(ctx, topic, truncate); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	err := restore()
 	if errors.Is(err, destinations.ErrTableChanged) { // another member has just made the dropped table again

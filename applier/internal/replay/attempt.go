@@ -80,7 +80,7 @@ func (r *Replayer) replay(ctx context.Context, a *attempt, partition Partition) 
 	}
 
 	// This can take long, so it runs while the table is written again.
-	if err := r.followDoubtfulEvents(ctx, a, writer.Options()); err != nil {
+	if err := r.followDoubtfulEvents(ctx, a, writer); err != nil {
 		return a.failUnlessTransient(ctx, err)
 	}
 	for _, e := range a.result.Events {

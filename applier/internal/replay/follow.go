@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/applier/internal/events"
-	"tailrace/config"
+	"tailrace/applier/internal/tablewriter"
 	"tailrace/typing"
 )
 
@@ -28,7 +28,7 @@ func (byKey doubtfulByKey) show(key []typing.Value, see func(*doubtfulEvent)) {
 }
 
 // followDoubtfulEvents reads the partition from the first doubtful event on, and shows each what came after it.
-func (r *Replayer) followDoubtfulEvents(ctx context.Context, a *attempt, options config.Table) error {
+func (r *Replayer) followDoubtfulEvents(ctx context.Context, a *attempt, writer *tablewriter.Writer) error {
 	if len(a.doubtfulEvents) == 0 {
 		return nil
 	}
@@ -47,7 +47,7 @@ func (r *Replayer) followDoubtfulEvents(ctx context.Context, a *attempt, options
 	}
 
 	// The table's own reader is in use again, and has given its warnings.
-	reader := events.NewReader(r.Env.Config, r.Env.Decoders, options, zap.NewNop())
+	reader := events.NewReader(r.Env.Config, r.Env.Decoders, writer.Options(), writer.SourceColumn(), zap.NewNop())
 	var decodeErr error
 	whole, err := r.Store.Read(ctx, a.batch.Topic, a.batch.Partition, firstOffset+1, lastOffset+1, func(record *kgo.Record) bool {
 		later := &events.Event{Record: record}

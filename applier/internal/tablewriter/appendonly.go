@@ -22,6 +22,9 @@ func withUnchangedList(fields []typing.Field, decoded []events.Event) []typing.F
 // fillEventColumns fills in an append-only table's own columns. Its rows have no earlier row to take a
 // value from, so an unchanged value is NULL, and is listed.
 func (c *caster) fillEventColumns(e *events.Event) {
+	if column, exists := c.columnIndexes[c.table.SourceColumn]; exists && c.table.SourceColumn != "" {
+		c.values[column] = typing.NewString(e.Record.Topic) // a truncate or an appended event has no key to hold it
+	}
 	unchanged := c.unchangedColumns(e)
 	c.nullUnchanged()
 	c.values[c.columnIndexes[schemaevo.EventID]] = typing.NewString(e.ID)

@@ -86,7 +86,7 @@ func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
 		// As a rule, all events are one part. A truncate among unchanged values starts another.
 		for _, part := range splitAtTruncates(f.events) {
 			if w.WritesMirror() {
-				w.reader.MarkResetsSince(w.main.table.Floor, part)
+				w.reader.MarkResetsSince(w.main.table, part)
 			}
 			for _, t := range w.targets {
 				// This creates the table, adds columns and applies truncates.

@@ -111,6 +111,10 @@ func (w *Writer) admit(t *target, batches []*events.Batch, decoded []events.Even
 		Topics:     feedingTopics(batches, decoded),
 		KeyMask:    keyMask(w.options, t.table.Key),
 	}
+	arrival.SourceColumn = w.SourceColumn()
+	if err := w.checkSourceColumn(t); err != nil {
+		return schemaevo.Arrival{}, err
+	}
 	if err := t.table.Admits(arrival); err != nil {
 		return schemaevo.Arrival{}, err
 	}

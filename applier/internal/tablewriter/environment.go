@@ -63,6 +63,9 @@ func (env *Environment) OptionsFor(topic, table string) config.Table {
 		return options
 	}
 	byName := env.Config.TableFor(options.Name)
+	if byName.SourceColumn != "" {
+		options.SourceColumn = byName.SourceColumn
+	}
 	// A mask under the table's name must follow the renames there.
 	if len(byName.Rename) > 0 {
 		maps.Copy(byName.Rename, options.Rename)

@@ -75,18 +75,22 @@ func (w *Writer) plan(f *flush, t *target, part []events.Event, widenings []typi
 	if err != nil {
 		return plan, nil, err
 	}
-	if arrival.Lineage, err = w.followColumns(f, t); err != nil {
+	if arrival.Lineage, err = w.followColumns(f, t, arrival.Topics); err != nil {
 		return plan, nil, err
 	}
 	if !t.appendOnly {
 		arrival.Key = checkKeys(part, t.table)
 		arrival.KeyMask = keyMask(w.options, arrival.Key)
-		arrival.Truncates = truncates(part)
+		if arrival.SourceColumn == "" {
+			arrival.Truncates = truncates(part)
+		} else {
+			arrival.Shards = arrivingShards(part)
+		}
 	}
 	if !events.Any(part, (*events.Event).IsPending) {
 		return plan, nil, nil
 	}
-	if err := w.options.Check(arrival.Key); err != nil {
+	if err := w.options.Check(w.keyAtSource(arrival.Key)); err != nil {
 		return plan, nil, err
 	}
 	if t == w.main && !w.options.Append {

@@ -147,6 +147,6 @@ func (c *caster) changeOf(e *events.Event) (change cdc.Change, makesRow bool, er
 	if e.Truncate { // evolve has carried it out
 		return change, false, nil
 	}
-	makesRow, err = c.table.Floor.Screen(&change, c.table.SoftDelete)
+	makesRow, err = c.table.TruncateOf(e.Record.Topic).Screen(&change, c.table.SoftDelete)
 	return change, makesRow, err
 }

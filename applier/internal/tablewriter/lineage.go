@@ -35,12 +35,12 @@ func (w *Writer) hides(column string) bool {
 
 // followColumns returns the table's lineage after the events, or an error if they may hold a hidden value
 // in clear. The main table is planned first, so that error comes before any write.
-func (w *Writer) followColumns(f *flush, t *target) (string, error) {
+func (w *Writer) followColumns(f *flush, t *target, arriving []string) (string, error) {
 	if t != w.main {
 		return "", nil
 	}
 	w.columns.swaps = nil
-	sightings := w.sightings(f.events)
+	sightings := w.sightings(f.events, arriving)
 	if len(sightings) == 0 {
 		return "", nil
 	}
@@ -77,7 +77,7 @@ func (w *Writer) checkStoredInClear(decoded []events.Event) error {
 		w.columns.translated = lineage.Lineage{}
 	}
 	rules := w.lineageRules(decoded)
-	leaks := w.columns.translated.Observe(w.sightings(decoded), rules).Leaks
+	leaks := w.columns.translated.Observe(w.sightings(decoded, nil), rules).Leaks
 	if len(leaks) == 0 {
 		return nil
 	}
@@ -126,15 +126,15 @@ func (w *Writer) requiredColumns(topic string) []string {
 }
 
 // sightings returns the events' sets of columns, the earliest first. If nothing is hidden, only a mirror's
-// schemas are of interest.
-func (w *Writer) sightings(decoded []events.Event) []lineage.Sighting {
+// schemas are of interest. arriving are the topics that the next plan adds to the table's, in its order.
+func (w *Writer) sightings(decoded []events.Event, arriving []string) []lineage.Sighting {
 	hidesColumns := w.hidesColumns()
 	if !hidesColumns && !w.WritesMirror() {
 		return nil
 	}
 	list := sightingList{fieldsOf: w.sourceFields, indexes: map[sightingID]int{}}
-	if len(w.main.table.Topics) > 0 {
-		list.firstTopic = w.main.table.Topics[0]
+	if topics := slices.Concat(w.main.table.Topics, arriving); len(topics) > 0 {
+		list.firstTopic = topics[0]
 	}
 	for i := range decoded {
 		e := &decoded[i]
@@ -229,9 +229,11 @@ func (l *sightingList) sourceOf(topic string) string {
 }
 
 // sourceFields leaves out an append table's copies of key columns, which are hidden with those columns.
+// It also leaves out the source column, which ends a key.
 func (w *Writer) sourceFields(shape *decode.Shape) []typing.Field {
 	if !w.options.Append {
-		return shape.Fields
+		own := w.SourceColumn()
+		return slices.DeleteFunc(slices.Clone(shape.Fields), func(f typing.Field) bool { return own != "" && f.Name == own })
 	}
 	return slices.DeleteFunc(slices.Clone(shape.Fields), func(f typing.Field) bool {
 		original, isCopy := decode.KeyCopyOf(f.Name)

@@ -9,6 +9,7 @@ import (
 	"tailrace/cdc"
 	"tailrace/destinations"
 	"tailrace/internal/metrics"
+	"tailrace/internal/remedy"
 	"tailrace/internal/snapshots"
 	"tailrace/schemaevo"
 	"tailrace/typing"
@@ -28,7 +29,8 @@ func (w *Writer) LiveRows(ctx context.Context, visit func(key []typing.Value, ro
 
 // Prune makes the prune the latest truncate of the mirror that Tables last described, which removes the
 // rows from before it. Other Writers of the table may be at work, on any instance.
-func (w *Writer) Prune(ctx context.Context, prune cdc.Truncate) error {
+// topic names the shard in a table with a source column, and is otherwise empty.
+func (w *Writer) Prune(ctx context.Context, topic string, prune cdc.Truncate) error {
 	t := w.main
 	examinedID := t.table.ID
 	for range maxRaces {
@@ -38,15 +40,21 @@ func (w *Writer) Prune(ctx context.Context, prune cdc.Truncate) error {
 		if t.table.ID != examinedID {
 			return fmt.Errorf("table %q was replaced meanwhile: %w", t.name, destinations.ErrTableChanged)
 		}
-		latest, err := t.table.Floor.Latest(prune)
+		table := t.table
+		if table.ID == "" && !table.HasTruncate() {
+			table.SourceColumn = w.SourceColumn()
+		}
+		if (topic == "") != (table.SourceColumn == "") {
+			return fmt.Errorf("the source_column of table %q has changed since its truncate or prune was noted: restore the option, or %s", t.name, remedy.Rebuild)
+		}
+		latest, err := table.TruncateOf(topic).Latest(prune)
 		if err != nil {
 			return err
 		}
-		if latest == t.table.Floor {
+		if latest == table.TruncateOf(topic) {
 			return nil
 		}
-		plan := schemaevo.Plan{From: t.table, To: t.table}
-		plan.To.Floor = latest
+		plan := schemaevo.Plan{From: t.table, To: table.WithTruncate(topic, latest)}
 		plan.To.Revision++
 		// Evolve does nothing if another instance came first, so the table is read again.
 		if err := w.carryOut(ctx, t, plan); err != nil && !errors.Is(err, destinations.ErrTableChanged) {

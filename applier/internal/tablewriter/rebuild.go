@@ -36,6 +36,7 @@ func (env *Environment) CanRebuild() bool {
 type Sample struct {
 	// Key has the sorted names of the key's columns.
 	Key      []string
+	Topic    string
 	Position cdc.Position
 	// CommitTime is in Unix microseconds.
 	CommitTime int64
@@ -52,7 +53,7 @@ func (w *Writer) Sample(ctx context.Context, record *kgo.Record) (sample Sample,
 		return Sample{}, false, nil
 	}
 	key := slices.Sorted(slices.Values(events.ColumnNames(e.Key.Shape)))
-	return Sample{Key: key, Position: e.Position, CommitTime: e.CommitTime, Produced: record.Timestamp}, true, nil
+	return Sample{Key: key, Topic: record.Topic, Position: e.Position, CommitTime: e.CommitTime, Produced: record.Timestamp}, true, nil
 }
 
 // WhyDrop says why the described table cannot be filled again in place, from events with the given key,
@@ -64,6 +65,10 @@ func (w *Writer) WhyDrop(table schemaevo.Table, key []string) string {
 		return ""
 	case table.Log != w.main.appendOnly:
 		return "it changes between a mirror and an append-only table"
+	case table.SourceColumn != w.SourceColumn() && w.history != nil:
+		return "its source column changes; its history table stays, and takes no events until you have renamed or dropped it"
+	case table.SourceColumn != w.SourceColumn():
+		return "its source column changes"
 	case table.Log:
 		return ""
 	case key != nil && !slices.Equal(key, storedKey):

@@ -47,7 +47,7 @@ func screenRepairs(table schemaevo.Table, rows []cdc.Row) (kept []cdc.Row, err e
 	for _, row := range rows {
 		keep := true
 		if row.Op == cdc.Upsert {
-			keep, err = table.Floor.Screen(&row.Change, table.SoftDelete)
+			keep, err = table.TruncateOf(topicOfRow(table, row.Values)).Screen(&row.Change, table.SoftDelete)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("table %q: %w", table.Name, err)

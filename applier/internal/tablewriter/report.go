@@ -55,6 +55,14 @@ func (w *Writer) reportPlan(f *flush, t *target, plan schemaevo.Plan, defaults c
 		log.Warn("the source table was truncated, and the rows from before that are deleted",
 			zap.Int32("partition", plan.To.Floor.Stamp.Partition), zap.Int64("offset", plan.To.Floor.Stamp.Offset))
 	}
+	for _, shard := range plan.TruncatedShards() {
+		if shard.Truncate == plan.From.TruncateOf(shard.Topic) {
+			continue // it came before the table's first row, and was reported then
+		}
+		f.changedRows++
+		log.Warn("a shard's source table was truncated, and its rows from before that are deleted",
+			zap.String("topic", shard.Topic), zap.Int32("partition", shard.Truncate.Stamp.Partition), zap.Int64("offset", shard.Truncate.Stamp.Offset))
+	}
 	if plan.From.ID != plan.To.ID || len(plan.Add)+len(plan.Rename)+len(plan.Widen)+len(plan.Drop) > 0 {
 		w.count(func(m *metrics.Table) { m.SchemaChanges++ })
 	}

@@ -2,9 +2,11 @@ package tablewriter
 
 import (
 	"context"
+	"slices"
 
 	"tailrace/applier/internal/events"
 	"tailrace/destinations"
+	"tailrace/internal/kafkaconn"
 )
 
 // recalledRows is how many of the mirror's latest rows are searched for a partition's highest position.
@@ -17,12 +19,12 @@ func (w *Writer) recallPositions(ctx context.Context, f *flush) error {
 		return nil
 	}
 	table := w.main.table
-	rowsNameTheirPartition := table.ID != "" && len(table.Topics) == 1
-	incomplete := map[int32]*events.Batch{}
+	rowsNameTheirTopic := table.ID != "" && (len(table.Topics) == 1 || table.SourceColumn != "")
+	incomplete := map[kafkaconn.TopicPartition]*events.Batch{}
 	for _, b := range f.Batches {
 		hasEarlierEvents := len(b.Records) > 0 && b.Records[0].Offset > 0 && b.Partition >= 0
-		if !b.Before.Highest.CoversReads && hasEarlierEvents && rowsNameTheirPartition && b.Topic == table.Topics[0] {
-			incomplete[b.Partition] = b
+		if !b.Before.Highest.CoversReads && hasEarlierEvents && rowsNameTheirTopic && slices.Contains(table.Topics, b.Topic) {
+			incomplete[b.TopicPartition] = b
 		}
 	}
 	if len(incomplete) > 0 {
@@ -30,7 +32,7 @@ func (w *Writer) recallPositions(ctx context.Context, f *flush) error {
 		table.Columns = table.KeyColumns()
 		err := w.call(ctx, "read", w.main, func() error {
 			return w.env.Destination.Read(ctx, table, destinations.Selection{Latest: recalledRows}, func(row destinations.StoredRow) error {
-				b := incomplete[row.Stamp.Partition]
+				b := incomplete[kafkaconn.TopicPartition{Topic: topicOfRow(table, row.Values), Partition: row.Stamp.Partition}]
 				if b != nil && row.Stamp.Offset < b.Records[0].Offset {
 					b.Before.Highest.IncludeRow(row.Stamp, row.CommitTime)
 				}

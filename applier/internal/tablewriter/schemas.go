@@ -67,7 +67,7 @@ func (s *sourceSchema) addEvent(e *events.Event) {
 // delete that has only its key does not.
 func listsAllColumns(e *events.Event) bool {
 	fields := e.SourceShape.Fields
-	onlyKey := e.Op != cdc.Upsert && len(fields) <= len(e.Key.Values)
+	onlyKey := e.Op != cdc.Upsert && len(fields) <= len(e.KeyAtSource())
 	lacksSchema := slices.ContainsFunc(fields, func(f typing.Field) bool { return f.Type.Kind == typing.Unknown })
 	return !onlyKey && !lacksSchema
 }

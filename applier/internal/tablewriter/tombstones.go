@@ -130,6 +130,9 @@ func (w *Writer) mayHaveRowBefore(ctx context.Context, tombstone *events.Event) 
 	found := false
 	err := w.call(ctx, "read", t, func() error {
 		err := w.env.Destination.Read(ctx, table, destinations.Selection{}, func(row destinations.StoredRow) error {
+			if table.SourceColumn != "" && !table.Log && topicOfRow(table, row.Values) != record.Topic {
+				return nil
+			}
 			partitionUnknown := row.WrittenAt.IsZero() || row.Stamp.Partition == cdc.NoPartition
 			isEarlier := row.Stamp.Partition == record.Partition && row.Stamp.Offset < record.Offset
 			if !row.Deleted && (isEarlier || partitionUnknown || mayBeAddedPartition) {

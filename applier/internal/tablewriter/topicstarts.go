@@ -56,7 +56,11 @@ func (w *Writer) HighestOffsets(ctx context.Context) (rowoffsets.ByPartition, er
 	}
 	highest := rowoffsets.ByPartition{}
 	// The truncate goes first: the rows that it soft-deleted have its offset, and no tombstone follows it.
-	if truncate := t.table.Floor; truncate != nil {
+	truncate := t.table.Floor
+	if len(t.table.Topics) == 1 {
+		truncate = t.table.TruncateOf(t.table.Topics[0])
+	}
+	if truncate != nil {
 		highest.Note(truncate.Stamp.Partition, rowoffsets.Highest{Offset: truncate.Stamp.Offset})
 	}
 	for partition, event := range ofRows {

@@ -73,7 +73,7 @@ func (w *Writer) Translate(ctx context.Context, batch *events.Batch, visit func(
 		return err
 	}
 	if w.WritesMirror() && w.main.table.ID != "" {
-		w.reader.MarkResetsSince(w.main.table.Floor, decoded)
+		w.reader.MarkResetsSince(w.main.table, decoded)
 		checkKeys(decoded, w.main.table)
 	}
 	for index, t := range w.targets {

@@ -82,7 +82,7 @@ const (
 // NewWriter returns a Writer for the topics that have the given options. It does no I/O.
 func (env *Environment) NewWriter(options config.Table, policy BadEventPolicy) *Writer {
 	w := &Writer{env: env, options: options, policy: policy, log: env.Log.With(zap.String("table", options.Name))}
-	w.reader = events.NewReader(env.Config, env.Decoders, options, w.log)
+	w.reader = events.NewReader(env.Config, env.Decoders, options, w.SourceColumn(), w.log)
 	if options.History != config.HistoryOnly {
 		w.targets = append(w.targets, &target{name: options.Name, appendOnly: options.Append, queue: env.newMergeQueue()})
 	}

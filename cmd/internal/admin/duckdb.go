@@ -138,7 +138,7 @@ func (s *Server) describeTable(r *http.Request) (any, error) {
 		return nil, err
 	}
 	description := tableDescription{Exists: table.Exists, Columns: slices.Concat(table.Columns, table.Others), Dropped: table.Dropped}
-	if table.ID != "" || table.Floor != nil {
+	if table.ID != "" || table.HasTruncate() {
 		if description.Metadata, err = table.Metadata(); err != nil {
 			return nil, err
 		}

@@ -50,7 +50,8 @@ func (k *kafka) checkKeyOverlap(subject string, topics []string, keys sampledKey
 				continue
 			}
 			k.fail(subject, fmt.Errorf("topics %q and %q have %d sampled key(s) in common, and the table keeps one row for each key, so rows would be lost: "+
-				"give the topics tables of their own with TAILRACE_TABLE_NAME={topic}, or add a column that tells them apart to TAILRACE_KEY_COLUMNS",
+				"give the topics tables of their own with TAILRACE_TABLE_NAME={topic}, keep them apart with TAILRACE_SOURCE_COLUMN, "+
+				"or add a column that tells them apart to TAILRACE_KEY_COLUMNS",
 				earlier, topic, count))
 			break
 		}

@@ -178,6 +178,9 @@ func tableChanges(before, after schemaevo.Table) (changes []string) {
 	if after.Floor != before.Floor {
 		changes = append(changes, "would be truncated")
 	}
+	for _, shard := range (schemaevo.Plan{From: before, To: after}).TruncatedShards() {
+		changes = append(changes, fmt.Sprintf("would lose the truncated rows of topic %q", shard.Topic))
+	}
 	var added []schemaevo.Column
 	for _, c := range after.Columns {
 		i := before.Index(c.Source)

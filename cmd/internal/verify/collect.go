@@ -20,6 +20,10 @@ type collector struct {
 	tableFacts
 	options    config.Table
 	keyColumns []int
+	// beforeRows is the table as it was described before its rows were read.
+	beforeRows schemaevo.Table
+	// shardIndexes has the index of each topic's shard.
+	shardIndexes map[string]uint32
 	// columnOf has the index of each source column that the table has.
 	columnOf map[string]int
 	entries  *sorter
@@ -60,7 +64,9 @@ func newCollector(table schemaevo.Table, options config.Table, rules schemaevo.R
 		return nil, err
 	}
 	c := &collector{
-		tableFacts:     tableFacts{table: table, digester: digester, keyChanges: newKeyChanges(), truncates: truncates{storedBeforeRows: table.Floor}},
+		tableFacts:     tableFacts{table: table, digester: digester, keyChanges: newKeyChanges()},
+		beforeRows:     table,
+		shardIndexes:   map[string]uint32{},
 		options:        options,
 		keyColumns:     table.KeyIndexes(),
 		columnOf:       map[string]int{},
@@ -74,9 +80,10 @@ func newCollector(table schemaevo.Table, options config.Table, rules schemaevo.R
 		source := column.Source
 		c.columnOf[source] = i
 		describesEvent := table.Log && (source == schemaevo.EventID || source == schemaevo.EventOp || source == schemaevo.EventUnchanged)
+		isCompared := describesEvent || source == table.SourceColumn || options.Keeps(source)
 		// A backfill that no longer fits its column is in no row.
 		backfill, _ := rules.Backfill(table, i, cdc.Position{})
-		c.columns = append(c.columns, columnFacts{compared: describesEvent || options.Keeps(source), backfill: c.digester.value(backfill), mirrorColumn: i})
+		c.columns = append(c.columns, columnFacts{compared: isCompared, backfill: c.digester.value(backfill), mirrorColumn: i})
 	}
 	return c, nil
 }
@@ -91,6 +98,7 @@ func (c *collector) addRow(row destinations.StoredRow) error {
 		return nil
 	}
 	e := c.withCells(entry{kind: storedRow, stamp: row.Stamp, commitTime: row.CommitTime}, row.Values)
+	e.shard = c.shardOfRow(row.Values)
 	if row.Deleted {
 		e.op = cdc.Delete
 	}
@@ -110,6 +118,7 @@ func (c *collector) addRow(row destinations.StoredRow) error {
 func (c *collector) addEvent(partitionIndex int, event applier.Translation) {
 	c.noteSnapshots(event)
 	p := c.partitions[partitionIndex]
+	shard := c.shardOfTopic(p.Topic)
 	need := c.deadLetters.requirementOf(p, event.Stamp.Offset)
 	kind := uncommittedEvent
 	if event.Stamp.Offset < p.commit {
@@ -135,7 +144,7 @@ func (c *collector) addEvent(partitionIndex int, event applier.Translation) {
 	case isDropped && event.Key == nil:
 		c.droppedWithoutKey++
 	case event.Truncate:
-		c.truncates.add(cdc.Truncate{Stamp: event.Stamp, CommitTime: event.CommitTime}, mustShow && !event.Bad)
+		c.shards[shard].truncates.add(cdc.Truncate{Stamp: event.Stamp, CommitTime: event.CommitTime}, mustShow && !event.Bad)
 	case event.Bad && !mustShow:
 		return
 	case c.table.ID == "" && mustShow && event.Op == cdc.Upsert:
@@ -146,6 +155,7 @@ func (c *collector) addEvent(partitionIndex int, event applier.Translation) {
 	}
 
 	e := c.withCells(entry{kind: kind, partitionIndex: uint32(partitionIndex), stamp: event.Stamp, commitTime: event.CommitTime, op: event.Op}, event.Values)
+	e.shard = shard
 	e.reached = c.reached[partitionIndex]
 	if e.stamp.Position.Compare(e.reached) > 0 {
 		e.reached = e.stamp.Position
@@ -244,7 +254,7 @@ func (c *collector) markTimingDependentCells(e *entry, event applier.Translation
 
 // noteAbsentColumns notes the table's columns that the event lacks, if that can have had them dropped.
 func (c *collector) noteAbsentColumns(event applier.Translation) {
-	dropsColumns := c.options.DropColumnsAfter > 0 && !c.table.Log
+	dropsColumns := c.options.DropColumnsAfter > 0 && !c.table.Log && !c.hasShards()
 	if !dropsColumns {
 		return
 	}

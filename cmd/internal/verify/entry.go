@@ -17,8 +17,10 @@ type entry struct {
 	sourceTable uint64
 	// partitionIndex is an event's index among the table's partitions.
 	partitionIndex uint32
-	stamp          cdc.Stamp
-	commitTime     int64
+	// shard is the index of the key's shard among the table's.
+	shard      uint32
+	stamp      cdc.Stamp
+	commitTime int64
 	// op is cdc.Delete for a soft-deleted row.
 	op    cdc.Op
 	flags entryFlags
@@ -113,6 +115,7 @@ func (e *entry) encode(b []byte) []byte {
 	b = order.AppendUint64(b, uint64(e.stamp.Offset))
 	b = order.AppendUint32(b, uint32(e.stamp.Partition))
 	b = appendPosition(b, e.stamp.Position)
+	b = order.AppendUint32(b, e.shard)
 	b = order.AppendUint64(b, e.sourceTable)
 	b = order.AppendUint64(b, uint64(e.commitTime))
 	b = order.AppendUint64(b, uint64(e.label))
@@ -146,6 +149,7 @@ func (e *entry) decode(b []byte) {
 	e.stamp.Offset = int64(in.uint64())
 	e.stamp.Partition = int32(in.uint32())
 	e.stamp.Position = in.position()
+	e.shard = in.uint32()
 	e.sourceTable = in.uint64()
 	e.commitTime = int64(in.uint64())
 	e.label = int64(in.uint64())

@@ -42,7 +42,9 @@ func (v version) hasDroppedValues() bool {
 type expectation struct {
 	// truncate is nil for a table that was never truncated.
 	truncate *cdc.Truncate
-	facts    *tableFacts
+	// truncates are all those of the key's shard.
+	truncates *truncates
+	facts     *tableFacts
 	// versions has the likeliest first.
 	versions []version
 	// passed has the versions that the key has been in since its last committed event.
@@ -108,7 +110,7 @@ func (x *expectation) fillIn(v version, column int, event *entry, effect keystat
 	}
 
 	earlier := &entry{op: cdc.Upsert, stamp: v.state.Stamp, commitTime: v.commitTime}
-	truncates := &x.facts.truncates
+	truncates := x.truncates
 	truncated := anyBetween(truncates.certain, earlier, event)
 	if truncated && event.op == cdc.Upsert && !orderUnknown {
 		return cell{kind: cleared}

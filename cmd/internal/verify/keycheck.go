@@ -16,11 +16,8 @@ type tableFacts struct {
 	digester    *digester
 	// keyChanges is shared by a mirror and its history.
 	keyChanges *keyChanges
-	truncates  truncates
-	// possibleTruncates has each truncate that may have been the latest while the rows were read.
-	// The first is the latest committed one, or nil.
-	possibleTruncates []*cdc.Truncate
-	columns           []columnFacts
+	shards     []*shard
+	columns    []columnFacts
 	// hasUnreadTopic says that a topic which is not read here feeds the table too.
 	hasUnreadTopic bool
 	// lacksEvents says that some of the table's events cannot be read: they are in such a topic, or are lost.
@@ -63,7 +60,8 @@ type keyResult struct {
 type keyChecker struct {
 	*tableFacts
 	report func(keyResult)
-	// expectations has one for each of the possible truncates.
+	// shard is the current key's, and expectations has one for each of its possible truncates.
+	shard        *shard
 	expectations []expectation
 	// row is the current key's stored row. It is valid only if current.rowCount is above 0.
 	row     entry
@@ -97,17 +95,27 @@ type keyProgress struct {
 }
 
 func newKeyChecker(facts *tableFacts, report func(keyResult)) *keyChecker {
-	k := &keyChecker{tableFacts: facts, report: report}
-	for _, truncate := range facts.possibleTruncates {
-		k.expectations = append(k.expectations, expectation{truncate: truncate, facts: facts})
+	return &keyChecker{tableFacts: facts, report: report}
+}
+
+// enterShard keeps the memory of the previous shard's expectations.
+func (k *keyChecker) enterShard(s *shard) {
+	k.shard = s
+	count := len(s.possibleTruncates)
+	k.expectations = slices.Grow(k.expectations[:0], count)[:count]
+	for i, truncate := range s.possibleTruncates {
+		x := &k.expectations[i]
+		x.truncate = truncate
+		x.truncates = &s.truncates
+		x.facts = k.tableFacts
 	}
-	return k
 }
 
 // add takes the next entry. After the last one, call finishKey.
 func (k *keyChecker) add(e *entry) {
 	if !k.current.started || e.key != k.current.key {
 		k.finishKey()
+		k.enterShard(k.shards[e.shard])
 		k.startKey(e.key)
 	}
 	if e.kind == storedRow {
@@ -139,13 +147,13 @@ func (k *keyChecker) addRow(row *entry) {
 	k.current.rowCount++
 
 	neverInKafka := row.has(flagUnwritten) || row.stamp.Partition == cdc.NoPartition
-	eventMayBeUnread := neverInKafka || k.hasUnreadTopic || k.partitions.mayHaveLost(row.stamp)
+	eventMayBeUnread := neverInKafka || k.hasUnreadTopic || k.shard.partitions.mayHaveLost(row.stamp)
 	survivedTruncate := row.op == cdc.Upsert && k.beforeCommittedTruncate(row)
 	k.current.rowMayBeFromUnreadEvent = eventMayBeUnread && !survivedTruncate
 }
 
 func (k *keyChecker) beforeCommittedTruncate(e *entry) bool {
-	return isBefore(k.possibleTruncates[0], e)
+	return isBefore(k.shard.possibleTruncates[0], e)
 }
 
 func (k *keyChecker) addEvent(event *entry) {
@@ -279,7 +287,7 @@ func (k *keyChecker) finishKey() {
 		result.repair, result.obstacle = k.planRepair(result.outcome)
 	}
 	if k.repairs != nil && current.rowCount > 0 {
-		k.repairs.settings.noteRow(&k.row, result.outcome)
+		k.repairs.settings.noteRow(k.shard, &k.row, result.outcome)
 	}
 	k.report(result)
 }

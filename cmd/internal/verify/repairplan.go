@@ -39,7 +39,8 @@ const (
 
 // repair is the right row of one key, with digests in place of values.
 type repair struct {
-	key keyHash
+	key   keyHash
+	shard *shard
 	// row has no Values yet.
 	row cdc.Row
 	// values has an entry for each column.
@@ -259,7 +260,7 @@ func (k *keyChecker) repairTo(v version) (*repair, obstacle) {
 }
 
 func (k *keyChecker) newRepair(change cdc.Change) *repair {
-	return &repair{key: k.current.key, row: cdc.Row{Change: change}, values: make([]wantedValue, len(k.columns))}
+	return &repair{key: k.current.key, shard: k.shard, row: cdc.Row{Change: change}, values: make([]wantedValue, len(k.columns))}
 }
 
 // repairWithoutEvents is for a row whose key has no committed event in the topic.

@@ -21,8 +21,8 @@ type settingsCheck struct {
 // unhiddenColumn is one that run has masked or excluded at some time, and that verify's settings leave in clear.
 type unhiddenColumn struct {
 	index int
-	// inClearThrough is the highest position of a row that has its event's value in clear, or nil.
-	inClearThrough *cdc.Position
+	// inClearThrough has each shard's highest position of a row that has its event's value in clear.
+	inClearThrough map[*shard]cdc.Position
 }
 
 // newSettingsCheck is for table, which is main or its history. Only main has the lineage.
@@ -35,13 +35,13 @@ func newSettingsCheck(table, main schemaevo.Table, options config.Table, setting
 	}
 	for i, column := range table.Columns {
 		if known.HasHidden(column.Source) && !rules.Hides(column.Source) {
-			check.unhidden = append(check.unhidden, unhiddenColumn{index: i})
+			check.unhidden = append(check.unhidden, unhiddenColumn{index: i, inClearThrough: map[*shard]cdc.Position{}})
 		}
 	}
 	return check, nil
 }
 
-func (s *settingsCheck) noteRow(row *entry, o outcome) {
+func (s *settingsCheck) noteRow(of *shard, row *entry, o outcome) {
 	position := row.stamp.Position
 	if position.Epoch > s.highestEpoch {
 		s.hasUnknownEpoch = true
@@ -51,20 +51,21 @@ func (s *settingsCheck) noteRow(row *entry, o outcome) {
 	}
 	for i := range s.unhidden {
 		column := &s.unhidden[i]
-		if row.cells[column.index].digest != null && !column.isInClearAt(position) {
-			column.inClearThrough = new(position)
+		if row.cells[column.index].digest != null && !column.isInClearAt(of, position) {
+			column.inClearThrough[of] = position
 		}
 	}
 }
 
-func (c unhiddenColumn) isInClearAt(position cdc.Position) bool {
-	return c.inClearThrough != nil && position.Compare(*c.inClearThrough) <= 0
+func (c unhiddenColumn) isInClearAt(of *shard, position cdc.Position) bool {
+	through, hasRow := c.inClearThrough[of]
+	return hasRow && position.Compare(through) <= 0
 }
 
 // obstacleTo must come after all rows have been noted.
 func (s *settingsCheck) obstacleTo(r *repair) obstacle {
 	reveals := func(column unhiddenColumn) bool {
-		return r.values[column.index].digest != null && !column.isInClearAt(r.row.Stamp.Position)
+		return r.values[column.index].digest != null && !column.isInClearAt(r.shard, r.row.Stamp.Position)
 	}
 	switch {
 	case s.hasUnknownEpoch:

@@ -11,7 +11,7 @@ import (
 
 // result checks every key, once all rows and events have been added. It names up to sample keys of each kind.
 func (c *collector) result(ctx context.Context, sample int, progress *progress) (*Table, error) {
-	c.possibleTruncates = c.truncates.possible(c.table.Floor, c.partitions)
+	c.finishShards()
 	c.lacksEvents = c.hasUnreadTopic || slices.ContainsFunc(c.partitions, (*partition).lostRecords)
 
 	seeksOldRows := c.keyChanges.any() && !c.table.Log
@@ -100,7 +100,7 @@ func (c *collector) addFaults(table *Table, expiredDeadLetters int) {
 	}
 	if table.Overlapping > 0 {
 		table.addFault("%d key(s) have a row in two topics or source tables at once, and the table can hold only one: "+
-			"give each its own table, or a key that tells them apart, and rebuild", table.Overlapping)
+			"give each its own table, or a source_column or key that tells them apart, and rebuild", table.Overlapping)
 	}
 	if expiredDeadLetters > 0 && !c.table.Log {
 		table.addFault("%d dead letter(s) say that a row lacks values, and their events are no longer in the topic: "+

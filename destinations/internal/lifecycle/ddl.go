@@ -93,8 +93,8 @@ func (w Warehouse) QuotedKey(table schemaevo.Table) (names []string) {
 }
 
 // Truncation writes the statements that apply the table's latest truncate.
-func (w Warehouse) Truncation(table schemaevo.Table) mergesql.Truncation {
-	return mergesql.Truncation{Dialect: w.Dialect, Table: table, Mirror: w.Tables(table.Name).Mirror}
+func (w Warehouse) Truncation(plan schemaevo.Plan) mergesql.Truncation {
+	return mergesql.Truncation{Dialect: w.Dialect, Plan: plan, Mirror: w.Tables(plan.To.Name).Mirror}
 }
 
 // Widen is schemaevo.Rules.Widen. It allows every change, since the warehouse rewrites a column if it must.

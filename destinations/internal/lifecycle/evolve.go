@@ -92,7 +92,7 @@ func (w Warehouse) changeTable(ctx context.Context, tx Transaction, plan schemae
 		}
 	}
 	if plan.Truncates() {
-		if err := w.truncate(ctx, tx, plan.To); err != nil {
+		if err := w.truncate(ctx, tx, plan); err != nil {
 			return err
 		}
 	}
@@ -140,8 +140,8 @@ func (w Warehouse) widen(ctx context.Context, tx Transaction, table string, wide
 }
 
 // truncate removes the rows from before the table's latest truncate, unless one cannot be ordered against it.
-func (w Warehouse) truncate(ctx context.Context, tx Transaction, table schemaevo.Table) error {
-	truncation := w.Truncation(table)
+func (w Warehouse) truncate(ctx context.Context, tx Transaction, plan schemaevo.Plan) error {
+	truncation := w.Truncation(plan)
 	unordered, err := tx.HasRows(ctx, truncation.Unordered())
 	if err != nil {
 		return err

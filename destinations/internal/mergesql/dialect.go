@@ -51,6 +51,9 @@ type StreamDialect struct {
 	// Members, if set, gives the named members as a list whose first index is 1. It is for a warehouse that
 	// would parse the object anew for each Member.
 	Members func(object string, names []string) string
+	// Elements gives the join, to follow a FROM clause, that has a row for each element of the object's named
+	// array, or none if that is missing. It also gives the element, in the form that Member takes.
+	Elements func(object, array string) (join, element string)
 	// WindowKey is an expression for a key column by which a window can be partitioned.
 	WindowKey func(key string, c schemaevo.Column) string
 	// NoRows, if set, is a table that is empty, although the planner expects many rows from it. The live view

@@ -71,41 +71,59 @@ func (f Fold) Columns() (columns []schemaevo.Column) {
 // Unordered finds a row if a waiting upsert is on neither side of the latest truncate. The merge must
 // then fail with Refusal. It is empty if the table was never truncated.
 func (f Fold) Unordered() string {
-	if f.Table.Floor == nil {
+	if !f.Table.HasTruncate() {
 		return ""
 	}
-	return with([]step{f.described(), f.waiting("waiting")}) + "SELECT 1 FROM waiting WHERE side = 'unknown' AND operation = 'upsert'"
+	return with(append(f.fromMetadata(), f.waiting("waiting"))) + "SELECT 1 FROM waiting WHERE side = 'unknown' AND operation = 'upsert'"
 }
 
 // Refusal is the error for a change that Unordered found.
-func (f Fold) Refusal() error { return Truncation{Table: f.Table}.Refusal() }
+func (f Fold) Refusal() error { return Truncation{Plan: schemaevo.Plan{To: f.Table}}.Refusal() }
 
 func (f Fold) steps() (steps []step) {
 	if f.OnlyKeys != "" {
 		steps = append(steps, step{"wanted", f.OnlyKeys})
 	}
-	steps = append(steps, f.described(), f.waiting("waiting"))
+	steps = append(steps, f.fromMetadata()...)
+	steps = append(steps, f.waiting("waiting"))
 	if f.Table.Log {
 		return append(steps, f.firstOfEachEvent()...)
 	}
 	return slices.Concat(steps, f.putInOrder(), f.findWinners(), f.gatherValues())
 }
 
-// described reads the table's id and latest truncate from its metadata, since an instance may not have known
+// fromMetadata reads the table's id and latest truncate from its metadata, since an instance may not have known
 // them when it appended. They are not literals in the query, so that a truncate shows in the view as soon as it commits.
-func (f Fold) described() step {
+//
+// With a source column, a second step has each shard's truncate. So a new shard needs no new view.
+func (f Fold) fromMetadata() []step {
+	sql := f.Dialect.Stream
+	tableID := "SELECT MAX(" + sql.Member("metadata", "id") + ") AS table_id"
+	from := fmt.Sprintf("\nFROM (SELECT %s AS metadata FROM %s) m", sql.ParseJSON("record"), f.Names.Metadata)
+	if !f.hasShards() {
+		return []step{{"described", tableID + f.truncateColumns("metadata") + from}}
+	}
+	join, shard := sql.Elements("m.metadata", "shards")
+	topic := sql.Member(shard, "topic")
+	return []step{
+		{"described", tableID + from},
+		{"shard_truncates", "SELECT " + topic + " AS topic" + f.truncateColumns(shard) + from + join + "\nGROUP BY 1"},
+	}
+}
+
+func (f Fold) hasShards() bool { return f.Table.SourceColumn != "" && !f.Table.Log }
+
+// truncateColumns continues a select list with the latest truncate that the JSON object holds.
+func (f Fold) truncateColumns(object string) string {
 	sql := f.Dialect.Stream
 	number := func(name string) string {
-		return sql.FromText(sql.Member("metadata", "floor", name), schemaevo.Column{Type: typing.Type{Kind: typing.Int}})
+		return sql.FromText(sql.Member(object, "floor", name), schemaevo.Column{Type: typing.Type{Kind: typing.Int}})
 	}
-	return step{"described", fmt.Sprintf(`SELECT MAX(%s) AS table_id,
+	return fmt.Sprintf(`,
   MAX(%s) AS truncate_pos,
   MAX(%s) AS truncate_part,
   MAX(%s) AS truncate_off,
-  MAX(%s) AS truncate_us
-FROM (SELECT %s AS metadata FROM %s) m`,
-		sql.Member("metadata", "id"), sql.Member("metadata", "floor", "position"), number("partition"), number("offset"), number("commit_us"),
-		sql.ParseJSON("record"), f.Names.Metadata)}
+  MAX(%s) AS truncate_us`, sql.Member(object, "floor", "position"), number("partition"), number("offset"), number("commit_us"))
 }
 
 // unpositioned is the SQL condition that a position holds nothing but its epoch.
@@ -129,10 +147,17 @@ var sideOfTruncate = fmt.Sprintf(`CASE
 // waiting gives the table's changes with their keys. With hard deletes it drops those from before the truncate.
 func (f Fold) waiting(name string) step {
 	sql := f.Dialect.Stream
+	// The truncate is always called d.
+	isOurs := "c.table_id = d.table_id"
+	joins := "JOIN described d ON d.table_id = c.table_id"
+	if f.hasShards() {
+		isOurs = "c.table_id = own.table_id"
+		joins = "JOIN described own ON own.table_id = c.table_id LEFT JOIN shard_truncates d ON d.topic = c.topic"
+	}
 	var keys []string
 	for i, c := range f.Table.KeyColumns() {
 		// A planner may cast before it joins, and an earlier table's key may have had another type.
-		text := "CASE WHEN c.table_id = d.table_id THEN SUBSTR(" + sql.Member("c.cells", cellName(c.Source)) + ", 2) END"
+		text := "CASE WHEN " + isOurs + " THEN SUBSTR(" + sql.Member("c.cells", cellName(c.Source)) + ", 2) END"
 		keys = append(keys, sql.FromText(text, c)+" AS "+keyName(i))
 	}
 	side := sideOfTruncate
@@ -143,7 +168,7 @@ func (f Fold) waiting(name string) step {
   c.topic, c.kafka_partition AS part, c.kafka_offset AS off, c.source_position AS pos, c.loose,
   c.operation, c.commit_us, c.appended_at, c.cells,
   %s AS side
-FROM %s c JOIN described d ON d.table_id = c.table_id) w`, strings.Join(keys, ",\n  "), side, f.Names.Changes)
+FROM %s c %s) w`, strings.Join(keys, ",\n  "), side, f.Names.Changes, joins)
 	if f.OnlyKeys != "" {
 		query += "\nJOIN wanted ON " + f.eachKey(" AND ", func(i int, _ schemaevo.Column) string { return "w." + keyName(i) + " = wanted." + ValueName(i) })
 	}

@@ -23,7 +23,8 @@ func Emptying(table schemaevo.Table, mirror, deletes string) []string {
 // the transaction that stores the truncate in the table metadata.
 type Truncation struct {
 	Dialect *Dialect
-	Table   schemaevo.Table
+	// Plan is the one that stores the truncate.
+	Plan schemaevo.Plan
 	// Mirror is the table's name, quoted and qualified.
 	Mirror string
 }
@@ -31,7 +32,7 @@ type Truncation struct {
 // Remove deletes the rows from before the truncate, or marks them. It ends in its WHERE clause.
 // A marked row keeps its stamp, so that its key's remaining events from before the truncate still apply.
 func (t Truncation) Remove() string {
-	if t.Table.SoftDelete {
+	if t.Plan.To.SoftDelete {
 		return "UPDATE " + t.Mirror + " SET _cdc_deleted = TRUE, _cdc_written_at = " + t.Dialect.Now + t.where("'before'")
 	}
 	return "DELETE FROM " + t.Mirror + t.where("'before'")
@@ -42,14 +43,41 @@ func (t Truncation) Unordered() string { return "SELECT 1 FROM " + t.Mirror + t.
 
 // Refusal is the error for a row that Unordered found.
 func (t Truncation) Refusal() error {
-	at := t.Table.Floor.Stamp
-	return fmt.Errorf("rows of table %q, and the truncate at offset %d of partition %d: %w", t.Table.Name, at.Offset, at.Partition, cdc.ErrUnordered)
+	table := t.Plan.To
+	describe := func(at cdc.Stamp) string {
+		return fmt.Sprintf("the truncate at offset %d of partition %d", at.Offset, at.Partition)
+	}
+	var truncates []string
+	if table.Floor != nil {
+		truncates = append(truncates, describe(table.Floor.Stamp))
+	}
+	for _, shard := range t.Plan.TruncatedShards() {
+		truncates = append(truncates, fmt.Sprintf("%s of topic %q", describe(shard.Truncate.Stamp), shard.Topic))
+	}
+	return fmt.Errorf("rows of table %q, and %s: %w", table.Name, strings.Join(truncates, " or "), cdc.ErrUnordered)
 }
 
-// where is the rule of cdc.Truncate, for rows that were written before the truncate came. Its literals are numbers
-// and texts of our own making.
+// where selects the live rows on one side of the truncate. With a source column, it leaves out the rows of other shards.
 func (t Truncation) where(side string) string {
-	truncate := t.Table.Floor
+	table := t.Plan.To
+	live := ""
+	if table.SoftDelete {
+		live = "NOT COALESCE(_cdc_deleted, FALSE) AND "
+	}
+	if table.SourceColumn == "" {
+		return "\nWHERE " + live + t.sideOf(table.Floor) + " = " + side
+	}
+	column := t.Dialect.Quote(table.Columns[table.Index(table.SourceColumn)].Name)
+	var shards []string
+	for _, shard := range t.Plan.TruncatedShards() {
+		shards = append(shards, column+" = "+t.Dialect.Stream.Literal(shard.Topic)+" AND "+t.sideOf(shard.Truncate)+" = "+side)
+	}
+	return "\nWHERE " + live + "(" + strings.Join(shards, "\nOR ") + ")"
+}
+
+// sideOf is the rule of cdc.Truncate, for rows that were written before the truncate came. Its literals are numbers
+// and texts of our own making.
+func (t Truncation) sideOf(truncate *cdc.Truncate) string {
 	at := truncate.Stamp
 	positioned := fmt.Sprintf("_cdc_position NOT IN ('%s', '%s')", at.Position, cdc.Position{Epoch: at.Position.Epoch})
 	if at.Position.None() {
@@ -68,9 +96,5 @@ func (t Truncation) where(side string) string {
 			fmt.Sprintf(byTime, "<", typing.NewInstant(truncate.CommitTime-cdc.ClockMargin).Text(), t.Dialect.InstantType, "before"),
 			fmt.Sprintf(byTime, ">", typing.NewInstant(truncate.CommitTime+cdc.ClockMargin).Text(), t.Dialect.InstantType, "after"))
 	}
-	live := ""
-	if t.Table.SoftDelete {
-		live = "NOT COALESCE(_cdc_deleted, FALSE) AND "
-	}
-	return "\nWHERE " + live + "CASE\n  " + strings.Join(cases, "\n  ") + "\n  ELSE 'unknown' END = " + side
+	return "CASE\n  " + strings.Join(cases, "\n  ") + "\n  ELSE 'unknown' END"
 }
