@@ -103,6 +103,13 @@ linters:
             tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$,
           ]
           deny: *upwards
+        progress:
+          list-mode: lax
+          files:
+            - "${base-path}/applier/internal/progress/**"
+            - "!$test"
+          allow: [tailrace/destinations$, tailrace/internal/, tailrace/cdc$, tailrace/config$, tailrace/schemaevo$, tailrace/typing$]
+          deny: *upwards
         control:
           list-mode: lax
           files:
@@ -212,7 +219,7 @@ linters:
             - "!$test"
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
-            - "!${base-path}/applier/internal/{consumer,barrier,control,replay,preflight,tablewriter,events}/**"
+            - "!${base-path}/applier/internal/{consumer,barrier,control,progress,replay,preflight,tablewriter,events}/**"
             - "!${base-path}/internal/{decode,kafkaconn,metrics,watermark,lastgood,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablelayout,tablesize,versions,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}

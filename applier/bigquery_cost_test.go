@@ -45,6 +45,8 @@ type workload struct {
 	topics  []string
 	// events gives a topic's records of one period, which are equally many in each.
 	events func(period int) []*kgo.Record
+	// alongside, unless nil, gives a process more work to do while it consumes.
+	alongside func(*Applier) func(context.Context)
 	*pricedBigQuery
 
 	mu        sync.Mutex
@@ -90,7 +92,11 @@ func (w *workload) runProcessWith(dest destinations.Destination, life time.Durat
 	member, _, err := a.join(ctx, memberParts{connect: connect, topics: neverGrown{}, requests: noRequests{}, store: &modelLetters{}})
 	must(w.t, err)
 	must(w.t, member.Assigned(ctx, nil, &kmsg.OffsetFetchResponse{Groups: []kmsg.OffsetFetchResponseGroup{assignment}}))
-	err = member.Consume(ctx, func(ctx context.Context) error { return errors.Join(retry.Sleep(ctx, life), errKilled) })
+	var background []func(context.Context)
+	if w.alongside != nil {
+		background = append(background, w.alongside(a))
+	}
+	err = member.Consume(ctx, func(ctx context.Context) error { return errors.Join(retry.Sleep(ctx, life), errKilled) }, background...)
 	if !errors.Is(err, errKilled) {
 		w.t.Fatalf("the process ended with %v", err)
 	}

@@ -90,12 +90,16 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 	a.running.Store(&running{clients: clients, tables: tables})
 	defer a.running.Store(nil)
 
+	progress := &progressReader{cfg: a.env.Config, clients: clients, topics: a.barriers(clients)}
+	publisher := a.newPublisher(progress.read, member.Leads)
+
 	watchGroup := func(ctx context.Context) (err error) {
 		caughtUp, err = member.WatchGroup(ctx)
 		return err
 	}
-	err = member.Consume(ctx, watchGroup, replayer.Serve, member.WatchEnds, member.WatchOverview, member.WatchWatermark, heartbeats.Watch, deadLetters.watch, tables.watch, snapshotEnds.watch, a.logProgress)
+	err = member.Consume(ctx, watchGroup, replayer.Serve, member.WatchEnds, member.WatchOverview, member.WatchWatermark, heartbeats.Watch, deadLetters.watch, tables.watch, snapshotEnds.watch, publisher.Watch, a.logProgress)
 	if caughtUp {
+		publisher.Finish(ctx)
 		err = errors.Join(leftBehindError(parts.catchUp.Tables, member.LeftBehind()), err)
 	}
 	a.logStats("stopped", a.Stats())

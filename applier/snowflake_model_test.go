@@ -39,8 +39,8 @@ type meteredSnowflake struct {
 
 type sqlRequest struct {
 	at time.Time
-	// action is that of the query tag.
-	action string
+	// action and table are those of the query tag.
+	action, table string
 	// merged counts the changes that the request removed.
 	merged int
 }
@@ -122,9 +122,9 @@ func (m *meteredSnowflake) query(r *http.Request) any {
 	if json.NewDecoder(r.Body).Decode(&body) != nil { // the process was killed
 		return nil
 	}
-	var tag struct{ Action string }
+	var tag struct{ Action, Table string }
 	must(m.t, json.Unmarshal([]byte(body.Parameters.Tag), &tag))
-	m.requests = append(m.requests, sqlRequest{at: time.Now(), action: tag.Action})
+	m.requests = append(m.requests, sqlRequest{at: time.Now(), action: tag.Action, table: tag.Table})
 	var values []any
 	for i := range len(body.Bindings) {
 		values = append(values, body.Bindings[fmt.Sprint(i+1)].Value)

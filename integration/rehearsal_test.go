@@ -17,7 +17,11 @@ import (
 
 func TestRehearsalOnPostgres(t *testing.T) {
 	t.Parallel()
-	rehearse(t, newPostgresDestination(t).destination)
+	into := newPostgresDestination(t).destination
+	rehearse(t, into)
+	t.Run("progress", func(t *testing.T) {
+		wantProgress(t, into, "side._tailrace_progress", "TAILRACE_SIDE_SCHEMA=side", "TAILRACE_TARGET_SCHEMA=shop")
+	})
 }
 
 func TestRehearsalOnBigQuery(t *testing.T) {
@@ -29,12 +33,19 @@ func TestRehearsalOnBigQuery(t *testing.T) {
 	must(t, err)
 	// Under the least budget, run would pause for minutes after each write.
 	rehearse(t, destination{env: append(server.Settings(dataset), "TAILRACE_BIGQUERY_DAILY_BYTES=1GiB"), quote: bigquery.Quote})
+	t.Run("progress", func(t *testing.T) {
+		wantProgress(t, destination{env: server.Settings(dataset)}, "_tailrace_progress")
+	})
 }
 
 func TestRehearsalOnSnowflake(t *testing.T) {
 	t.Parallel()
+	into := newSnowflake(t)
 	// fakesnow lacks what the probe of privileges asks for. Mocks test that probe.
-	rehearse(t, newSnowflake(t), "current_warehouse does not exist")
+	rehearse(t, into, "current_warehouse does not exist")
+	t.Run("progress", func(t *testing.T) {
+		wantProgress(t, into, "_tailrace_progress__live", "TAILRACE_WRITE_MODE=stream")
+	})
 }
 
 // rehearse wants every step to pass, and no FAIL line but those that contain one of the given texts.

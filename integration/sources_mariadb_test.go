@@ -60,6 +60,6 @@ func mariaDBOrders(t *testing.T, s *sources) scenario {
 		wantSameRows(t, orders, sourceRows(t, `SELECT json_object('id', id, 'priority', priority, 'status', status, 'total', cast(total AS char),
 			'placed', date_format(placed, '%Y-%m-%dT%H:%i:%s.%f'), 'note', note) FROM store.orders`), mirror.query(t, "SELECT * FROM orders"))
 		wantSameRows(t, byID("store", "carts"), sourceRows(t, "SELECT json_object('id', id) FROM store.carts"), mirror.query(t, "SELECT * FROM carts"))
-		wantAnswer(t, mirror, "SELECT table_name FROM duckdb_tables() WHERE NOT contains(table_name, '__') ORDER BY ALL", "carts, orders")
+		wantAnswer(t, mirror, "SELECT table_name FROM duckdb_tables() WHERE NOT contains(table_name, '__') AND table_name <> '_tailrace_progress' ORDER BY ALL", "carts, orders")
 	}}
 }

@@ -40,6 +40,7 @@ func TestDebezium(t *testing.T) {
 		{"TOAST", toastedValues(t, s)},
 		{"MariaDB", mariaDBOrders(t, s)},
 		{"MariaDB types", mariaDBTypes(t, s)},
+		{"dbt", dbtRecipe(t, s)},
 		{"lost slot", lostSlot(t, s)},
 	}
 	connect, err := servers.StartConnect(t.Context(), kafka, s.connectors...)

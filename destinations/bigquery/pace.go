@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"tailrace/internal/naming"
 )
 
 // rate allows so many calls in any window of the given length.
@@ -136,6 +138,11 @@ func (p *pacer) pauseAfterWrite(name string, took time.Duration, billed int64, e
 	case errors.Is(err, errConflict):
 		t.lastConflict = now
 	}
+	if naming.IsProgressTable(name) {
+		pause := p.budget.progressPause(t.unpaid)
+		t.unpaid = 0
+		return pause
+	}
 	// What the caller has not waited of the last pause is added to this one.
 	remaining := max(t.pausedUntil.Sub(now), 0)
 	budgetPause := remaining + p.budget.pause(t.unpaid, p.sharers().tables)
@@ -161,7 +168,10 @@ func (p *pacer) pauseAfterWrite(name string, took time.Duration, billed int64, e
 // sharers needs p.mu.
 func (p *pacer) sharers() sharers {
 	var found sharers
-	for _, t := range p.tables {
+	for name, t := range p.tables {
+		if naming.IsProgressTable(name) { // it has a fixed share
+			continue
+		}
 		wasWritten := !t.pausedUntil.IsZero() || t.running > 0
 		// A table that has left stream mode stops merging. One that is idle needs no share.
 		merges := time.Since(t.merge.At) < 2*longestMergePause

@@ -2,6 +2,8 @@
 package naming
 
 import (
+	"strings"
+
 	"tailrace/config"
 	"tailrace/schemaevo"
 )
@@ -42,4 +44,13 @@ func GroupByTable(cfg config.Config, topics []string) []TableTopics {
 		groups[index].Topics = append(groups[index].Topics, topic)
 	}
 	return groups
+}
+
+// ProgressTable is the name, within its schema, of the table that says how far the others are complete.
+const ProgressTable = "_tailrace_progress"
+
+// IsProgressTable reports whether a table, in whichever schema, has the progress table's name.
+func IsProgressTable(name string) bool {
+	withinSchema := name[strings.LastIndexByte(name, '.')+1:]
+	return strings.EqualFold(withinSchema, ProgressTable)
 }

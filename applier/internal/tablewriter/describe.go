@@ -22,6 +22,9 @@ func (w *Writer) Describe(ctx context.Context, batches []*events.Batch) error {
 	if err := destinations.CheckTableName(withinSchema); err != nil {
 		return err
 	}
+	if naming.IsProgressTable(w.options.Name) {
+		return fmt.Errorf("table name %q is kept for Tailrace's progress table: give this topic's table another name, or leave the topic out", w.options.Name)
+	}
 	if err := w.env.Config.CheckSchema(w.options); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -35,6 +36,8 @@ type Environment struct {
 	switchedAt sync.Map
 	// comparedLayouts maps a table's name to the text of the layout that it was last compared with.
 	comparedLayouts sync.Map
+	// lastStatement holds the time.Time of LastStatement.
+	lastStatement atomic.Value
 }
 
 // Description is a table as some Writer last read it.

@@ -2,6 +2,7 @@ package tablewriter
 
 import (
 	"context"
+	"time"
 
 	"tailrace/internal/naming"
 )
@@ -29,8 +30,19 @@ func (env *Environment) withLock(ctx context.Context, table string, kind lockKin
 	select {
 	case lock <- struct{}{}:
 		defer func() { <-lock }()
-		return work()
+		err := work()
+		if err == nil {
+			env.lastStatement.Store(time.Now())
+		}
+		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// LastStatement is when a call to the destination last succeeded, or zero. Appends do not count, since they
+// take no lock and need no running warehouse.
+func (env *Environment) LastStatement() time.Time {
+	at, _ := env.lastStatement.Load().(time.Time)
+	return at
 }
