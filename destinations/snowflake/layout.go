@@ -24,8 +24,8 @@ func clusterBy(columns []string) string {
 }
 
 // showTables lists the table of the given name, and perhaps others.
-func showTables(n namespace, schema, name string) statement {
-	return sqlf("SHOW TABLES LIKE '%s' IN SCHEMA %s", unsafeInPattern.ReplaceAllString(name, "%"), quote(n.Database)+"."+quote(schema))
+func showTables(schema, name string) statement {
+	return sqlf("SHOW TABLES LIKE '%s' IN SCHEMA %s", unsafeInPattern.ReplaceAllString(name, "%"), schema)
 }
 
 // DescribeLayout implements tablelayout.Describer. SHOW needs no running warehouse.
@@ -33,7 +33,7 @@ func (d *destination) DescribeLayout(ctx context.Context, table string) (l table
 	schema, name := dialect.InCatalog(d.schema.Schemas, table, "")
 	err = d.inSession(ctx, d.fresh, "describe", table, func(s *session) error {
 		s.limit = shortLimit(d.cfg.StatementTimeout)
-		rows, err := s.run(ctx, showTables(d.schema, schema, name))
+		rows, err := s.run(ctx, showTables(dialect.QuoteSchema(d.schema.Schemas, schema), name))
 		for _, row := range rows {
 			if row["name"] == name {
 				l.Cluster = parseClusteringKey(row["cluster_by"])

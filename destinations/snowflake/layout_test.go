@@ -4,7 +4,6 @@ import (
 	"slices"
 	"testing"
 
-	"tailrace/config"
 	"tailrace/internal/golden"
 	"tailrace/schemaevo"
 	"tailrace/typing"
@@ -17,7 +16,7 @@ func TestClusteredTableStatements(t *testing.T) {
 	})
 	create, _ := missingColumnsDDL(testNames.mirror, catalog{}, columns, `sales "region"`, "id")
 	adopt, _ := missingColumnsDDL(testNames.mirror, catalog{columns: []schemaevo.Column{{Name: "ID"}}}, columns, "id")
-	golden.Check(t, "layout.sql", create.text+";\n\n"+adopt.text+";\n\n"+showTables(newNamespace("DB", "SHOP", config.Routing{}), "SHOP", "ORDERS").text+";\n")
+	golden.Check(t, "layout.sql", create.text+";\n\n"+adopt.text+";\n\n"+showTables(`"DB"."SHOP"`, "ORDERS").text+";\n")
 }
 
 func TestClusteringKeyIsRead(t *testing.T) {
