@@ -78,6 +78,10 @@ func (c Checkpoint) CheckContinuesIn(table schemaevo.Table, destination string) 
 	if !table.Exists {
 		state = "does not exist"
 	}
+	waysBack := "restore the earlier settings"
+	if c.Table != table.Name {
+		waysBack += ", move the table and its side tables to the new name"
+	}
 	return fmt.Errorf("the group's offsets were committed for table %q in %s, but table %q in %s %s, and going on would leave it partial: "+
-		"restore the earlier settings, or %s", c.Table, c.Destination, table.Name, destination, state, remedy.Rebuild)
+		"%s, or %s", c.Table, c.Destination, table.Name, destination, state, waysBack, remedy.Rebuild)
 }
