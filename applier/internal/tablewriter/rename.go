@@ -13,7 +13,8 @@ func (w *Writer) renamedAway(table schemaevo.Table) (column schemaevo.Column, fo
 		return column, false
 	}
 	for _, c := range table.Columns {
-		if w.options.ColumnFor(c.Source) != c.Source {
+		holdsTopic := c.Source == table.SourceColumn // it is added after the renames, which may have freed its name
+		if !holdsTopic && w.options.ColumnFor(c.Source) != c.Source {
 			return c, true
 		}
 	}
