@@ -16,7 +16,7 @@ func (f *feeder) prune(prune cdc.Truncate) {
 	writer := env.NewWriter(env.Config.TableFor(orders), tablewriter.BadEventPolicy{})
 	_, err := writer.Tables(f.t.Context())
 	must(f.t, err)
-	must(f.t, writer.Prune(f.t.Context(), prune))
+	must(f.t, writer.Prune(f.t.Context(), "", prune))
 	must(f.t, writer.RecordPrune(f.t.Context()))
 }
 
