@@ -176,7 +176,10 @@ func TestChaosLeavesNoTransferHalfDoneBeforeTheWatermark(t *testing.T) {
 		must(t, errors.Join(context.Cause(ctx), err))
 	}
 	awaitNow()
-	faults := []func(context.Context, *instance) error{r.killInWrite, r.joinAndLeave, r.killInMerge}
+	faults := []func(context.Context, *instance) error{r.killInWrite, r.joinAndLeave}
+	if *full { // only one instance merges at each tick, so this often misses
+		faults = append(faults, r.killInMerge)
+	}
 	for _, inject := range slices.Repeat(faults, timesOf(fault{times: 10})) {
 		err := errMissed
 		for misses := 0; errors.Is(err, errMissed) && misses < maxMisses && ctx.Err() == nil; misses++ {
