@@ -19,10 +19,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Both tables are written well after the margin, so that a watermark which did not wait for them would show.
 const ledgerOptions = `tables:
-  debits: {write_mode: merge, flush_interval: 1s}
-  credits: {write_mode: stream, flush_interval: 600ms}
+  debits: {write_mode: merge}
+  credits: {write_mode: stream}
 `
 
 var (
@@ -74,8 +73,9 @@ func (l *ledger) countBefore(at time.Time) int {
 }
 
 // wait gives `tailrace wait` no way to the database.
-func (l *ledger) wait(through time.Time, timeout time.Duration) (stdout []byte, err error) {
-	return l.site.command("127.0.0.1:0", nil, "wait", "--through", through.Format(time.RFC3339Nano), "--timeout", timeout.String()).Output()
+func (l *ledger) wait(through time.Time, timeout time.Duration, tables ...string) (stdout []byte, err error) {
+	args := []string{"wait", "--through", through.Format(time.RFC3339Nano), "--timeout", timeout.String()}
+	return l.site.command("127.0.0.1:0", nil, append(args, tables...)...).Output()
 }
 
 // checkClaims reads both tables' watermarks, and then looks for every transfer before them. It returns the lesser.
@@ -109,6 +109,24 @@ func (l *ledger) checkClaims(ctx context.Context) (least time.Time, err error) {
 		}
 	}
 	return least, nil
+}
+
+// checkWhileLocked keeps one mirror from being written until the other's watermark is well ahead. So transfers
+// stay half done for as long as it takes to look.
+func (l *ledger) checkWhileLocked(ctx context.Context, locked, flowing string) error {
+	tx, err := postgres.Pool.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback(ctx) }() // it has only the lock to lose
+	if _, err := tx.Exec(ctx, fmt.Sprintf("LOCK TABLE %s.%s IN EXCLUSIVE MODE", l.site.name, locked)); err != nil {
+		return err
+	}
+	if _, err := l.wait(time.Now().Add(time.Second), patience, flowing); err != nil {
+		return err
+	}
+	_, err = l.checkClaims(ctx)
+	return err
 }
 
 // checkThroughout returns how many different watermarks it has checked when stop is closed.
@@ -176,6 +194,8 @@ func TestChaosLeavesNoTransferHalfDoneBeforeTheWatermark(t *testing.T) {
 		must(t, errors.Join(context.Cause(ctx), err))
 	}
 	awaitNow()
+	must(t, l.checkWhileLocked(ctx, "debits", "credits"))
+	must(t, l.checkWhileLocked(ctx, "credits", "debits"))
 	faults := []func(context.Context, *instance) error{r.killInWrite, r.joinAndLeave}
 	if *full { // only one instance merges at each tick, so this often misses
 		faults = append(faults, r.killInMerge)
