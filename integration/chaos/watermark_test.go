@@ -187,15 +187,19 @@ func TestChaosLeavesNoTransferHalfDoneBeforeTheWatermark(t *testing.T) {
 		}
 	})
 
-	awaitNow := func() {
+	// The reader's finding cancels ctx, and explains any error that follows.
+	check := func(err error) {
 		t.Helper()
-		must(t, context.Cause(ctx))
-		_, err := l.wait(time.Now(), patience)
 		must(t, errors.Join(context.Cause(ctx), err))
 	}
+	awaitNow := func() {
+		t.Helper()
+		_, err := l.wait(time.Now(), patience)
+		check(err)
+	}
 	awaitNow()
-	must(t, l.checkWhileLocked(ctx, "debits", "credits"))
-	must(t, l.checkWhileLocked(ctx, "credits", "debits"))
+	check(l.checkWhileLocked(ctx, "debits", "credits"))
+	check(l.checkWhileLocked(ctx, "credits", "debits"))
 	faults := []func(context.Context, *instance) error{r.killInWrite, r.joinAndLeave}
 	if *full { // only one instance merges at each tick, so this often misses
 		faults = append(faults, r.killInMerge)
@@ -205,7 +209,7 @@ func TestChaosLeavesNoTransferHalfDoneBeforeTheWatermark(t *testing.T) {
 		for misses := 0; errors.Is(err, errMissed) && misses < maxMisses && ctx.Err() == nil; misses++ {
 			err = r.fleet.onVictim(inject)(ctx)
 		}
-		must(t, errors.Join(context.Cause(ctx), err))
+		check(err)
 		awaitNow()
 	}
 	stopStreaming()
