@@ -87,6 +87,20 @@ func TestVersionsOfAHistoryWithoutAMirror(t *testing.T) {
 	f.expect("SELECT id, big, _cdc_is_current FROM orders__versions ORDER BY n", "1,a,false 1,a,true 2,b,false")
 }
 
+func TestVersionsKeepShardsApart(t *testing.T) {
+	for name, options := range map[string][]string{
+		"beside":           {"HISTORY=beside", "WRITE_MODE=stream"},
+		"only, with a key": {"HISTORY=only", "KEY_COLUMNS=orders=id"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFeeder(t, append(options, "VERSIONS=true", sharing, byShard)...)
+			f.apply(change("c", 1, 10, `"n":1`), change("c", 2, 11, `"n":2`))
+			f.apply(inShard(otherShard, change("c", 1, 20, `"n":3`), truncate(30), change("c", 2, 40, `"n":4`))...)
+			f.expect("SELECT substr(shard, 1, 4), id, _cdc_is_current FROM orders__versions ORDER BY n", "shop,1,true shop,2,true west,1,false west,2,true")
+		})
+	}
+}
+
 func TestVersionsOutlastATopicThatWasMadeAgain(t *testing.T) {
 	f := newFeeder(t, "HISTORY=beside", "VERSIONS=true")
 	f.next = 50

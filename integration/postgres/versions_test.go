@@ -25,21 +25,30 @@ func TestVersionsPinNoColumnAndKeepTheirGrants(t *testing.T) {
 		t.Run(fmt.Sprint("streams=", streams), func(t *testing.T) {
 			a, reader := newAccount(t), newAccount(t)
 			dest := a.open(t)
-			history, err := dest.Describe(t.Context(), "orders__history")
-			must(t, err)
+			describe := func() schemaevo.Table {
+				t.Helper()
+				history, err := dest.Describe(t.Context(), "orders__history")
+				must(t, err)
+				return history
+			}
+			column := func(source string) schemaevo.Column {
+				t.Helper()
+				history := describe()
+				return history.Columns[history.Index(source)]
+			}
 			evolve := func(arrival schemaevo.Arrival) {
 				t.Helper()
-				arrival.NewID, arrival.Log, arrival.Stream = "id", true, streams
-				plan, err := schemaevo.Evolve(history, arrival, dest.Rules())
+				arrival.NewID = "id"
+				arrival.Log = true
+				arrival.Stream = streams
+				plan, err := schemaevo.Evolve(describe(), arrival, dest.Rules())
 				must(t, err)
 				must(t, dest.Evolve(t.Context(), plan))
-				history, err = dest.Describe(t.Context(), history.Name)
-				must(t, err)
-				must(t, dest.(stream.Streamer).RefreshView(t.Context(), history))
+				must(t, dest.(stream.Streamer).RefreshView(t.Context(), describe()))
 			}
 			show := func(columns ...string) {
 				t.Helper()
-				_, err := dest.(versions.Keeper).RefreshVersions(t.Context(), history, versions.Shape{Key: []string{"id"}, Columns: columns})
+				_, err := dest.(versions.Keeper).RefreshVersions(t.Context(), describe(), versions.Shape{Key: []string{"id"}, Columns: columns})
 				must(t, err)
 			}
 			expect := func(want string) {
@@ -60,10 +69,8 @@ FROM pg_attribute WHERE attrelid = to_regclass('%s.orders__versions') AND attnum
 			evolve(schemaevo.Arrival{Fields: []typing.Field{field("id", typing.Int), field("note", typing.String), total(5)}})
 			show("id", "note", "total")
 			exec(t, "GRANT SELECT ON %s.orders__versions TO %s", a, reader)
-			history, err = dest.Describe(t.Context(), history.Name)
-			must(t, err)
 			evolve(schemaevo.Arrival{Widen: []typing.Field{total(9)}})
-			widened := history.Columns[history.Index("total")].Native
+			widened := column("total").Native
 			if widened == "numeric(5,2)" {
 				t.Fatal("the column was not widened")
 			}
@@ -76,7 +83,7 @@ FROM pg_attribute WHERE attrelid = to_regclass('%s.orders__versions') AND attnum
 			evolve(schemaevo.Arrival{Fields: []typing.Field{field("body", typing.JSON), field(schemaevo.EventUnchanged, typing.String)}})
 			show("id", "body")
 			expect("id bigint, total " + widened + ", body jsonb")
-			if !history.Columns[history.Index("total")].Pinned {
+			if !column("total").Pinned {
 				t.Error("a column under the user's view is not pinned")
 			}
 		})

@@ -30,8 +30,6 @@ type Keeper interface {
 type Shape struct {
 	// Key is the key of the source's rows. The history's own key is the event's id.
 	Key []string `json:"key"`
-	// Shard, unless empty, is the column of the key to whose value a truncate is confined.
-	Shard string `json:"shard,omitempty"`
 	// Columns are those that the view shows, in order.
 	Columns  []string           `json:"columns"`
 	Defaults map[string]Default `json:"defaults,omitempty"`
@@ -55,6 +53,10 @@ func (s Shape) Fits(history schemaevo.Table) bool {
 
 // Alone returns the shape for a history that has no mirror. It is zero until the history has the key's columns.
 func Alone(history schemaevo.Table, key []string) Shape {
+	lacksShard := len(key) > 0 && history.SourceColumn != "" && !slices.Contains(key, history.SourceColumn)
+	if lacksShard { // the key option does not name the source column
+		key = append(slices.Clip(key), history.SourceColumn)
+	}
 	shape := Shape{Key: key}
 	for _, c := range history.Columns {
 		if !schemaevo.IsOwn(c.Source) {

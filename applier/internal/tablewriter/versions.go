@@ -75,11 +75,11 @@ func (w *Writer) versionsShape() versions.Shape {
 	if w.history != nil {
 		return versions.Beside(w.history.table, w.main.table)
 	}
-	key := w.versions.key
-	if key == nil {
-		key = w.options.Key
+	key := w.options.Key
+	if len(key) == 0 {
+		key = w.versions.key
 	}
-	return versions.Alone(w.main.table, slices.Sorted(slices.Values(key)))
+	return versions.Alone(w.main.table, key)
 }
 
 // learnKey notes the key of the source's rows, where no mirror stores it.

@@ -102,12 +102,12 @@ func (v Versions) byKey(order string) string {
 
 const throughThisRow = " ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
 
-// stamp selects what places the history's row h among the others. Without shards, all rows are of one:
-// BigQuery wants an equality in an outer join.
+// stamp selects what places the history's row h among the others. A truncate ends only the versions of its own
+// shard. Without a source column all rows are of one shard, since BigQuery wants an equality in an outer join.
 func (v Versions) stamp() string {
 	shard := "0"
-	if v.Shape.Shard != "" {
-		shard = v.stored(v.Shape.Shard)
+	if v.History.SourceColumn != "" {
+		shard = v.stored(v.History.SourceColumn)
 	}
 	return shard + " AS shard, h._cdc_position AS pos, h._cdc_partition AS part, h._cdc_offset AS off,\n" +
 		"  h._cdc_written_at AS written_at, COALESCE(h._cdc_commit_ts, h._cdc_written_at) AS committed_at"
