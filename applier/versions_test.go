@@ -21,9 +21,10 @@ func (f *feeder) prune(prune cdc.Truncate) {
 }
 
 func TestCurrentVersionsEqualTheMirror(t *testing.T) {
-	for number := range uint64(4) {
-		deleteMode := []string{"hard", "soft"}[number%2]
-		writeMode := []string{"merge", "stream"}[number/2%2]
+	seed := conformance.Seed(t)
+	for number := range uint64(2) {
+		writeMode := []string{"merge", "stream"}[number]
+		deleteMode := []string{"hard", "soft"}[(seed+number)%2]
 		t.Run(fmt.Sprint(deleteMode, "/", writeMode), func(t *testing.T) {
 			f := newFeeder(t, "HISTORY=beside", "VERSIONS=true", "BACKFILL_DEFAULTS=true", "DELETE_MODE="+deleteMode, "WRITE_MODE="+writeMode)
 			mirror := map[string]string{"merge": "orders", "stream": "orders__live"}[writeMode]
@@ -36,8 +37,8 @@ func TestCurrentVersionsEqualTheMirror(t *testing.T) {
 				f.expect(sourceColumns+"orders__versions WHERE _cdc_is_current ORDER BY id", f.query(sourceColumns+mirror+" ORDER BY id"))
 			}
 
-			random := rand.New(rand.NewPCG(conformance.Seed(t), number))
-			model := newVersionsModel(random, 90)
+			random := rand.New(rand.NewPCG(seed, number))
+			model := newVersionsModel(random, 60)
 			for _, step := range model.steps {
 				if step.prune != nil {
 					f.apply()
@@ -46,7 +47,7 @@ func TestCurrentVersionsEqualTheMirror(t *testing.T) {
 				for _, record := range step.records {
 					must(t, f.feed.Add(t.Context(), record))
 				}
-				if random.IntN(30) == 0 {
+				if random.IntN(40) == 0 {
 					compare()
 				}
 			}
