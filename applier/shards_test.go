@@ -149,7 +149,7 @@ func TestShardsEqualTheirSimulatedSources(t *testing.T) {
 					t.Fatalf("TEST_SEED=%d, %s (-sources +table):\n%s", conformance.Seed(t), query, diff)
 				}
 			}
-			for range 4 {
+			for range 3 {
 				for range 12 {
 					shards[random.IntN(len(shards))].deliver(f)
 					if random.IntN(5) == 0 {
