@@ -47,10 +47,10 @@ type versionsModel struct {
 	random *rand.Rand
 	lsn    int
 	rows   map[int]versionedRow
-	// hasStatus says that the column with a default has been added.
-	hasStatus bool
-	versions  map[int][]modelVersion
-	traces    map[int]keyTrace
+	// statusSince is the LSN at which the column with a default was added, or 0.
+	statusSince int
+	versions    map[int][]modelVersion
+	traces      map[int]keyTrace
 
 	partitions int32
 	nextOffset map[int32]int64
@@ -70,7 +70,7 @@ func newVersionsModel(random *rand.Rand, statements int) *versionsModel {
 	for i := range statements {
 		m.lsn += 10
 		if i == statements/3 {
-			m.hasStatus = true
+			m.statusSince = m.lsn
 			m.send(m.insert(versionedKeys))
 			continue
 		}
@@ -86,6 +86,8 @@ func (m *versionsModel) step() {
 	_, otherIsLive := m.rows[other]
 	trace := m.traces[id]
 	staysInPartition := trace.partition == m.partitionOf(id)
+	// An event from before the new column cannot have it.
+	hasPresentColumns := trace.lsn > m.statusSince
 	switch choice := m.random.IntN(30); {
 	case choice == 0:
 		m.partitions++
@@ -102,7 +104,7 @@ func (m *versionsModel) step() {
 		m.send(m.insert(id))
 	case choice <= 14 && !otherIsLive:
 		m.changeKey(id, other)
-	case choice <= 16 && staysInPartition && !trace.loose: // a stale event that the history has never seen
+	case choice <= 16 && staysInPartition && !trace.loose && hasPresentColumns: // a stale event that the history has never seen
 		stale := m.record("u", id, trace.lsn-1, versionedRow{"-1", "stale", "stale"}, false)
 		m.send(at(trace.lsn-1, stale))
 	case choice <= 18 && staysInPartition: // compaction has removed the delete
@@ -124,7 +126,7 @@ func (m *versionsModel) newRow() versionedRow {
 	if m.random.IntN(4) == 0 {
 		row.big = "<null>"
 	}
-	if m.hasStatus {
+	if m.statusSince > 0 {
 		row.status = []string{"new", "paid", "<null>"}[m.random.IntN(3)]
 	}
 	return row
@@ -138,7 +140,7 @@ func (m *versionsModel) record(op string, id, lsn int, row versionedRow, bigIsUn
 	}
 	values := fmt.Sprintf(`"n":%s,"big":%s`, row.n, big)
 	fields := []string{`"field":"n","type":"int64"`, `"field":"big","type":"string","optional":true`}
-	if m.hasStatus {
+	if m.statusSince > 0 {
 		values += `,"status":` + text(row.status)
 		fields = append(fields, withDefault("new")+`,"optional":true`)
 	}
