@@ -26,6 +26,15 @@ func TestOptionsFindARoutedTableByEitherName(t *testing.T) {
 	}
 }
 
+func TestOptionsFindATableThatIsRoutedToTheDefaultSchema(t *testing.T) {
+	for target, want := range map[string]string{"main": "password", "": ""} {
+		cfg, _, err := Load([]string{"TAILRACE_TARGET_SCHEMA=" + target, "TAILRACE_EXCLUDE_COLUMNS=main.users=password"})
+		if got := cfg.TableFor("shop.public.users").Exclude; err != nil || strings.Join(got, ",") != want {
+			t.Errorf("with the target schema %q: got %q, %v", target, got, err)
+		}
+	}
+}
+
 func TestADotIsPartOfANameWithoutRouting(t *testing.T) {
 	cfg, _, err := Load([]string{"TAILRACE_TABLE_NAME=cdc.{table}"})
 	if schema, table := cfg.Routing.Split(cfg.TableFor("a.b.c").Name); err != nil || schema != "" || table != "cdc.c" {

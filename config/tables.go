@@ -99,7 +99,24 @@ func (c Config) TableFor(topic string) Table {
 
 // matchedNames lists what a pattern may match: the topic's names, and its table's with and without the schema.
 func (c Config) matchedNames(topic string, t Table) []string {
-	return append(topicNames(topic, c.TableName.For(topic)), t.Name, strings.TrimPrefix(t.Name, t.Schema+"."))
+	names := append(topicNames(topic, c.TableName.For(topic)), t.Name, strings.TrimPrefix(t.Name, t.Schema+"."))
+	// A table's name leaves out the default schema, even if an option chose it. Without such an option,
+	// public.orders goes on meaning the source's schema alone.
+	if t.Schema == "" && c.choosesSchema(names) {
+		names = append(names, qualify(c.DefaultSchema(), t.Name))
+	}
+	return names
+}
+
+// choosesSchema reports whether an entry for one of the names has the option schema.
+func (c Config) choosesSchema(names []string) bool {
+	var chosen Table
+	for _, r := range c.Tables.currentRules() {
+		if r.matches(names) {
+			r.apply(&chosen)
+		}
+	}
+	return chosen.Schema != ""
 }
 
 func (c Config) resolve(topic string, names []string) Table {
