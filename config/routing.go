@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -79,6 +80,13 @@ func (c Config) Renamed(options Table, name string) Table {
 // CheckSchema returns an error if the destination cannot have the table's schema. Load cannot check this in
 // full, since the name may come from a topic.
 func (c Config) CheckSchema(t Table) error {
+	// The side tables of such a table would have the same names as those of a table in another schema.
+	schema, table := c.Routing.Split(t.Name)
+	isInSideSchema := c.Routing.SideSchema != "" && strings.EqualFold(cmp.Or(schema, c.DefaultSchema()), c.Routing.SideSchema)
+	if isInSideSchema && strings.Contains(table, "__") {
+		return fmt.Errorf("table %q is in the side schema, where a name with two underscores in a row stands for a table of another schema: "+
+			"give the table another name or schema, or change %sSIDE_SCHEMA", t.Name, prefix)
+	}
 	if t.Schema == "" {
 		return nil
 	}
@@ -162,6 +170,7 @@ func (env *environment) routing(cfg Config) Routing {
 		env.problems = append(env.problems, fmt.Errorf("%s: a table's name cannot have a dot once a target or side schema is set, "+
 			"since it would read as schema.table; give the schema in %sTARGET_SCHEMA or the option schema", dottedName, prefix))
 	}
+	cfg.Routing = routing
 	templatesAreValid := len(env.problems) == before
 	for _, topic := range cfg.Kafka.Topics {
 		if err := cfg.CheckSchema(cfg.TableFor(topic)); err != nil && templatesAreValid && cfg.Subscribes(topic) {

@@ -50,6 +50,8 @@ func TestBadSchemasAreRefused(t *testing.T) {
 		"SIDE_SCHEMA={schema}":                                          "braces",
 		"SIDE_SCHEMA=Tailrace":                                          "after its file",
 		"SIDE_SCHEMA=side TABLE_NAME=cdc.{table}":                       "cannot have a dot",
+		"SIDE_SCHEMA=s TARGET_SCHEMA=S KAFKA_TOPICS=shop__orders":       "two underscores",
+		"SIDE_SCHEMA=main KAFKA_TOPICS=shop__orders":                    "two underscores",
 		"TARGET_SCHEMA=information_schema":                              "keeps that name",
 		"DESTINATION=postgres TARGET_SCHEMA=pg_{schema}":                "does not begin with pg_",
 		bigQuery + "TARGET_SCHEMA={prefix} KAFKA_TOPICS=eu-1.a.b":       `cannot be in schema "eu-1"`,
