@@ -53,7 +53,7 @@ func (r *progressReader) read(ctx context.Context) (progress.Reading, error) {
 	if err != nil || len(commits) == 0 {
 		return reading, err
 	}
-	if open, _ := r.clients.store.Open(); reflect.DeepEqual(commits, r.commits) && maps.Equal(open, r.open) {
+	if open, _ := r.clients.store.OpenByTopic(); reflect.DeepEqual(commits, r.commits) && maps.Equal(open, r.open) {
 		return r.latest, nil
 	}
 
@@ -70,15 +70,11 @@ func (r *progressReader) read(ctx context.Context) (progress.Reading, error) {
 	if err != nil && !mayNotCount {
 		return reading, err
 	}
-	open, _ := r.clients.store.Open()
-	deadLetters := map[naming.TableRef]int64{}
-	for name, count := range open {
-		deadLetters[naming.RefOf(name)] += int64(count.Pending + count.NeedSnapshot)
-	}
+	open, _ := r.clients.store.OpenByTopic()
 
 	for _, table := range naming.GroupByTable(*r.cfg, topics) {
 		reading.HasStreamedTables = reading.HasStreamedTables || table.Options.WriteMode == config.WriteStream
-		row := progress.Row{Table: watermarkOf(table, commits, counts), OpenDeadLetters: deadLetters[table.Ref]}
+		row := progress.Row{Table: watermarkOf(table, commits, counts), OpenDeadLetters: int64(openDeadLettersOf(table, open))}
 		if mayNotCount {
 			row.OpenDeadLetters = progress.Uncounted
 		}

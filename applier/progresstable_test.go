@@ -3,6 +3,7 @@ package applier
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -67,6 +68,26 @@ func TestProgressTableIsCurrentOnceARunHasCaughtUp(t *testing.T) {
 	w.produce(garbage(), streamedAt(orders, 20))
 	must(t, w.catchUp(streaming, neverDue))
 	w.expect(progressRows, "main,orders,20,20,1")
+}
+
+func TestAMovedTableKeepsItsOpenDeadLetters(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(garbage(), streamedAt(orders, 10))
+	must(t, w.catchUp())
+	for _, suffix := range []string{"", destinations.MetadataSuffix, destinations.DeletesSuffix} {
+		w.query("ALTER TABLE orders" + suffix + " RENAME TO new_orders" + suffix)
+	}
+	const moved = "TABLE_NAME=new_{table}"
+	w.produce(streamedAt(orders, 20))
+	must(t, w.catchUp(moved))
+	w.expect(progressRows, "main,new_orders,20,20,1 main,orders,10,10,1")
+
+	cfg := settings(t, "KAFKA_BROKERS="+w.cluster.ListenAddrs()[0], "KAFKA_TOPICS="+orders, moved)
+	lines, err := Wait(t.Context(), cfg, WaitOptions{Through: sourceTime(20)})
+	must(t, err)
+	if !strings.HasSuffix(lines[0], "open dead letters: 1") {
+		t.Errorf("got %q, want it to count the dead letter", lines)
+	}
 }
 
 func TestAFailingProgressTableStopsNothing(t *testing.T) {

@@ -179,8 +179,8 @@ func chooseTables(all []naming.TableTopics, names []string) (chosen []naming.Tab
 	return chosen, nil
 }
 
-// countOpenDeadLetters returns nil if they cannot be counted quickly.
-func countOpenDeadLetters(ctx context.Context, cfg config.Config, connection []kgo.Opt) map[naming.TableRef]int {
+// countOpenDeadLetters counts by topic. It returns nil if they cannot be counted quickly.
+func countOpenDeadLetters(ctx context.Context, cfg config.Config, connection []kgo.Opt) map[string]dlq.Open {
 	store, err := dlq.OpenStore(cfg, connection...)
 	if err != nil {
 		return nil
@@ -191,10 +191,13 @@ func countOpenDeadLetters(ctx context.Context, cfg config.Config, connection []k
 	if store.Sync(ctx) != nil {
 		return nil
 	}
-	counts := map[naming.TableRef]int{}
-	tables, _ := store.Open() // they are known after a Sync
-	for name, open := range tables {
-		counts[naming.RefOf(name)] += open.Pending + open.NeedSnapshot
+	byTopic, _ := store.OpenByTopic() // they are known after a Sync
+	return byTopic
+}
+
+func openDeadLettersOf(table naming.TableTopics, byTopic map[string]dlq.Open) (count int) {
+	for _, topic := range table.Topics {
+		count += byTopic[topic].Pending + byTopic[topic].NeedSnapshot
 	}
-	return counts
+	return count
 }

@@ -9,6 +9,7 @@ import (
 	"tailrace/applier/internal/control"
 	"tailrace/applier/internal/events"
 	"tailrace/config"
+	"tailrace/dlq"
 	"tailrace/internal/kafkaconn"
 	"tailrace/internal/naming"
 	"tailrace/internal/stream"
@@ -109,10 +110,11 @@ func describeIncomplete(tables []awaitedTable, through time.Time) (lines []strin
 }
 
 // describeComplete takes nil for dead letters that could not be counted.
-func describeComplete(tables []awaitedTable, deadLetters map[naming.TableRef]int) (lines []string) {
+func describeComplete(tables []awaitedTable, deadLetters map[string]dlq.Open) (lines []string) {
 	for _, t := range tables {
 		line := fmt.Sprintf("%s is complete through %s", t.Options.Name, formatTime(t.CompleteThrough))
-		switch open := deadLetters[t.Ref]; {
+		open := openDeadLettersOf(t.TableTopics, deadLetters)
+		switch {
 		case deadLetters == nil:
 			line += ", but for any open dead letters, which could not be counted"
 		case open > 0:

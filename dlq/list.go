@@ -98,20 +98,30 @@ type Open struct{ Pending, NeedSnapshot int }
 
 // Open counts by table, without asking Kafka. known is false unless the latest Sync succeeded.
 func (s *Store) Open() (tables map[string]Open, known bool) {
+	return s.countOpen(func(_ eventID, e *indexEntry) string { return e.table })
+}
+
+// OpenByTopic is like Open. It is for a table that may have been moved, whose entries keep its earlier name.
+func (s *Store) OpenByTopic() (topics map[string]Open, known bool) {
+	return s.countOpen(func(id eventID, _ *indexEntry) string { return id.Topic })
+}
+
+func (s *Store) countOpen(groupOf func(eventID, *indexEntry) string) (counts map[string]Open, known bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	tables = map[string]Open{}
-	for _, e := range s.index.all() {
-		open := tables[e.table]
+	counts = map[string]Open{}
+	for id, e := range s.index.all() {
+		group := groupOf(id, e)
+		open := counts[group]
 		switch e.state() {
 		case Pending, Replaying:
 			open.Pending++
 		case NeedsSnapshot:
 			open.NeedSnapshot++
 		}
-		tables[e.table] = open
+		counts[group] = open
 	}
-	return tables, s.synced
+	return counts, s.synced
 }
 
 // Unapplied reports whether the given record was dead-lettered and has not been replayed since.
