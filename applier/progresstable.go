@@ -123,6 +123,9 @@ func (r *progressReader) listTopics(ctx context.Context, commits kadm.OffsetResp
 }
 
 func watermarkOf(table naming.TableTopics, commits kadm.OffsetResponses, counts map[string]barrier.Count) watermark.Table {
+	if wasWrittenElsewhere(table, commits) {
+		return watermark.Table{}
+	}
 	partitions := map[string]int32{}
 	for _, topic := range table.Topics {
 		if counts[topic].Err != nil {

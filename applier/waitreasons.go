@@ -48,7 +48,8 @@ func (g groupState) judge(table naming.TableTopics, requests control.Requests, t
 	}
 
 	awaited := awaitedTable{TableTopics: table}
-	if !isRebuilding {
+	isRenamed := wasWrittenElsewhere(table, g.commits)
+	if !isRebuilding && !isRenamed {
 		awaited.Table = watermark.Of(g.commits, counts)
 	}
 	switch {
@@ -58,12 +59,29 @@ func (g groupState) judge(table naming.TableTopics, requests control.Requests, t
 		awaited.why = "it is paused"
 	case isRebuilding:
 		awaited.why = "it is being rebuilt"
+	case isRenamed:
+		awaited.why = "its events were written to a table of another name; if you have moved that table, its next event ends this"
 	case !awaited.LiveThrough.Before(through):
 		awaited.why = whyUnmerged(table.Options)
 	default:
 		awaited.why = g.whyUnwritten(table.Topics, through)
 	}
 	return awaited
+}
+
+// wasWrittenElsewhere reports whether the commits speak of another table, as when the settings have renamed this one.
+func wasWrittenElsewhere(table naming.TableTopics, commits kadm.OffsetResponses) bool {
+	namesOther := false
+	for _, topic := range table.Topics {
+		for _, commit := range commits[topic] {
+			checkpoint, _ := events.ParseCheckpoint(commit.Metadata) // one that cannot be read names no table
+			if naming.RefOf(checkpoint.Table) == table.Ref {
+				return false // a table that was moved has been written under its new name
+			}
+			namesOther = namesOther || checkpoint.Table != ""
+		}
+	}
+	return namesOther
 }
 
 func whyUnmerged(options config.Table) string {

@@ -21,7 +21,13 @@ func sourceTime(second int) time.Time { return time.Unix(1_700_000_000+int64(sec
 func streamedAt(topic string, second int) *kgo.Record {
 	r := at(second, change("c", second, second, `"n":1`))
 	r.Topic = topic
-	return r
+	return withConnector(r)
+}
+
+// withConnector has the event name its connector, which is its topic's prefix.
+func withConnector(r *kgo.Record) *kgo.Record {
+	connector, _, _ := strings.Cut(r.Topic, ".")
+	return edited([]*kgo.Record{r}, `"source":{`, `"source":{"connector":"postgresql","name":"`+connector+`",`)[0]
 }
 
 func (w *world) waitThrough(second int, timeout time.Duration, table string) ([]string, error) {
@@ -85,13 +91,13 @@ func TestWatermarkAllowsForARecordThatIsStillOnItsWay(t *testing.T) {
 func TestWatermarkStandsStillDuringASnapshot(t *testing.T) {
 	w := newWorld(t, 1, orderLines)
 	w.serve(withLines, shortMargin)
-	w.produce(at(10, change("r", 1, 1, `"n":1`)))
+	w.produce(withConnector(at(10, change("r", 1, 1, `"n":1`))))
 	w.awaitCommitted(orders, 1)
 	w.expectIncomplete("orders", 1, "has a snapshot")
 	w.produce(streamedAt(orderLines, 20))
 	w.awaitComplete("orders", 20)
 
-	chunk := at(25, change("r", 2, 25, `"n":1`))
+	chunk := withConnector(at(25, change("r", 2, 25, `"n":1`)))
 	chunk.Value = []byte(strings.Replace(string(chunk.Value), `"source":{`, `"source":{"snapshot":"incremental",`, 1))
 	chunk.Timestamp = sourceTime(31)
 	w.produce(chunk)
@@ -133,4 +139,24 @@ func TestCompleteThroughWaitsForTheMergeAcrossARestart(t *testing.T) {
 	w.produce(streamedAt(orders, 20))
 	w.awaitComplete("orders", 20)
 	w.expect(rowCounts, "2,2,0")
+}
+
+func TestEventThatNamesNoConnectorMovesOnlyItsOwnTopic(t *testing.T) {
+	w := newWorld(t, 1, orderLines)
+	w.produce(at(10, change("c", 1, 1, `"n":1`)))
+	w.produce(to(orderLines, 0, []*kgo.Record{at(50, change("c", 1, 2, `"n":1`))})...)
+	must(t, w.catchUp(withLines))
+	_, err := w.waitThrough(10, time.Second, "orders")
+	must(t, err)
+	_, err = w.waitThrough(50, time.Millisecond, "orders")
+	wantError(t, err, "not complete")
+}
+
+func TestCommitsOfAnotherTableGiveNoWatermark(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(streamedAt(orders, 10))
+	must(t, w.catchUp())
+	renamed := settings(t, "KAFKA_BROKERS="+w.cluster.ListenAddrs()[0], "KAFKA_TOPICS="+orders, "TABLE_NAME=new_{table}")
+	_, err := Wait(t.Context(), renamed, WaitOptions{Through: sourceTime(10), Timeout: time.Millisecond})
+	wantError(t, err, "another name")
 }

@@ -74,9 +74,10 @@ func (c *change) records(topic string) []*kgo.Record {
 	if c.op == 'd' {
 		before, after = after, before
 	}
+	connector, _, _ := strings.Cut(topic, ".")
 	value := fmt.Appendf(nil, `{"schema":%s,"payload":{"before":%s,"after":%s,`+
-		`"source":{"connector":"postgresql","ts_ms":%d,"sequence":"[\"%d\",\"%d\"]","lsn":%[6]d},"op":"%c"}}`,
-		c.layout.schema, before, after, c.committed.UnixMilli(), c.previousCommit, c.lsn, c.op)
+		`"source":{"connector":"postgresql","name":%q,"ts_ms":%d,"sequence":"[\"%d\",\"%d\"]","lsn":%[7]d},"op":"%c"}}`,
+		c.layout.schema, before, after, connector, c.committed.UnixMilli(), c.previousCommit, c.lsn, c.op)
 	records := []*kgo.Record{{Topic: topic, Key: key, Value: value}}
 	if c.op == 'd' {
 		records = append(records, &kgo.Record{Topic: topic, Key: key})

@@ -21,7 +21,7 @@ type Log struct {
 	Connector string `json:"connector,omitempty"`
 	// Database is set if the connector reads each database by itself.
 	Database string `json:"database,omitempty"`
-	// Guessed says that no event names the log, and that Connector is the beginning of a topic's name.
+	// Guessed says that no event names the log, and that Connector is a topic's name.
 	Guessed bool `json:"guessed,omitempty"`
 }
 
@@ -115,14 +115,11 @@ func (s *Source) Observe(e Event, margin time.Duration) {
 	}
 }
 
-// log falls back on the topic's name without its last part. That tells apart connectors whose prefixes
-// hold dots, and the databases of one SQL Server connector.
+// log falls back on the topic itself. Its name does not tell which other topics share its connector, since
+// a router may have chosen it.
 func (e Event) log() Log {
 	if e.Log.Connector != "" {
 		return e.Log
-	}
-	if dot := strings.LastIndexByte(e.Topic, '.'); dot > 0 {
-		return Log{Connector: e.Topic[:dot], Guessed: true}
 	}
 	return Log{Connector: e.Topic, Guessed: true}
 }

@@ -67,7 +67,7 @@ func TestOnlyAStreamedEventMovesItsLog(t *testing.T) {
 		"an incremental read":  {[]Event{event(shop, IncrementalRead, 9)}, Source{Log: shop, SnapshotUntil: micros + 3e6}},
 		"a time in the future": {[]Event{event(shop, Streamed, micros+3600e6)}, Source{Log: shop}},
 		"no source":            {[]Event{event(Log{}, Untold, 9)}, Source{}},
-		"no name":              {[]Event{event(Log{}, Streamed, 9)}, Source{Log: Log{Connector: "shop.public", Guessed: true}, Streamed: 9}},
+		"no name":              {[]Event{event(Log{}, Streamed, 9)}, Source{Log: Log{Connector: "shop.public.orders", Guessed: true}, Streamed: 9}},
 		"a change of format":   {[]Event{event(Log{}, Streamed, 5), event(shop, Streamed, 7), event(Log{}, Streamed, 9)}, Source{Log: shop, Streamed: 9}},
 		"two logs":             {[]Event{event(shop, Streamed, 5), event(Log{Connector: "crm"}, Streamed, 9), event(shop, Streamed, 7)}, Source{Unordered: true}},
 		"another connector":    {[]Event{event(shop, Unordered, 9)}, Source{Unordered: true}},
@@ -87,7 +87,7 @@ func TestTopicFollowsOnlyItsOwnLog(t *testing.T) {
 		return Partition{Source: Source{Log: log, Streamed: streamed}}
 	}
 	heads := HeadsOf(commitsOf(map[string][]Partition{
-		"shop.public.orders": {from(shop, 5), {}, from(Log{Connector: "shop.public", Guessed: true}, 3)},
+		"shop.public.orders": {from(shop, 5), {}, from(Log{Connector: "shop.public.orders", Guessed: true}, 3)},
 		"routed":             {from(shop, 9)},
 		"mixed":              {from(shop, 1), from(Log{Connector: "crm"}, 2)},
 		"erp.east.dbo.bills": {from(Log{Connector: "erp", Database: "east"}, 7)},
