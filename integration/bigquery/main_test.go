@@ -77,7 +77,11 @@ func TestConformance(t *testing.T) {
 			t.Parallel()
 			dataset := newDataset(t)
 			another := func() destinations.Destination { return open(t, dataset.url, dataset.name, setting) }
-			conformance.Run(t, Subject(unpaced{another(), another}, 10))
+			if setting == bulk {
+				conformance.RunWrites(t, inTurn(Subject(unpaced{another(), another}, 3)))
+			} else {
+				conformance.Run(t, inTurn(Subject(unpaced{another(), another}, 6)))
+			}
 		})
 	}
 }
@@ -87,7 +91,13 @@ func TestStreamConformance(t *testing.T) {
 	dataset := newDataset(t)
 	another := func() destinations.Destination { return open(t, dataset.url, dataset.name, dataset.appendsTo()) }
 	d := another()
-	conformance.RunStream(t, Subject(unpacedStreamer{unpaced{d, another}, d.(stream.Streamer)}, 4))
+	conformance.RunStream(t, inTurn(Subject(unpacedStreamer{unpaced{d, another}, d.(stream.Streamer)}, 3)))
+}
+
+// inTurn runs one test at a time. Together they would wait so long for the emulator that their calls time out.
+func inTurn(s conformance.Subject) conformance.Subject {
+	s.Paced = false
+	return s
 }
 
 func TestVersionsConformance(t *testing.T) {

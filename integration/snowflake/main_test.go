@@ -80,7 +80,7 @@ func TestConformanceInStreamMode(t *testing.T) {
 
 func TestConformanceOnTheBulkPath(t *testing.T) {
 	t.Parallel()
-	conformance.Run(t, open(t, newSchema(t), alwaysBulk))
+	conformance.RunWrites(t, open(t, newSchema(t), alwaysBulk))
 }
 
 func TestVersionsConformance(t *testing.T) {

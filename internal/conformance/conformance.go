@@ -72,6 +72,25 @@ func Run(t *testing.T, s Subject) {
 	})
 }
 
+// RunWrites runs the part of Run that depends on how rows reach the warehouse. It is for a slow subject's second way of writing.
+func RunWrites(t *testing.T, s Subject) {
+	s.run(t, nil, []test{
+		{"EveryTypeIsExact", everyTypeIsExact},
+		{"EveryKeyTypeMatches", everyKeyTypeMatches},
+		{"LimitsAreStored", limitsAreStored},
+		{"LargeValue", largeValue},
+		{"RandomHistories", randomHistories},
+		{"WritingAgainChangesNothing", writingAgainChangesNothing},
+		{"ReplayNeverBeatsALaterOffset", replayNeverBeatsALaterOffset},
+		{"RepairIsConditional", repairIsConditional},
+		{"AppendOnlyTableTakesEachEventOnce", appendOnlyTableTakesEachEventOnce},
+		{"ColumnsAreAdded", columnsAreAdded},
+		{"AnyNameWorks", anyNameWorks},
+		{"RejectedRowIsClassified", rejectedRowIsClassified},
+		{"ChangedTableIsClassified", changedTableIsClassified},
+	})
+}
+
 // run runs the tests that alter tables beside the others, if the destination is paced.
 func (s Subject) run(t *testing.T, altering, others []test) {
 	if s.Histories < 1 {
