@@ -47,7 +47,7 @@ func TestMergesAreScheduledOnTicks(t *testing.T) {
 func TestMergeThatAnotherInstanceWonStillTellsWhatIsMerged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
-		ago := func(minutes time.Duration) time.Time { return began.Add(-minutes * time.Minute) }
+		ago := func(minutes int) time.Time { return began.Add(-time.Duration(minutes) * time.Minute) }
 		for name, c := range map[string]struct {
 			result stream.MergeResult
 			err    error
