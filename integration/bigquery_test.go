@@ -11,7 +11,7 @@ import (
 )
 
 func TestPostgresIsMirroredIntoBigQuery(t *testing.T) {
-	emulatorSize.run(t, newBigQuery)
+	boundedSize.run(t, newBigQuery)
 }
 
 // newBigQuery returns a dataset in an emulator of its own, since one uses a single core.

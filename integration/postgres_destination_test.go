@@ -31,6 +31,7 @@ func newPostgresDestination(t *testing.T) postgresDestination {
 	}}
 }
 
+// The chaos test kills this destination's writers far more often.
 func TestPostgresIsMirroredIntoPostgres(t *testing.T) {
-	testPostgresMirror(t, func(t *testing.T) destination { return newPostgresDestination(t).destination })
+	boundedSize.run(t, func(t *testing.T) destination { return newPostgresDestination(t).destination })
 }

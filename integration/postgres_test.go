@@ -9,7 +9,7 @@ import (
 )
 
 func TestPostgresIsMirroredIntoDuckDB(t *testing.T) {
-	testPostgresMirror(t, newDuckDB)
+	fullSize.run(t, newDuckDB)
 }
 
 // scenarioSize is the size of a scenario. Its three phases are the start, new columns and Connect's crash.
@@ -25,12 +25,8 @@ type scenarioSize struct {
 var (
 	fullSize = scenarioSize{kills: [3]int{3, 3, 4}, burst: endless, mergeInterval: 2 * time.Second}
 	// An emulator is slower than the writers, so at full speed its backlog would grow with its own delay.
-	emulatorSize = scenarioSize{kills: [3]int{1, 1, 1}, burst: 200, mergeInterval: 10 * time.Second}
+	boundedSize = scenarioSize{kills: [3]int{1, 1, 1}, burst: 200, mergeInterval: 10 * time.Second}
 )
-
-func testPostgresMirror(t *testing.T, newDestination func(*testing.T) destination) {
-	fullSize.run(t, newDestination)
-}
 
 // run streams a busy PostgreSQL into a hard, a soft and a streamed mirror, crashes
 // everything that carries the changes, and compares each mirror with the source.

@@ -10,7 +10,7 @@ import (
 )
 
 func TestPostgresIsMirroredIntoSnowflake(t *testing.T) {
-	emulatorSize.run(t, newSnowflake)
+	boundedSize.run(t, newSnowflake)
 }
 
 // newSnowflake returns a schema in an emulator of its own, since one uses a single core.
