@@ -7,7 +7,6 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/dlq"
-	"tailrace/internal/kafkaconn"
 	"tailrace/internal/metrics"
 )
 
@@ -20,14 +19,7 @@ type deadLetterWatcher struct {
 }
 
 func (w deadLetterWatcher) watch(ctx context.Context) {
-	var logged string
-	kafkaconn.Every(ctx, deadLetterSyncInterval, func(ctx context.Context) {
-		err := w.store.Sync(ctx)
-		if err != nil && ctx.Err() == nil && err.Error() != logged {
-			logged = err.Error()
-			w.log.Warn("dead letters cannot be listed or counted", zap.Error(err))
-		}
-	})
+	repeatAndWarn(ctx, deadLetterSyncInterval, w.log, "dead letters cannot be listed or counted", w.store.Sync)
 }
 
 func (w deadLetterWatcher) fillStatus(s *metrics.Status) {

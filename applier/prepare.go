@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
@@ -52,7 +51,7 @@ func (a *Applier) prepare(ctx context.Context, clients *kafkaClients, options Ru
 // cannot have stored a pause, and goes on.
 func (a *Applier) learnRequests(ctx context.Context, clients *kafkaClients) error {
 	err := a.kafkaRetrier().Do(ctx, "learn which tables are paused", clients.requests.Sync)
-	if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.InvalidTopicException) {
+	if mayNotReadTopic(err) {
 		return nil // the watcher warns of it
 	}
 	return err

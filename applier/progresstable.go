@@ -66,7 +66,7 @@ func (r *progressReader) read(ctx context.Context) (progress.Reading, error) {
 		return reading, err
 	}
 	err = r.clients.store.Sync(ctx)
-	mayNotCount := errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.InvalidTopicException)
+	mayNotCount := mayNotReadTopic(err)
 	if err != nil && !mayNotCount {
 		return reading, err
 	}

@@ -17,6 +17,7 @@ import (
 	"tailrace/config"
 	"tailrace/internal/kafkaconn"
 	"tailrace/internal/metrics"
+	"tailrace/internal/naming"
 )
 
 const requestsInterval = time.Second
@@ -32,14 +33,7 @@ type tableWatcher struct {
 }
 
 func (w tableWatcher) watch(ctx context.Context) {
-	var logged string
-	kafkaconn.Every(ctx, requestsInterval, func(ctx context.Context) {
-		err := w.exchange(ctx)
-		if err != nil && ctx.Err() == nil && err.Error() != logged {
-			logged = err.Error()
-			w.log.Warn("the group's pauses, rebuilds and failures cannot be followed", zap.Error(err))
-		}
-	})
+	repeatAndWarn(ctx, requestsInterval, w.log, "the group's pauses, rebuilds and failures cannot be followed", w.exchange)
 }
 
 func (w tableWatcher) exchange(ctx context.Context) error {
@@ -57,7 +51,8 @@ func (w tableWatcher) exchange(ctx context.Context) error {
 	return w.clearFailuresOfDeletedTopics(ctx, reports)
 }
 
-// clearFailuresOfDeletedTopics does what no owner is left to do. Such a table cannot be resumed, and would page for ever.
+// clearFailuresOfDeletedTopics is needed because a deleted topic has no owner to clear its failure.
+// Its table cannot be resumed either, so the alert would fire for ever.
 func (w tableWatcher) clearFailuresOfDeletedTopics(ctx context.Context, own map[kafkaconn.TopicPartition]control.Report) error {
 	failed := w.store.Reports()
 	maps.DeleteFunc(failed, func(id kafkaconn.TopicPartition, report control.Report) bool {
@@ -85,16 +80,19 @@ func (w tableWatcher) clearFailuresOfDeletedTopics(ctx context.Context, own map[
 	return w.store.Report(ctx, cleared)
 }
 
-// finishRebuilds notes those that have reached their ends. Any instance may, and several do no harm.
+// finishRebuilds marks each rebuild as finished that has read its topics up to their ends. Any instance may do
+// this, and it does no harm if several do.
 func (w tableWatcher) finishRebuilds(ctx context.Context) error {
-	for _, requests := range w.store.AllRequests() {
-		if !requests.IsRebuilding() {
-			continue
-		}
-		commits, err := kafkaconn.FetchCommits(ctx, w.admin, w.cfg.Kafka.Group)
-		if err != nil {
-			return err
-		}
+	rebuilding := w.store.AllRequests()
+	maps.DeleteFunc(rebuilding, func(_ naming.TableRef, requests control.Requests) bool { return !requests.IsRebuilding() })
+	if len(rebuilding) == 0 {
+		return nil
+	}
+	commits, err := kafkaconn.FetchCommits(ctx, w.admin, w.cfg.Kafka.Group)
+	if err != nil {
+		return err
+	}
+	for _, requests := range rebuilding {
 		if !requests.Rebuild.IsFinished(commits) {
 			continue
 		}

@@ -32,7 +32,11 @@ type instructions struct {
 	doneSerial int64
 }
 
-// refreshRequests learns the latest requests, unless that fails or takes long. They are asked for every second anyway.
+// areNew reports whether the instructions have changed since the worker last acted on them.
+func (i instructions) areNew() bool { return i.version != i.seenVersion }
+
+// refreshRequests reads the latest requests from Kafka. It gives up silently, since a background loop reads them
+// every second anyway.
 func (c *Consumer) refreshRequests(ctx context.Context) {
 	const timeout = 3 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, timeout)

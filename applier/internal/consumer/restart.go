@@ -18,8 +18,8 @@ func (t *table) needsRestart() bool {
 	return t.instructions.nextOptions != nil || slices.ContainsFunc(t.partitions, cannotGoOn)
 }
 
-// graceWithin is how long the table's work may go on once it is in the way. A restart loses nothing by
-// being cancelled, and may be waiting for another member. It needs Consumer.mu.
+// graceWithin is how long the table's work may continue before it is cancelled. A restart gets no time, because
+// it can be repeated and may be waiting for another member. It needs Consumer.mu.
 func (t *table) graceWithin(limit time.Duration) time.Duration {
 	if t.state == tableRestarting {
 		return 0
@@ -27,8 +27,8 @@ func (t *table) graceWithin(limit time.Duration) time.Duration {
 	return limit
 }
 
-// startRestart stops the table, and returns what lets it go on as a new member would: with a new writer,
-// after the gate's checks, and from the group's commits. It needs c.mu.
+// startRestart stops the table and gives it a new writer. The function that it returns runs the checks of a start,
+// and then has the partitions fetched from the group's commits. It needs c.mu.
 func (c *Consumer) startRestart(t *table) (restart func()) {
 	c.stopPartitions(t)
 	t.options = t.wantedOptions()

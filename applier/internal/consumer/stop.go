@@ -31,7 +31,7 @@ func (c *Consumer) failTable(ctx context.Context, t *table, failure error) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if t.instructions.version != t.instructions.seenVersion {
+	if t.instructions.areNew() {
 		return // a request came during the probe, and asks for another try
 	}
 	log.Error("the table has stopped, and the others go on; once the cause is removed, run `tailrace table resume`")
@@ -43,7 +43,7 @@ func (c *Consumer) hasNewInstructions(ctx context.Context, t *table) bool {
 	c.refreshRequests(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return t.instructions.version != t.instructions.seenVersion
+	return t.instructions.areNew()
 }
 
 // stopPartitions leaves the table's partitions at what has been written, and frees their memory. Only the

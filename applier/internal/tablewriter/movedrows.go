@@ -1,8 +1,6 @@
 package tablewriter
 
 import (
-	"strings"
-
 	"tailrace/cdc"
 	"tailrace/typing"
 )
@@ -42,24 +40,11 @@ func (m *movedRows) keep(oldKey string, position cdc.Position, row *followedRow)
 	size := len(oldKey)
 	for column, v := range row.values {
 		size += len(column) + len(v.Raw()) + movedValueOverhead
-		kept.values[column] = detach(v)
+		kept.values[column] = v.Clone()
 	}
 	if m.rows == nil || m.bytes+size > maxMovedBytes {
 		*m = movedRows{rows: map[keyChange]*followedRow{}}
 	}
 	m.rows[keyChange{oldKey, position}] = kept
 	m.bytes += size
-}
-
-// detach copies text that would otherwise keep a whole fetch in memory.
-func detach(v typing.Value) typing.Value {
-	switch v.Kind() {
-	case typing.String:
-		return typing.NewString(strings.Clone(v.Raw()))
-	case typing.Bytes:
-		return typing.NewBytes(strings.Clone(v.Raw()))
-	case typing.JSON:
-		return typing.NewJSON(strings.Clone(v.Raw()))
-	}
-	return v
 }

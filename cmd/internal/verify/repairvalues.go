@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -56,7 +55,7 @@ func (f *valueFinder) offer(repairs []*repair, key keyHash, values []typing.Valu
 				continue
 			}
 			f.heldBytes += len(values[column].Raw()) - len(r.row.Values[column].Raw())
-			r.row.Values[column] = detach(values[column])
+			r.row.Values[column] = values[column].Clone()
 		}
 	}
 }
@@ -69,19 +68,6 @@ func (f *valueFinder) offerEvent(event applier.Translation) {
 	// A later event may spell the same value another way, such as JSON with other spacing.
 	isOlder := func(r *repair) bool { return r.row.Stamp.Position.Compare(event.Stamp.Position) < 0 }
 	f.offer(slices.DeleteFunc(slices.Clone(f.inEvents[key]), isOlder), key, event.Values)
-}
-
-// detach copies a value's text, which would otherwise keep a whole fetch in memory.
-func detach(v typing.Value) typing.Value {
-	switch v.Kind() {
-	case typing.String:
-		return typing.NewString(strings.Clone(v.Raw()))
-	case typing.Bytes:
-		return typing.NewBytes(strings.Clone(v.Raw()))
-	case typing.JSON:
-		return typing.NewJSON(strings.Clone(v.Raw()))
-	}
-	return v
 }
 
 // complete returns the repairs for which every value was found.
