@@ -170,7 +170,7 @@ linters:
         plumbing:
           list-mode: lax
           files:
-            - "${base-path}/internal/{decode,kafkaconn,metrics,retry}/**"
+            - "${base-path}/internal/{clientauth,decode,kafkaconn,metrics,retry}/**"
             - "!$test"
           allow: [
             tailrace/internal/,
@@ -220,7 +220,7 @@ linters:
             - "!${base-path}/{cmd/tailrace,cmd/internal,dlq,destinations,cdc,config,schemaevo,typing,integration}/**"
             - "!${base-path}/applier/*.go"
             - "!${base-path}/applier/internal/{consumer,barrier,control,progress,replay,preflight,tablewriter,events}/**"
-            - "!${base-path}/internal/{decode,kafkaconn,metrics,watermark,lastgood,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablelayout,tablesize,versions,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
+            - "!${base-path}/internal/{clientauth,decode,kafkaconn,metrics,watermark,lastgood,retry,keystate,lineage,naming,rebuild,remedy,snapshots,rowoffsets,stream,tablelayout,tablesize,versions,compute,dependents,heldfile,sqlname,cost,cases,conformance,golden,snowpipetest}/**"
           deny:
             - {pkg: tailrace/, desc: give this package a place in docs/architecture.md and a rule in .golangci.yml}
 

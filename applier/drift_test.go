@@ -173,7 +173,7 @@ func TestRepairCoversHistoryAndNeverRespellsAKey(t *testing.T) {
 	f.apply(dated("2024-01-02T03:04:05Z", 1, "1"))
 	f.apply(dated("2024-01-02T03:04:05Z", 2, `"text"`), dated("soon", 3, "1"))
 	f.expectBad("1 bad-value", "2 bad-value")
-	if text := f.causes[1].Error(); strings.Contains(text, "ALTER") || !strings.Contains(text, "rebuilding") {
+	if text := f.causes[1].Error(); strings.Contains(text, "ALTER") || !strings.Contains(text, "drop the table") {
 		t.Errorf("got %s", text)
 	}
 	_, repair, _ := strings.Cut(f.causes[0].Error(), "and run: ")

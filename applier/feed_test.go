@@ -89,8 +89,8 @@ func TestTypesAreInferredFromValuesThatAreNotNull(t *testing.T) {
 		change("c", 1, 1, `"big":9007199254740993,"weight":1,"late":null,"never":null,"code":"007","huge":18446744073709551616`),
 		change("c", 2, 2, `"weight":2.5,"late":true,"never":null,"doc":{"n":9007199254740993},"fine":0.12345678901234567891`),
 	)
-	f.expect(columnTypes, "big,BIGINT code,VARCHAR doc,JSON fine,DECIMAL(38,18) huge,DECIMAL(38,0) id,BIGINT late,BOOLEAN weight,DOUBLE")
-	f.expectBad("1 bad-value") // twenty places are more than the column has, and are not rounded away
+	f.expect(columnTypes, "big,BIGINT code,VARCHAR doc,JSON fine,DECIMAL(38,20) huge,DECIMAL(38,0) id,BIGINT late,BOOLEAN weight,DOUBLE")
+	f.expectBad()
 	f.apply(change("c", 2, 3, `"weight":2.5,"never":"now","doc":{"n":9007199254740993}`))
 	f.expect("SELECT big, weight, code, huge, never, doc FROM orders ORDER BY id",
 		`9007199254740993,1,007,18446744073709551616,<null>,<null> <null>,2.5,<null>,<null>,now,{"n":9007199254740993}`)

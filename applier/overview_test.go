@@ -54,7 +54,7 @@ func TestAnInstanceKnowsTheLagOfAnothersTable(t *testing.T) {
 			if table.Group.NewestWritten.IsZero() != (len(c.written) == 0) {
 				t.Errorf("the newest written record is of %v", table.Group.NewestWritten)
 			}
-			expectOnlyGroupSeries(t, other)
+			expectNoTableSeries(t, other)
 		})
 	}
 }
@@ -80,7 +80,7 @@ func TestAPausedTablesLagIsRightAfterARestart(t *testing.T) {
 	w.expectCommitted(1)
 }
 
-func expectOnlyGroupSeries(t *testing.T, in *instance) {
+func expectNoTableSeries(t *testing.T, in *instance) {
 	t.Helper()
 	families, err := in.Monitor().Registry("test").Gather()
 	must(t, err)
@@ -92,7 +92,7 @@ func expectOnlyGroupSeries(t *testing.T, in *instance) {
 			}
 		}
 	}
-	if got := strings.Join(names, " "); got != "tailrace_table_failed tailrace_table_paused" {
+	if got := strings.Join(names, " "); got != "" {
 		t.Errorf("for a table that it does not own, it exports %s", got)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"tailrace/applier/internal/barrier"
-	"tailrace/applier/internal/events"
+	"tailrace/applier/internal/consumer"
 	"tailrace/applier/internal/progress"
 	"tailrace/config"
 	"tailrace/dlq"
@@ -36,11 +35,12 @@ func (a *Applier) newPublisher(read func(context.Context) (progress.Reading, err
 type progressReader struct {
 	cfg     *config.Config
 	clients *kafkaClients
+	member  *consumer.Consumer
 	topics  barrier.Kafka
 
-	// latest was made from these commits and counts. While they stand, it costs one request to read again.
+	// latest was made from these commits and counts. While they stand, it costs at most one request to read again.
 	latest  progress.Reading
-	commits kadm.OffsetResponses
+	commits *consumer.GroupCommits
 	open    map[string]dlq.Open
 }
 
@@ -49,11 +49,11 @@ func (r *progressReader) read(ctx context.Context) (progress.Reading, error) {
 	ctx, cancel := context.WithTimeout(ctx, kafkaconn.AttemptTimeout)
 	defer cancel()
 	reading := progress.Reading{At: time.Now(), Rows: map[progress.Key]progress.Row{}}
-	commits, err := r.clients.gate.FetchCommits(ctx)
-	if err != nil || len(commits) == 0 {
+	commits, err := r.member.Commits(ctx)
+	if err != nil || len(commits.Offsets) == 0 {
 		return reading, err
 	}
-	if open, _ := r.clients.store.OpenByTopic(); reflect.DeepEqual(commits, r.commits) && maps.Equal(open, r.open) {
+	if open, _ := r.clients.store.OpenByTopic(); commits == r.commits && maps.Equal(open, r.open) {
 		return r.latest, nil
 	}
 
@@ -108,8 +108,8 @@ func (r *progressReader) mayChangeWithoutCommit(counts map[string]barrier.Count)
 }
 
 // listTopics asks for all of the cluster's only if a shared table may have one that the group has not read yet.
-func (r *progressReader) listTopics(ctx context.Context, commits kadm.OffsetResponses) ([]string, error) {
-	topics := slices.AppendSeq(slices.Clone(r.cfg.Kafka.Topics), maps.Keys(commits))
+func (r *progressReader) listTopics(ctx context.Context, commits *consumer.GroupCommits) ([]string, error) {
+	topics := slices.AppendSeq(slices.Clone(r.cfg.Kafka.Topics), maps.Keys(commits.Offsets))
 	if r.cfg.Kafka.TopicsRegex != nil && len(r.cfg.SharedTables) > 0 {
 		all, err := kadm.NewClient(r.clients.admin).ListTopics(ctx)
 		if err != nil {
@@ -122,7 +122,7 @@ func (r *progressReader) listTopics(ctx context.Context, commits kadm.OffsetResp
 	return slices.Compact(topics), nil
 }
 
-func watermarkOf(table naming.TableTopics, commits kadm.OffsetResponses, counts map[string]barrier.Count) watermark.Table {
+func watermarkOf(table naming.TableTopics, commits *consumer.GroupCommits, counts map[string]barrier.Count) watermark.Table {
 	if wasWrittenElsewhere(table, commits) {
 		return watermark.Table{}
 	}
@@ -133,14 +133,13 @@ func watermarkOf(table naming.TableTopics, commits kadm.OffsetResponses, counts 
 		}
 		partitions[topic] = counts[topic].Partitions
 	}
-	return watermark.Of(commits, partitions)
+	return watermark.Of(commits.Watermarks, partitions)
 }
 
 // wasCreated is false for a topic that has had no change, such as one of Debezium's own.
-func wasCreated(table naming.TableTopics, commits kadm.OffsetResponses) bool {
+func wasCreated(table naming.TableTopics, commits *consumer.GroupCommits) bool {
 	for _, topic := range table.Topics {
-		for _, commit := range commits[topic] {
-			checkpoint, _ := events.ParseCheckpoint(commit.Metadata) // one that cannot be read names no table
+		for _, checkpoint := range commits.Checkpoints[topic] {
 			if checkpoint.TableID != "" {
 				return true
 			}

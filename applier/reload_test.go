@@ -105,3 +105,15 @@ func TestReloadDuringTheStartWaitsForIt(t *testing.T) {
 	w.awaitCommitted(orders, 1)
 	w.expect("SELECT count(*) FROM information_schema.columns WHERE table_name = 'orders' AND column_name = 'email'", "0")
 }
+
+func TestReloadKeepsAbsentColumnsFromThenOn(t *testing.T) {
+	w := newWorld(t, 1)
+	in := w.serveWithTableFile()
+	w.produce(change("c", 1, 1, `"a":1,"b":1`), change("c", 2, 2, `"a":1,"b":1`), change("u", 1, 3, `"b":2`))
+	w.awaitCommitted(orders, 3)
+
+	must(t, in.reload("absent_columns: keep"))
+	w.produce(change("u", 2, 4, `"b":2`))
+	w.awaitCommitted(orders, 4)
+	w.expect("SELECT id, a IS NULL, b FROM orders ORDER BY id", "1,true,2 2,false,2")
+}

@@ -90,7 +90,7 @@ func (a *Applier) run(ctx context.Context, clients *kafkaClients, options RunOpt
 	a.running.Store(&running{clients: clients, tables: tables})
 	defer a.running.Store(nil)
 
-	progress := &progressReader{cfg: a.env.Config, clients: clients, topics: a.barriers(clients)}
+	progress := &progressReader{cfg: a.env.Config, clients: clients, member: member, topics: a.barriers(clients)}
 	publisher := a.newPublisher(progress.read, member.Leads)
 
 	watchGroup := func(ctx context.Context) (err error) {
@@ -125,6 +125,10 @@ type memberParts struct {
 func (a *Applier) join(ctx context.Context, parts memberParts) (*consumer.Consumer, *replay.Replayer, error) {
 	cfg := a.env.Config
 	writers := a.env.NewPool(tablewriter.BadEventPolicy{Halt: cfg.HaltOnBadEvent, MaxConsecutive: cfg.DLQMaxConsecutive})
+	newWriter := func(options config.Table) consumer.TableWriter {
+		a.env.Monitor.AddTable(options.Name)
+		return writers.Renew(options)
+	}
 	member, err := consumer.New(ctx, consumer.Options{
 		Config:      cfg,
 		Log:         a.env.Log,
@@ -133,7 +137,7 @@ func (a *Applier) join(ctx context.Context, parts memberParts) (*consumer.Consum
 		Kafka:       a.kafkaRetrier(),
 		Topics:      parts.topics,
 		Requests:    parts.requests,
-		NewWriter:   func(options config.Table) consumer.TableWriter { return writers.Renew(options) },
+		NewWriter:   newWriter,
 		SharedFault: a.env.SharedFault,
 		DeadLetter:  parts.deadLetter,
 		OnAssigned:  parts.store.Nudge,

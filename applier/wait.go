@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"tailrace/applier/internal/consumer"
 	"tailrace/applier/internal/control"
 	"tailrace/config"
 	"tailrace/dlq"
@@ -130,7 +131,8 @@ func (w waiter) look(ctx context.Context) ([]awaitedTable, error) {
 		return nil, err
 	}
 
-	group := groupState{commits: commits, heads: watermark.HeadsOf(commits), partitions: counts, reports: w.requests.Reports()}
+	parsed := consumer.ParseCommits(commits, nil)
+	group := groupState{commits: parsed, heads: watermark.HeadsOf(parsed.Watermarks), partitions: counts, reports: w.requests.Reports()}
 	tables := make([]awaitedTable, len(chosen))
 	for i, table := range chosen {
 		tables[i] = group.judge(table, w.requests.Requests(table.Options.Name), w.options.Through)

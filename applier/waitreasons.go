@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
+	"tailrace/applier/internal/consumer"
 	"tailrace/applier/internal/control"
-	"tailrace/applier/internal/events"
 	"tailrace/config"
 	"tailrace/dlq"
 	"tailrace/internal/kafkaconn"
@@ -26,7 +24,7 @@ type awaitedTable struct {
 
 // groupState is what Kafka has told Wait.
 type groupState struct {
-	commits    kadm.OffsetResponses
+	commits    *consumer.GroupCommits
 	heads      watermark.Heads
 	partitions map[string]int32
 	reports    map[kafkaconn.TopicPartition]control.Report
@@ -34,13 +32,12 @@ type groupState struct {
 
 func (g groupState) judge(table naming.TableTopics, requests control.Requests, through time.Time) awaitedTable {
 	counts := map[string]int32{}
-	isRebuilding := requests.IsRebuilding() && !requests.Rebuild.IsFinished(g.commits)
+	isRebuilding := requests.IsRebuilding() && !requests.Rebuild.IsFinished(g.commits.Offsets)
 	var failure string
 	for _, topic := range table.Topics {
 		counts[topic] = g.partitions[topic]
 		for number := range counts[topic] {
-			commit, _ := g.commits.Lookup(topic, number)
-			checkpoint, _ := events.ParseCheckpoint(commit.Metadata) // one that cannot be read has no watermark
+			checkpoint := g.commits.Checkpoint(topic, number)
 			predatesRebuild := checkpoint.Format != 0 && checkpoint.Rebuild < requests.Rebuild.Number
 			isRebuilding = isRebuilding || predatesRebuild
 			failure = max(failure, g.reports[kafkaconn.TopicPartition{Topic: topic, Partition: number}].Failure)
@@ -50,7 +47,7 @@ func (g groupState) judge(table naming.TableTopics, requests control.Requests, t
 	awaited := awaitedTable{TableTopics: table}
 	isRenamed := wasWrittenElsewhere(table, g.commits)
 	if !isRebuilding && !isRenamed {
-		awaited.Table = watermark.Of(g.commits, counts)
+		awaited.Table = watermark.Of(g.commits.Watermarks, counts)
 	}
 	switch {
 	case failure != "":
@@ -70,11 +67,10 @@ func (g groupState) judge(table naming.TableTopics, requests control.Requests, t
 }
 
 // wasWrittenElsewhere reports whether the commits speak of another table, as when the settings have renamed this one.
-func wasWrittenElsewhere(table naming.TableTopics, commits kadm.OffsetResponses) bool {
+func wasWrittenElsewhere(table naming.TableTopics, commits *consumer.GroupCommits) bool {
 	namesOther := false
 	for _, topic := range table.Topics {
-		for _, commit := range commits[topic] {
-			checkpoint, _ := events.ParseCheckpoint(commit.Metadata) // one that cannot be read names no table
+		for _, checkpoint := range commits.Checkpoints[topic] {
 			if naming.RefOf(checkpoint.Table) == table.Ref {
 				return false // a table that was moved has been written under its new name
 			}
@@ -93,7 +89,7 @@ func whyUnmerged(options config.Table) string {
 }
 
 func (g groupState) whyUnwritten(topics []string, through time.Time) string {
-	if len(g.commits) == 0 {
+	if len(g.commits.Offsets) == 0 {
 		return "the group has committed nothing; check TAILRACE_KAFKA_GROUP, and that `tailrace run` is running"
 	}
 	for _, topic := range topics {

@@ -41,7 +41,7 @@ func (w tableWatcher) exchange(ctx context.Context) error {
 		return err
 	}
 	w.member.NoteRequests()
-	reports := w.member.Reports()
+	reports := w.member.Reports(w.store.Reports())
 	if err := w.store.Report(ctx, reports); err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (w tableWatcher) finishRebuilds(ctx context.Context) error {
 // failures returns the cause and the remedy for each table that has failed on any instance, by its name.
 func (w tableWatcher) failures() map[string]string {
 	reports := w.store.Reports()
-	maps.Copy(reports, w.member.Reports()) // they are newer, and known even if they cannot be stored
+	maps.Copy(reports, w.member.Reports(reports)) // they are newer, and known even if they cannot be stored
 	byTopic := map[string]string{}
 	for id, report := range reports {
 		if report.Failure != "" && w.cfg.Subscribes(id.Topic) {

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -20,18 +18,6 @@ type Security struct {
 	AWS       AWS
 
 	username Secret
-}
-
-// OAuth has either a Token or the means to fetch one.
-type OAuth struct {
-	Token        RotatingSecret
-	TokenURL     *url.URL
-	ClientID     string
-	ClientSecret RotatingSecret
-	Scopes       []string
-	// TLS is for the token endpoint.
-	TLS        TLS
-	Extensions map[string]string
 }
 
 // AWS has either an access key or the choice of the default credential chain.
@@ -64,8 +50,8 @@ func (s Security) NoteAccepted() {
 func (s Security) MayBeRotating() bool { return slices.ContainsFunc(s.secrets(), Secret.MayBeRotating) }
 
 func (s Security) secrets() []Secret {
-	secrets := []Secret{s.Password.Secret, s.OAuth.Token.Secret, s.OAuth.ClientSecret.Secret, s.AWS.SecretAccessKey, s.AWS.SessionToken}
-	secrets = append(secrets, s.OAuth.TLS.sources...)
+	secrets := []Secret{s.Password.Secret, s.AWS.SecretAccessKey, s.AWS.SessionToken}
+	secrets = append(secrets, s.OAuth.secrets()...)
 	if s.TLS != nil {
 		secrets = append(secrets, s.TLS.sources...)
 	}
@@ -97,14 +83,8 @@ func (env *environment) excludes(reason string, names ...string) {
 
 var (
 	passwordSettings = []string{"KAFKA_SASL_USERNAME", "KAFKA_SASL_PASSWORD"}
-	clientSettings   = []string{"KAFKA_OAUTH_TOKEN_URL", "KAFKA_OAUTH_CLIENT_ID", "KAFKA_OAUTH_CLIENT_SECRET"}
-	endpointSettings = slices.Concat(clientSettings, []string{"KAFKA_OAUTH_SCOPE", "KAFKA_OAUTH_CA"})
-	oauthSettings    = slices.Concat(endpointSettings, []string{"KAFKA_OAUTH_TOKEN", "KAFKA_OAUTH_EXTENSIONS"})
 	awsKeySettings   = []string{"KAFKA_AWS_ACCESS_KEY_ID", "KAFKA_AWS_SECRET_ACCESS_KEY", "KAFKA_AWS_SESSION_TOKEN"}
 	awsSettings      = slices.Concat(awsKeySettings, []string{"KAFKA_AWS_CREDENTIALS"})
-
-	// The grammar is RFC 7628's, which keeps the key "auth" for the token.
-	extensionPattern = regexp.MustCompile(`^([A-Za-z]+) *= *([ -~]+)$`)
 )
 
 func (env *environment) security(named protocol) Security {
@@ -113,20 +93,11 @@ func (env *environment) security(named protocol) Security {
 	mechanismValid := len(env.problems) == before
 	username := env.filledSecret("KAFKA_SASL_USERNAME")
 	accessKeyID := env.filledSecret("KAFKA_AWS_ACCESS_KEY_ID")
-	oauthCA := env.filledSecret("KAFKA_OAUTH_CA")
 	s := Security{
 		Username: username.Reveal(),
 		username: username,
 		Password: RotatingSecret{env.filledSecret("KAFKA_SASL_PASSWORD")},
-		OAuth: OAuth{
-			Token:        RotatingSecret{env.filledSecret("KAFKA_OAUTH_TOKEN")},
-			TokenURL:     env.secureURL("KAFKA_OAUTH_TOKEN_URL"),
-			ClientID:     env.text("KAFKA_OAUTH_CLIENT_ID", ""),
-			ClientSecret: RotatingSecret{env.filledSecret("KAFKA_OAUTH_CLIENT_SECRET")},
-			Scopes:       strings.Fields(env.text("KAFKA_OAUTH_SCOPE", "")),
-			TLS:          TLS{roots: env.authorities("KAFKA_OAUTH_CA", oauthCA), sources: []Secret{oauthCA}},
-			Extensions:   env.extensions("KAFKA_OAUTH_EXTENSIONS"),
-		},
+		OAuth:    env.oauth("KAFKA_OAUTH"),
 		AWS: AWS{
 			DefaultChain:    env.choice("KAFKA_AWS_CREDENTIALS", "static", "default-chain") == "default-chain",
 			AccessKeyID:     accessKeyID.Reveal(),
@@ -153,16 +124,12 @@ func (env *environment) checkMechanism(s Security) {
 	chosen := prefix + "KAFKA_SASL_MECHANISM=" + s.Mechanism
 	switch s.Mechanism {
 	case "":
-		env.excludes("while "+prefix+"KAFKA_SASL_MECHANISM is none", slices.Concat(passwordSettings, oauthSettings, awsSettings)...)
+		env.excludes("while "+prefix+"KAFKA_SASL_MECHANISM is none", slices.Concat(passwordSettings, oauthSettings("KAFKA_OAUTH"), awsSettings)...)
 	case "OAUTHBEARER":
 		env.excludes("with "+chosen, slices.Concat(passwordSettings, awsSettings)...)
-		if env.given("KAFKA_OAUTH_TOKEN") {
-			env.excludes("with "+prefix+"KAFKA_OAUTH_TOKEN", endpointSettings...)
-		} else {
-			env.needs("OAUTHBEARER without "+prefix+"KAFKA_OAUTH_TOKEN_FILE", clientSettings...)
-		}
+		env.checkOAuth("KAFKA_OAUTH", "OAUTHBEARER")
 	case "AWS_MSK_IAM":
-		env.excludes("with "+chosen, slices.Concat(passwordSettings, oauthSettings)...)
+		env.excludes("with "+chosen, slices.Concat(passwordSettings, oauthSettings("KAFKA_OAUTH"))...)
 		if s.AWS.DefaultChain {
 			env.excludes("with "+prefix+"KAFKA_AWS_CREDENTIALS=default-chain", awsKeySettings...)
 		} else {
@@ -172,20 +139,7 @@ func (env *environment) checkMechanism(s Security) {
 			env.problemf("KAFKA_TLS is false, or the brokers' prefix says so, and MSK takes IAM only over TLS: change that")
 		}
 	default:
-		env.excludes("with "+chosen, slices.Concat(oauthSettings, awsSettings)...)
+		env.excludes("with "+chosen, slices.Concat(oauthSettings("KAFKA_OAUTH"), awsSettings)...)
 		env.needs(s.Mechanism, passwordSettings...)
 	}
-}
-
-func (env *environment) extensions(name string) map[string]string {
-	extensions := map[string]string{}
-	for i, item := range env.list(name) {
-		parts := extensionPattern.FindStringSubmatch(item)
-		if parts == nil || parts[1] == "auth" || extensions[parts[1]] != "" {
-			env.problemf("%s: entry %d must be key=value in ASCII, with a key of letters that comes once and is not auth", name, i+1)
-			continue
-		}
-		extensions[parts[1]] = parts[2]
-	}
-	return extensions
 }

@@ -36,17 +36,27 @@ func (t *TLS) Current() *tls.Config {
 	return current
 }
 
-// kafkaTLS returns nil if TLS is off. By default it is on if other settings imply it, or any TLS setting is used.
-func (env *environment) kafkaTLS(implied bool) *TLS {
-	settings := []string{"KAFKA_TLS_CA", "KAFKA_TLS_CERT", "KAFKA_TLS_KEY", "KAFKA_TLS_KEY_PASSPHRASE", "KAFKA_TLS_SERVER_NAME"}
-	authority := env.filledSecret("KAFKA_TLS_CA")
-	chain := env.filledSecret("KAFKA_TLS_CERT")
-	t := &TLS{
-		serverName:  env.text("KAFKA_TLS_SERVER_NAME", ""),
-		roots:       env.authorities("KAFKA_TLS_CA", authority),
-		certificate: env.clientCertificate(chain),
+// tlsSettings names the settings of a group, such as KAFKA_TLS.
+func tlsSettings(group string) []string {
+	return []string{group + "_CA", group + "_CERT", group + "_KEY", group + "_KEY_PASSPHRASE", group + "_SERVER_NAME"}
+}
+
+// clientTLS reads a group of TLS settings.
+func (env *environment) clientTLS(group string) TLS {
+	authority := env.filledSecret(group + "_CA")
+	chain := env.filledSecret(group + "_CERT")
+	return TLS{
+		serverName:  env.text(group+"_SERVER_NAME", ""),
+		roots:       env.authorities(group+"_CA", authority),
+		certificate: env.clientCertificate(group, chain),
 		sources:     []Secret{authority, chain},
 	}
+}
+
+// kafkaTLS returns nil if TLS is off. By default it is on if other settings imply it, or any TLS setting is used.
+func (env *environment) kafkaTLS(implied bool) *TLS {
+	settings := tlsSettings("KAFKA_TLS")
+	t := env.clientTLS("KAFKA_TLS")
 	switch env.choice("KAFKA_TLS", "auto", "true", "false") {
 	case "false":
 		env.excludes("with "+prefix+"KAFKA_TLS=false", settings...)
@@ -56,7 +66,7 @@ func (env *environment) kafkaTLS(implied bool) *TLS {
 			return nil
 		}
 	}
-	return t
+	return &t
 }
 
 // reloading is lastgood.Follow, with its error reported as a problem.
@@ -86,38 +96,38 @@ func (env *environment) authorities(name string, source Secret) func() *x509.Cer
 	})
 }
 
-func (env *environment) clientCertificate(chain Secret) func() *tls.Certificate {
-	key := env.filledSecret("KAFKA_TLS_KEY")
-	passphrase := env.filledSecret("KAFKA_TLS_KEY_PASSPHRASE")
-	if slices.ContainsFunc([]string{"KAFKA_TLS_CERT", "KAFKA_TLS_KEY", "KAFKA_TLS_KEY_PASSPHRASE"}, env.given) {
-		env.needs("mutual TLS", "KAFKA_TLS_CERT", "KAFKA_TLS_KEY")
+func (env *environment) clientCertificate(group string, chain Secret) func() *tls.Certificate {
+	key := env.filledSecret(group + "_KEY")
+	passphrase := env.filledSecret(group + "_KEY_PASSPHRASE")
+	if slices.ContainsFunc([]string{group + "_CERT", group + "_KEY", group + "_KEY_PASSPHRASE"}, env.given) {
+		env.needs("mutual TLS", group+"_CERT", group+"_KEY")
 	}
 	if chain.Reveal() == "" || key.Reveal() == "" {
 		return nil
 	}
-	return reloading(env, func() (*tls.Certificate, error) { return keyPair(pemOf(chain), pemOf(key), passphrase.Reveal()) })
+	return reloading(env, func() (*tls.Certificate, error) { return keyPair(group, pemOf(chain), pemOf(key), passphrase.Reveal()) })
 }
 
 // keyPair parses a certificate chain and its key. It leaves out the parsers' errors, which could quote bytes of the key.
-func keyPair(chain, keyText []byte, passphrase string) (*tls.Certificate, error) {
+func keyPair(group string, chain, keyText []byte, passphrase string) (*tls.Certificate, error) {
 	if !x509.NewCertPool().AppendCertsFromPEM(chain) {
-		return nil, errors.New("KAFKA_TLS_CERT" + notCertificate)
+		return nil, errors.New(group + "_CERT" + notCertificate)
 	}
 	key, rest := pem.Decode(keyText)
 	for key != nil && !strings.HasSuffix(key.Type, "PRIVATE KEY") {
 		key, rest = pem.Decode(rest)
 	}
 	if key == nil {
-		return nil, errors.New("KAFKA_TLS_KEY holds no private key in PEM form: give PEM text, or its path in the _FILE form")
+		return nil, errors.New(group + "_KEY holds no private key in PEM form: give PEM text, or its path in the _FILE form")
 	}
 	der, err := decryptKey(key, []byte(passphrase))
 	if err != nil {
-		return nil, errors.New("KAFKA_TLS_KEY is encrypted, and " + prefix + "KAFKA_TLS_KEY_PASSPHRASE does not open it: " +
+		return nil, errors.New(group + "_KEY is encrypted, and " + prefix + group + "_KEY_PASSPHRASE does not open it: " +
 			"correct that, or if the cipher is an old one, convert the key with `openssl pkcs8 -topk8 -v2 aes256`")
 	}
 	pair, err := tls.X509KeyPair(chain, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
 	if err != nil {
-		return nil, errors.New("KAFKA_TLS_KEY is not the key of the first certificate in " + prefix + "KAFKA_TLS_CERT: give the pair that was issued together")
+		return nil, errors.New(group + "_KEY is not the key of the first certificate in " + prefix + group + "_CERT: give the pair that was issued together")
 	}
 	return &pair, nil
 }

@@ -2,11 +2,15 @@ package config
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 )
 
 // TableName is a template for the name of a table or of its schema, with the fields {table}, {schema}, {prefix} and {topic}.
 type TableName string
+
+// templateField is compiled once. A strings.Replacer would have to be built anew for each of thousands of topics.
+var templateField = regexp.MustCompile(`\{(?:table|schema|prefix|topic)}`)
 
 // For returns the name of the table that mirrors topic.
 func (t TableName) For(topic string) string {
@@ -15,12 +19,13 @@ func (t TableName) For(topic string) string {
 	if len(parts) > 1 {
 		schema = parts[len(parts)-2]
 	}
-	return strings.NewReplacer(
-		"{table}", parts[len(parts)-1],
-		"{schema}", schema,
-		"{prefix}", parts[0],
-		"{topic}", strings.Join(parts, "_"),
-	).Replace(string(t))
+	fields := map[string]string{
+		"{table}":  parts[len(parts)-1],
+		"{schema}": schema,
+		"{prefix}": parts[0],
+		"{topic}":  strings.Join(parts, "_"),
+	}
+	return templateField.ReplaceAllStringFunc(string(t), func(field string) string { return fields[field] })
 }
 
 // sampleTopic fills a template's fields with text that every warehouse allows in a name.

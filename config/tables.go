@@ -52,6 +52,8 @@ type Table struct {
 	// DropColumnsAfter is 0 for never.
 	DropColumnsAfter time.Duration
 	BackfillDefaults bool
+	// KeepAbsentColumns is absent_columns: keep. A column that an event lacks is then unchanged, rather than NULL.
+	KeepAbsentColumns bool
 }
 
 // WriteMode says whether each batch is merged into the table, or appended beside it and merged later.

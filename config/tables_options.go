@@ -49,6 +49,7 @@ var tableOptions = map[string]func(optionValue) (change, error){
 	"truncate":           single(oneOf(TruncateApply, TruncateIgnore), func(t *Table, v Truncate) { t.Truncate = v }),
 	"out_of_range":       single(oneOf(OutOfRangeDeadLetter, OutOfRangeClamp, OutOfRangeNull), func(t *Table, v OutOfRange) { t.OutOfRange = v }),
 	"drop_columns_after": single(parseGrace, func(t *Table, v time.Duration) { t.DropColumnsAfter = v }),
+	"absent_columns":     single(oneOf("null", "keep"), func(t *Table, v string) { t.KeepAbsentColumns = v == "keep" }),
 	"backfill_defaults":  single(parseSwitch, func(t *Table, v bool) { t.BackfillDefaults = v }),
 }
 

@@ -90,6 +90,7 @@ func (env *environment) tables() Tables {
 		env.forAllTables("OUT_OF_RANGE", "out_of_range"),
 		env.forAllTables("DROP_COLUMNS_AFTER", "drop_columns_after"),
 		env.forAllTables("BACKFILL_DEFAULTS", "backfill_defaults"),
+		env.forAllTables("ABSENT_COLUMNS", "absent_columns"),
 		env.forAllTables("SOURCE_COLUMN", "source_column"),
 		env.appendTopics("APPEND_TOPICS"),
 		env.byPattern("KEY_COLUMNS", "key", "orders=id;order_lines=order_id,line"),

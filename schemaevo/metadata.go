@@ -43,6 +43,8 @@ type metadata struct {
 
 	SourceColumn string        `json:"source_column,omitempty"`
 	Shards       []storedShard `json:"shards,omitempty"`
+
+	UnsignedKey []string `json:"unsigned_key,omitempty"`
 }
 
 type storedTruncate struct {
@@ -79,6 +81,7 @@ func (t Table) Metadata() (string, error) {
 		ID:             t.ID,
 		Topics:         append([]string{}, t.Topics...), // never null
 		Key:            t.Key,
+		UnsignedKey:    t.UnsignedKey,
 		KeyMask:        t.KeyMask,
 		SoftDelete:     t.SoftDelete,
 		AppendOnly:     t.Log,
@@ -203,6 +206,7 @@ func Restore(name string, catalog []Column, stored string) (Table, error) {
 		ID:          m.ID,
 		Topics:      m.Topics,
 		Key:         m.Key,
+		UnsignedKey: m.UnsignedKey,
 		KeyMask:     m.KeyMask,
 		SoftDelete:  m.SoftDelete,
 		Log:         m.AppendOnly,

@@ -41,6 +41,8 @@ type Rules struct {
 	// Widen, if set, reports whether the warehouse can alter a column in place to a stored type that holds
 	// all of its values. It returns that type, or a wider one that it prefers. Callers use Widening.
 	Widen func(from Column, to typing.Type) (typing.Type, bool)
+	// Rescales says that the warehouse can change a decimal column's scale and keep its precision. See Widening.Rescales.
+	Rescales bool
 	// Retype, if set, returns the statements that give a column another stored type, in the table whose
 	// name is the mirror's with the suffix. Callers use Repair.
 	Retype func(table Table, suffix string, c Column, to typing.Type) []string

@@ -29,6 +29,8 @@ type Arrival struct {
 	Stream bool
 	// Key becomes the table's key if it has none. Without either, only Truncates are stored.
 	Key []string
+	// UnsignedKey becomes the table's if it is created or adopted.
+	UnsignedKey []string
 	// KeyMask is a fingerprint of how the key is masked: the table's key if it has one, or else Key.
 	KeyMask string
 	// Fields has each source column once. One of kind Unknown is not added until a value shows its type.
@@ -40,7 +42,7 @@ type Arrival struct {
 	SourceColumn string
 	Shards       []Shard
 	// Widen has source columns, with a type whose values they cannot take. Those for which
-	// Rules.Widening finds no way stay as they are.
+	// Rules.Widening finds no way stay as they are, unless the type has only another scale and Rules.Rescales.
 	Widen []typing.Field
 	// Sightings say which columns the events had, at which positions. They cover every event that Fields
 	// came from. Give them even while Dropping is nil: a column is dropped only if the table metadata has
@@ -193,6 +195,7 @@ func (p *Plan) createOrAdopt(arrival Arrival) {
 	p.To.Exists = true
 	p.To.ID = arrival.NewID
 	p.To.Key = arrival.Key
+	p.To.UnsignedKey = arrival.UnsignedKey
 	p.To.KeyMask = arrival.KeyMask
 	p.To.SoftDelete = arrival.SoftDelete
 	p.To.Log = arrival.Log

@@ -37,6 +37,9 @@ type Table struct {
 	TopicStarts map[string]TopicStart
 	// Key has the source's names of the key columns.
 	Key []string
+	// UnsignedKey has the columns of the events' key whose negative values stand for unsigned 64-bit integers.
+	// A key's own schema does not say so. It is fixed when the table is made, so that a key always finds its row.
+	UnsignedKey []string
 	// KeyMask is a fingerprint of how the key is masked, and empty if it is not.
 	KeyMask    string
 	SoftDelete bool

@@ -13,6 +13,10 @@ type Widening struct {
 	// FloatIfExact says that a 64-bit float is better than To's decimal. A warehouse may use one only if
 	// it makes sure, in the same transaction, that no stored integer would lose digits.
 	FloatIfExact bool
+	// Rescales says that To has the precision of From, and another scale. The warehouse must refuse
+	// the change unless it finds, in the same transaction, that To holds every stored value. A key
+	// changes among the remembered deletes too.
+	Rescales bool
 }
 
 // commonType returns a type that holds every value of have, and what it can of need. It is text if
@@ -61,6 +65,15 @@ func (r Rules) Widening(table Table, i int, need typing.Type) (w Widening, possi
 	return Widening{From: c, To: Column{Name: c.Name, Source: c.Source, Type: to}, FloatIfExact: floatIfExact}, true
 }
 
+// rescaling returns the change that moves the point in the table's column i, which has no digit to spare.
+// The column may be a key, since no value changes.
+func (r Rules) rescaling(table Table, i int, to typing.Type) (w Widening, possible bool) {
+	c := table.Columns[i]
+	movesPoint := to.Precision != 0 && to.Precision == c.Type.Precision && to.Scale != c.Type.Scale
+	w = Widening{From: c, To: Column{Name: c.Name, Source: c.Source, Type: to}, Rescales: true}
+	return w, r.Rescales && movesPoint && !c.Pinned
+}
+
 // Repair returns the statements with which a user, once Tailrace is stopped, makes the table's column i
 // take values of the needed type. There are none if no other type would help.
 func (r Rules) Repair(table Table, i int, need typing.Type) (statements []string) {
@@ -89,7 +102,11 @@ func (p *Plan) planWidenings(needs []typing.Field, rules Rules) {
 		if !exists || alreadyPlanned {
 			continue
 		}
-		if w, possible := rules.Widening(p.To, i, need.Type); possible {
+		w, possible := rules.Widening(p.To, i, need.Type)
+		if !possible {
+			w, possible = rules.rescaling(p.To, i, need.Type)
+		}
+		if possible {
 			p.To.Columns[i] = w.To
 			p.Widen = append(p.Widen, w)
 		}

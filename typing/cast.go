@@ -32,16 +32,24 @@ func Cast(v Value, to Type) (Value, error) {
 
 // castError says why the value does not fit, and what the user can do about it.
 func castError(v Value, to Type, err error) error {
-	remedy := "alter the column to a type that holds it"
+	remedy := alterColumn
 	switch {
 	case errors.Is(err, errNoUnit):
 		remedy = "send schemas, or set the connector's time.precision.mode to isostring"
 	case errors.Is(err, errNotANumber) && to.Kind == Decimal:
 		remedy = "if it is base64, send schemas or set the connector's decimal.handling.mode to string"
+	case errors.Is(err, errTooFine):
+		remedy = "set TAILRACE_OUT_OF_RANGE to clamp, which cuts it to microseconds"
 	case errors.As(err, new(rangeError)):
 		remedy += ", or set TAILRACE_OUT_OF_RANGE to clamp or null"
 	}
-	return fmt.Errorf("the %s value does not fit %s: %w; %s", v.kind, to, err, remedy)
+	return misfitError(v, to, err, remedy)
+}
+
+const alterColumn = "alter the column to a type that holds it"
+
+func misfitError(v Value, to Type, cause error, remedy string) error {
+	return fmt.Errorf("the %s value does not fit %s: %w; %s", v.kind, to, cause, remedy)
 }
 
 func (l Limits) convert(v Value, to Type) (Value, error) {

@@ -18,9 +18,9 @@ type scanner struct {
 	failed bool
 }
 
-// take consumes one of the given characters, if one is next.
-func (s *scanner) take(oneOf string) bool {
-	if s.rest == "" || strings.IndexByte(oneOf, s.rest[0]) < 0 {
+// take consumes the character, if it is next.
+func (s *scanner) take(c byte) bool {
+	if s.rest == "" || s.rest[0] != c {
 		return false
 	}
 	s.rest = s.rest[1:]
@@ -28,8 +28,8 @@ func (s *scanner) take(oneOf string) bool {
 }
 
 // expect is take for a character that must be next.
-func (s *scanner) expect(oneOf string) {
-	if !s.take(oneOf) {
+func (s *scanner) expect(c byte) {
+	if !s.take(c) {
 		s.failed = true
 	}
 }
@@ -38,12 +38,13 @@ func (s *scanner) done() bool { return !s.failed && s.rest == "" }
 
 // number reads from fewest to most digits, whose value must not pass limit.
 func (s *scanner) number(fewest, most int, limit int64) (n int64) {
-	digits, _ := cutDigits(s.rest[:min(most, len(s.rest))])
-	for i := range len(digits) {
-		n = n*10 + int64(digits[i]-'0')
+	text := s.rest[:min(most, len(s.rest))]
+	digits := 0
+	for ; digits < len(text) && '0' <= text[digits] && text[digits] <= '9'; digits++ {
+		n = n*10 + int64(text[digits]-'0')
 	}
-	s.rest = s.rest[len(digits):]
-	if len(digits) < fewest || n > limit {
+	s.rest = s.rest[digits:]
+	if digits < fewest || n > limit {
 		s.failed = true
 	}
 	return n
@@ -52,9 +53,9 @@ func (s *scanner) number(fewest, most int, limit int64) (n int64) {
 // sign consumes a + or a - and returns 1 or -1. It returns 0 if neither is next.
 func (s *scanner) sign() int64 {
 	switch {
-	case s.take("+"):
+	case s.take('+'):
 		return 1
-	case s.take("-"):
+	case s.take('-'):
 		return -1
 	}
 	return 0
@@ -62,13 +63,13 @@ func (s *scanner) sign() int64 {
 
 // afterHours reads :mm[:ss[.fraction]], and reports whether there were digits beyond microseconds.
 func (s *scanner) afterHours(hours int64) (micros int64, tooFine bool) {
-	s.expect(":")
+	s.expect(':')
 	micros = (hours*60 + s.number(2, 2, 59)) * 60e6
-	if !s.take(":") {
+	if !s.take(':') {
 		return micros, false
 	}
 	micros += s.number(2, 2, 59) * 1e6
-	if !s.take(".,") {
+	if !s.take('.') && !s.take(',') {
 		return micros, false
 	}
 	fraction, rest := cutDigits(s.rest)
@@ -81,12 +82,12 @@ func (s *scanner) afterHours(hours int64) (micros int64, tooFine bool) {
 		micros += int64(fraction[i]-'0') * unit
 		unit /= 10
 	}
-	return micros, len(strings.TrimRight(fraction, "0")) > 6
+	return micros, len(fraction) > 6 && strings.TrimRight(fraction[6:], "0") != ""
 }
 
 // offset reads Z or ±hh[:mm[:ss]] as microseconds. Old dates in PostgreSQL have those seconds.
 func (s *scanner) offset() (micros int64, found bool) {
-	if s.take("Z") {
+	if s.take('Z') {
 		return 0, true
 	}
 	sign := s.sign()
@@ -94,10 +95,10 @@ func (s *scanner) offset() (micros int64, found bool) {
 		return 0, false
 	}
 	seconds := s.number(2, 2, 23) * 3600
-	hasMinutes := s.take(":") || s.rest != ""
+	hasMinutes := s.take(':') || s.rest != ""
 	if hasMinutes {
 		seconds += s.number(2, 2, 59) * 60
-		if s.take(":") {
+		if s.take(':') {
 			seconds += s.number(2, 2, 59)
 		}
 	}
@@ -118,14 +119,14 @@ func parseMoment(text string) (moment, error) {
 	} else {
 		year = s.number(4, 4, 1e4)
 	}
-	s.expect("-")
+	s.expect('-')
 	month := s.number(2, 2, 12)
-	s.expect("-")
+	s.expect('-')
 	day := s.number(2, 2, 31)
 
 	m := moment{written: Date}
 	var clock int64
-	if s.take("T ") {
+	if s.take('T') || s.take(' ') {
 		m.written = Timestamp
 		clock, m.tooFine = s.afterHours(s.number(2, 2, 23))
 		offset, found := s.offset()
@@ -135,7 +136,7 @@ func parseMoment(text string) (moment, error) {
 			clock -= offset
 		}
 	} else {
-		s.take("Z")
+		s.take('Z')
 	}
 	if !s.done() {
 		return moment{}, errNotISO
@@ -144,7 +145,7 @@ func parseMoment(text string) (moment, error) {
 	if month == 0 || day == 0 { // MySQL allows 0000-00-00
 		return moment{}, rangeError{cause: errNoSuchDay}
 	}
-	if midnight.Day() != int(day) {
+	if day > 28 && midnight.Day() != int(day) {
 		return moment{}, errNoSuchDay
 	}
 	m.day, m.micros = splitMicros(clock)
@@ -155,7 +156,7 @@ func parseMoment(text string) (moment, error) {
 // parseClock reads a time of day or, as MySQL has them, one that is negative or longer than a day.
 func parseClock(text string) (micros int64, tooFine bool, err error) {
 	s := scanner{rest: text}
-	negative := s.take("-")
+	negative := s.take('-')
 	micros, tooFine = s.afterHours(s.number(2, 9, 1e9))
 	offset, _ := s.offset()
 	switch {

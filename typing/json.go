@@ -12,6 +12,9 @@ import (
 
 func castToJSON(v Value) Value {
 	// Debezium sends JSON columns as strings.
+	if (v.kind == JSON || v.kind == String) && isPlainJSON(v.text) {
+		return NewJSON(v.text)
+	}
 	isDocument := v.kind == JSON || v.kind == String && jx.DecodeStr(v.text).Validate() == nil
 	switch {
 	case !isDocument:

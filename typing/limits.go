@@ -45,7 +45,7 @@ func (e rangeError) Error() string { return e.cause.Error() }
 func (e rangeError) Unwrap() error { return e.cause }
 
 // Cast converts v for a column of the given type. The result is exact unless replaced is true,
-// which under Refuse happens only to an infinite time that the destination cannot hold. Use Refuse
+// which under Refuse happens only to an infinite time that the destination cannot hold. Use CastKey
 // for a key, or two keys could become one. The error never quotes the value.
 func (l Limits) Cast(v Value, to Type, policy Policy) (cast Value, replaced bool, err error) {
 	if !v.IsSet() {
@@ -63,4 +63,13 @@ func (l Limits) Cast(v Value, to Type, policy Policy) (cast Value, replaced bool
 		return Value{}, true, nil
 	}
 	return Value{}, false, castError(v, to, err)
+}
+
+// CastKey is Cast under Refuse. Its error advises no other policy, since none applies to a key.
+func (l Limits) CastKey(v Value, to Type) (cast Value, replaced bool, err error) {
+	cast, replaced, err = l.Cast(v, to, Refuse)
+	if outOfRange, found := errors.AsType[rangeError](err); found {
+		err = misfitError(v, to, outOfRange, alterColumn)
+	}
+	return cast, replaced, err
 }

@@ -37,7 +37,7 @@ func (o TextOrigin) Check(text string, to Type) error {
 	if err == nil {
 		return nil
 	}
-	remedy := "alter the column to a type that holds it"
+	remedy := alterColumn
 	chosen := TextOrigin{Declared: o.Declared, TypeChosen: true, Key: o.Key}
 	switch {
 	case errors.Is(err, errNotANumber) && to.Kind == Decimal:

@@ -34,7 +34,7 @@ func Infinity(kind Kind, sign int) Value {
 // Infinite returns 1 or -1 for an infinite Date, Timestamp or Instant, and otherwise 0.
 func (v Value) Infinite() int {
 	switch {
-	case !v.kind.dated():
+	case !v.kind.dated(), v.scale == inMillis:
 		return 0
 	case v.number == math.MaxInt64:
 		return 1
@@ -69,6 +69,16 @@ func splitMicros(micros int64) (day, rest int64) {
 	return day, rest
 }
 
+// splitDay is splitMicros for a Timestamp or an Instant.
+func (v Value) splitDay() (day, micros int64) {
+	if v.scale != inMillis {
+		return splitMicros(v.number)
+	}
+	const millisPerDay = microsPerDay / 1000
+	day, micros = splitMicros(v.number % millisPerDay * 1000)
+	return day + v.number/millisPerDay, micros
+}
+
 func (m moment) isBefore(micros int64) bool {
 	day, rest := splitMicros(micros)
 	return m.day < day || m.day == day && m.micros < rest
@@ -84,7 +94,7 @@ func (v Value) asMoment() (moment, error) {
 	m := moment{infinite: v.Infinite(), written: v.kind}
 	switch v.kind {
 	case Timestamp, Instant:
-		m.day, m.micros = splitMicros(v.number)
+		m.day, m.micros = v.splitDay()
 	case Date:
 		m.day = v.number
 	case String:

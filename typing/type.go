@@ -38,7 +38,8 @@ func KindNamed(name string) Kind { return Kind(max(slices.Index(kindNames[:], na
 // Type is a column's type, independent of any warehouse.
 type Type struct {
 	Kind Kind
-	// Bits is the width of an Int or a Float narrower than 64 bits, and otherwise 0.
+	// Bits is the width of an Int or a Float narrower than 64 bits, and otherwise 0. A source's Decimal
+	// has 64 if it is an unsigned integer that travels as a signed one. No column of a warehouse has that.
 	Bits int
 	// Precision and Scale bound a Decimal. Precision 0 means that the source sets no bound.
 	Precision, Scale int
@@ -46,7 +47,7 @@ type Type struct {
 
 func (t Type) String() string {
 	switch {
-	case t.Bits != 0:
+	case t.Bits != 0 && t.Kind != Decimal:
 		return fmt.Sprintf("%d-bit %s", t.Bits, t.Kind)
 	case t.Precision != 0:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)

@@ -61,6 +61,18 @@ func NewTimestamp(micros int64) Value { return Value{tag: tag{kind: Timestamp}, 
 // NewInstant returns the Instant that lies the given microseconds after the Unix epoch.
 func NewInstant(micros int64) Value { return Value{tag: tag{kind: Instant}, number: micros} }
 
+// inMillis is the scale of an Instant whose number counts milliseconds, because microseconds would overflow.
+const inMillis = -3
+
+// NewInstantMillis returns the Instant that lies the given milliseconds after the Unix epoch. It may lie beyond
+// what microseconds can count. Its text is then still exact, but Int is meaningless, and it fits no column of times.
+func NewInstantMillis(millis int64) Value {
+	if millis > math.MaxInt64/1000 || millis < math.MinInt64/1000 {
+		return Value{tag: tag{kind: Instant}, number: millis, scale: inMillis}
+	}
+	return NewInstant(millis * 1000)
+}
+
 // Kind is the kind of a set value, and Unknown for the other two states.
 func (v Value) Kind() Kind { return v.kind }
 

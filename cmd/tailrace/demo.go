@@ -18,7 +18,7 @@ import (
 var demoSettings = []string{"TAILRACE_ADMIN_ADDR", "TAILRACE_WRITE_MODE", "TAILRACE_MERGE_INTERVAL"}
 
 func prepareDemo(flags *flag.FlagSet) action {
-	duration := flags.Duration("duration", 0, "stop after this long, such as 10s; by default, at Ctrl-C")
+	duration := flags.Duration("duration", 0, "stop after this long, such as 10s; by default, after ten minutes or at Ctrl-C")
 	return func(ctx context.Context, p process, _ []string) error {
 		if *duration < 0 {
 			return usagef("--duration cannot be negative")

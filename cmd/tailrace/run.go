@@ -3,9 +3,6 @@ package main
 import (
 	"context"
 	"flag"
-	"runtime/debug"
-	"slices"
-	"strings"
 	"sync"
 
 	"tailrace/applier"
@@ -22,7 +19,6 @@ func prepareRun(flags *flag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		limitMemory(cfg, p.environ)
 		hangups, release := catchHangups()
 		defer release()
 		return withDestination(ctx, cfg, log, func(dest destinations.Destination) error {
@@ -34,21 +30,13 @@ func prepareRun(flags *flag.FlagSet) action {
 				}
 				defer server.Close()
 			}
-			var reloads sync.WaitGroup
-			defer reloads.Wait()
-			whileRunning, stopReloads := context.WithCancel(ctx)
-			defer stopReloads()
-			reloads.Go(func() { p.reloadOnHangup(whileRunning, hangups, a, log) })
+			var background sync.WaitGroup
+			defer background.Wait()
+			whileRunning, stopBackground := context.WithCancel(ctx)
+			defer stopBackground()
+			background.Go(func() { p.reloadOnHangup(whileRunning, hangups, a, log) })
+			background.Go(func() { p.limitMemory(whileRunning, cfg.BufferBytes, a.Monitor().TableCount) })
 			return a.Run(ctx, options)
 		})
-	}
-}
-
-// limitMemory sets Go's soft memory limit a little above the buffer's size. Otherwise the garbage
-// collector would let the heap grow to twice that. A GOMEMLIMIT that the user set is left alone.
-func limitMemory(cfg config.Config, environ []string) {
-	userSetLimit := slices.ContainsFunc(environ, func(pair string) bool { return strings.HasPrefix(pair, "GOMEMLIMIT=") })
-	if !userSetLimit {
-		debug.SetMemoryLimit(cfg.BufferBytes + max(cfg.BufferBytes/4, 64<<20))
 	}
 }

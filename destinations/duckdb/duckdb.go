@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	duckdbgo "github.com/duckdb/duckdb-go/v2"
 
@@ -24,10 +25,21 @@ import (
 type destination struct {
 	db   *sql.DB
 	path string
+	// database is the name that DuckDB gives the file in SQL.
+	database string
 
 	warehouse lifecycle.Warehouse
 	// schemaLock is held while a schema is made.
 	schemaLock sync.Mutex
+
+	// annotations is replaced after any statement that may have outdated it.
+	annotations atomic.Pointer[annotations]
+
+	// transactionTurns is taken before checkpointLock. No holder calls its caller back or takes a second
+	// turn, so it cannot deadlock. Read, Query and QueryReadOnly do call back, and take none.
+	transactionTurns turns
+	// mergeTurns keeps long merges from taking all of transactionTurns, which appends need too.
+	mergeTurns turns
 
 	// checkpointLock is shared by all other work, so that a checkpoint runs alone.
 	checkpointLock sync.RWMutex
@@ -37,7 +49,7 @@ type destination struct {
 	// fileID is from when the file was opened, since its path may come to name another.
 	fileID string
 	// queryTurn is full while QueryReadOnly runs.
-	queryTurn   chan struct{}
+	queryTurn   turns
 	queryLimits queryLimits
 }
 
@@ -48,6 +60,10 @@ func Open(cfg config.DuckDB) (destinations.Destination, error) {
 }
 
 const inMemory = "?"
+
+// smallBlocks applies to a new file. Each table with rows takes a block at least, in the file and in memory, and
+// DuckDB's default is four times this size. Clients before DuckDB 1.1 can open only the default.
+const smallBlocks = "default_block_size=65536"
 
 // openAs opens the address that addressOf gives for the file's path. It must end where an option can follow.
 func openAs(cfg config.DuckDB, addressOf func(path string) string) (destinations.Destination, error) {
@@ -60,20 +76,20 @@ func openAs(cfg config.DuckDB, addressOf func(path string) string) (destinations
 		return nil, fmt.Errorf("the DuckDB driver cannot open %q: choose a TAILRACE_DUCKDB_PATH without ?, # or %%", path)
 	}
 	address := addressOf(path)
-	connector, err := duckdbgo.NewConnector(address+"autoinstall_known_extensions=false&"+noAutomaticCheckpoints, func(conn driver.ExecerContext) error {
+	options := strings.Join([]string{"autoinstall_known_extensions=false", noAutomaticCheckpoints, smallBlocks}, "&")
+	connector, err := duckdbgo.NewConnector(address+options, func(conn driver.ExecerContext) error {
 		_, err := conn.ExecContext(context.Background(), "SET TimeZone = 'UTC'", nil)
 		return err
 	})
-	d := &destination{path: path, walLimit: defaultWALLimit, fileID: fileID(path), queryTurn: make(chan struct{}, 1), queryLimits: defaultQueryLimits}
-	d.warehouse = newWarehouse(cfg.Routing)
-	if err == nil {
-		d.db = sql.OpenDB(connector)
-	}
+	d := newDestination(path, cfg.Routing)
 	switch {
-	case err == nil && address == inMemory:
-		return d, nil
 	case err == nil:
-		return checkStored(d)
+		d.db = sql.OpenDB(connector)
+		d.db.SetMaxIdleConns(cap(d.transactionTurns))
+		if err := d.identify(address != inMemory); err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
+		return d, nil
 	case strings.Contains(err.Error(), "Could not set lock"):
 		return nil, &heldfile.LockedError{Path: path, FileID: d.fileID, Rules: d.Rules(), Cause: err}
 	case strings.Contains(err.Error(), "replaying WAL"), strings.Contains(err.Error(), "Corrupt database"):
@@ -82,18 +98,33 @@ func openAs(cfg config.DuckDB, addressOf func(path string) string) (destinations
 	return nil, fmt.Errorf("open %s: %w; TAILRACE_DUCKDB_PATH must name a DuckDB file, or a new one, in a folder that you can write to", path, err)
 }
 
-// checkStored refuses a data file, such as a CSV, which DuckDB opens as a database in memory.
-func checkStored(d *destination) (destinations.Destination, error) {
-	var stored sql.NullString // DuckDB resolves links, and keeps its write-ahead log beside the real file
-	err := d.db.QueryRow("SELECT path FROM duckdb_databases() WHERE database_name = current_database()").Scan(&stored)
-	if err == nil && !stored.Valid {
-		err = fmt.Errorf("%s is not a DuckDB database, so nothing would be stored: set TAILRACE_DUCKDB_PATH to one, or to a new file", d.path)
+func newDestination(path string, routing config.Routing) *destination {
+	d := &destination{
+		path:             path,
+		warehouse:        newWarehouse(routing),
+		transactionTurns: make(turns, transactionsAtOnce()),
+		mergeTurns:       make(turns, transactionsAtOnce()/2),
+		walLimit:         defaultWALLimit,
+		fileID:           fileID(path),
+		queryTurn:        make(turns, 1),
+		queryLimits:      defaultQueryLimits,
 	}
-	if err != nil {
-		return nil, errors.Join(err, d.Close())
+	d.forgetAnnotations()
+	return d
+}
+
+// identify asks DuckDB what it has opened. It refuses a data file, such as a CSV, which DuckDB opens as a database in memory.
+func (d *destination) identify(mustBeStored bool) error {
+	var stored sql.NullString // DuckDB resolves links, and keeps its write-ahead log beside the real file
+	err := d.db.QueryRow("SELECT database_name, path FROM duckdb_databases() WHERE database_name = current_database()").Scan(&d.database, &stored)
+	if err != nil || !mustBeStored {
+		return err
+	}
+	if !stored.Valid {
+		return fmt.Errorf("%s is not a DuckDB database, so nothing would be stored: set TAILRACE_DUCKDB_PATH to one, or to a new file", d.path)
 	}
 	d.walPath = stored.String + ".wal"
-	return d, nil
+	return nil
 }
 
 func (d *destination) String() string { return "DuckDB file " + d.path }

@@ -113,7 +113,7 @@ func TestStatements(t *testing.T) {
 		}
 		row := cdc.Row{Change: cdc.Change{Values: []typing.Value{typing.NewInt(1), {}, {}, typing.Unchanged()}}}
 		m := merge{mergesql.NewStaging(destinations.Batch{Table: plan.To, Rows: []cdc.Row{row}}), warehouse.Tables(plan.To.Name)}
-		statements := append(append(warehouse.Reshape(plan), createStaged(m.Columns()), m.createWinners()), m.applyWinners()...)
+		statements := append(append(warehouse.Reshape(plan), createStaged(m.Columns()), m.createWinners()), m.applyWinners(allEffects)...)
 		golden.Check(t, name+".sql", strings.Join(statements, ";\n\n")+";\n")
 	}
 }
@@ -133,7 +133,7 @@ func TestOtherStatements(t *testing.T) {
 		"view":   append(warehouse.CreateChanges(hard.Name), warehouse.View(conformance.Orders(true), hard.Columns).CreateOrReplace()),
 		"fold":   append(takeChanges(warehouse.Tables(hard.Name).Changes), foldScript(warehouse.Fold(appendOnly))...),
 		"replay": {replayed.createWinners()},
-		"log":    append([]string{appended.createWinners()}, appended.applyWinners()...),
+		"log":    append([]string{appended.createWinners()}, appended.applyWinners(allEffects)...),
 		"truncate": {
 			warehouse.Truncation(schemaevo.Plan{To: hard}).Unordered(),
 			warehouse.Truncation(schemaevo.Plan{To: hard}).Remove(),

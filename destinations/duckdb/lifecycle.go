@@ -26,37 +26,14 @@ func (d *destination) Evolve(ctx context.Context, plan schemaevo.Plan) error {
 		}
 	}
 	err := d.inTransaction(ctx, func(tx transaction) error { return d.warehouse.Evolve(ctx, tx, plan) })
+	if len(plan.Rename) > 0 { // constraints follow their columns
+		d.forgetAnnotations()
+	}
 	if err != nil || !plan.From.Exists {
 		return err
 	}
 	// A write-ahead log that holds both ALTER TABLE and deletes has been reported not to replay.
 	return d.checkpointAbove(ctx, 0)
-}
-
-// DuckDB alters no column of a table that has an index, nor one that a constraint names.
-const catalogQuery = `SELECT column_name, data_type,
-  table_oid IN (SELECT table_oid FROM duckdb_indexes()) OR EXISTS (SELECT 1 FROM duckdb_constraints() k
-    WHERE k.table_oid = c.table_oid AND constraint_type <> 'NOT NULL' AND list_contains(constraint_column_names, c.column_name))
-FROM duckdb_columns() c
-WHERE ` + inSchema + ` AND lower(table_name) = lower(?)
-ORDER BY column_index`
-
-func (tx transaction) Catalog(ctx context.Context, table, suffix string) (columns []schemaevo.Column, exists bool, err error) {
-	schema, name := dialect.InCatalog(tx.warehouse.Schema, table, suffix)
-	rows, err := tx.QueryContext(ctx, catalogQuery, schema, name)
-	if err != nil {
-		return nil, false, err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		var c schemaevo.Column
-		if err := rows.Scan(&c.Name, &c.Native, &c.Pinned); err != nil {
-			return nil, false, err
-		}
-		c.Type = parseType(c.Native)
-		columns = append(columns, c)
-	}
-	return columns, len(columns) > 0, rows.Err()
 }
 
 func (tx transaction) ReadMetadata(ctx context.Context, table string, _ []schemaevo.Column) (metadata string, err error) {

@@ -41,11 +41,16 @@ func typed(cells []schemaevo.Column) string {
 	return "  SELECT " + strings.Join(columns, ",\n    ") + "\n  FROM temp." + staged
 }
 
+// everyRow leaves out no staged row. DuckDB gives a join's scan a Bloom filter only if the other side has a
+// condition, and that filter halves the cost of finding scattered keys in a large table.
+const everyRow = " WHERE rowid >= 0"
+
 // createWinners joins each staged row to its key's stored state, keeps those that win, and
 // completes their values.
 func (m merge) createWinners() string {
 	const old = mergesql.Stored("s.old_")
-	stored := "t." + quote(m.Table.KeyColumns()[0].Name) + " IS NOT NULL"
+	hasKey := quote(m.Table.KeyColumns()[0].Name) + " IS NOT NULL"
+	stored := "t." + hasKey
 	joins := "LEFT JOIN " + m.names.Mirror + " t ON " + m.SameKey(dialect, "t", "s")
 	joined := []string{"s.*", stored + " AS stored"}
 	for _, part := range []string{"position", "partition", "offset", "loose"} {
@@ -56,6 +61,7 @@ func (m merge) createWinners() string {
 		joined = append(joined, value+" AS old_"+part)
 	}
 	softDeleted := ""
+	remembered := "false"
 	wins := m.Wins(old, "") + " AND NOT (s.tombstone AND s.was_deleted)"
 	switch {
 	case m.Table.Log:
@@ -66,8 +72,10 @@ func (m merge) createWinners() string {
 	default:
 		joined = append(joined, "NOT ("+stored+") AND d._cdc_position IS NOT NULL AS was_deleted")
 		joins += "\n  LEFT JOIN " + m.names.Deletes + " d ON " + m.SameKey(dialect, "d", "s")
+		remembered = "d." + hasKey
 	}
-	results := []string{"s.stored", "s.deleted"}
+	joined = append(joined, remembered+" AS remembered")
+	results := []string{"s.stored", "s.deleted", "s.remembered"}
 	bookkeeping := old.Bookkeeping(dialect.Now, m.Table.SoftDelete)
 	if m.Repair {
 		wins = fmt.Sprintf("CASE WHEN s.stored THEN %s ELSE %s END", old.StillAsFound(), m.Restores(old))
@@ -98,12 +106,23 @@ WITH typed AS (
 SELECT %s
 FROM joined s
 WHERE %s`,
-		winners, typed(m.Columns()), strings.Join(joined, ",\n    "), joins, strings.Join(results, ",\n  "), wins)
+		winners, typed(m.Columns())+everyRow, strings.Join(joined, ",\n    "), joins, strings.Join(results, ",\n  "), wins)
 }
+
+// effects says what at least one of the winners needs. Planning a statement that finds nothing to do costs
+// DuckDB more than a small batch's rows do.
+type effects struct{ replacesRow, remembersDelete, forgetsDelete bool }
+
+var allEffects = effects{replacesRow: true, remembersDelete: true, forgetsDelete: true}
+
+// surveyWinners gives the counts of a write's result, and then its effects.
+const surveyWinners = `SELECT count(*), count(*) FILTER (incomplete),
+  count(*) FILTER (stored) > 0, count(*) FILTER (deleted) > 0, count(*) FILTER (remembered) > 0
+FROM temp.` + winners
 
 // applyWinners deletes and inserts, which costs DuckDB a tenth of the CPU of MERGE. A table with
 // columns of the user's own pays for UPDATE, which leaves them and their defaults alone.
-func (m merge) applyWinners() []string {
+func (m merge) applyWinners(needed effects) (statements []string) {
 	table := m.names.Mirror
 	all := make([]int, len(m.Table.Columns))
 	for i := range all {
@@ -119,14 +138,24 @@ func (m merge) applyWinners() []string {
 	if m.Table.Log {
 		return []string{m.insert(table, all, present)}
 	}
-	statements := []string{m.remove(table, "w.stored"), m.insert(table, all, present)}
-	if len(m.Table.Others) > 0 {
+	switch {
+	case !needed.replacesRow:
+		statements = []string{m.insert(table, all, present)}
+	case len(m.Table.Others) > 0:
 		statements = []string{m.remove(table, "NOT ("+present+")"), m.update(table, all), m.insert(table, all, present+" AND NOT w.stored")}
+	default:
+		statements = []string{m.remove(table, "w.stored"), m.insert(table, all, present)}
 	}
 	if m.Table.SoftDelete {
 		return statements
 	}
-	return append(statements, m.remove(m.names.Deletes, "true"), m.insert(m.names.Deletes, m.Table.KeyIndexes(), "w.deleted"))
+	if needed.forgetsDelete {
+		statements = append(statements, m.remove(m.names.Deletes, "true"))
+	}
+	if needed.remembersDelete {
+		statements = append(statements, m.insert(m.names.Deletes, m.Table.KeyIndexes(), "w.deleted"))
+	}
+	return statements
 }
 
 // assignments pairs the given columns, and the bookkeeping, with the winners' values.

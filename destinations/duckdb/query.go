@@ -23,6 +23,10 @@ func (d *destination) Query(ctx context.Context, statement string, out destinati
 	d.checkpointLock.RLock()
 	defer d.checkpointLock.RUnlock()
 	exact, natives := exactSelect(ctx, d.db, statement)
+	isSelect := exact != ""
+	if !isSelect {
+		defer d.forgetAnnotations()
+	}
 	return runQuery(ctx, d.db, statement, exact, natives, out)
 }
 

@@ -46,12 +46,10 @@ func (d *destination) FileID() string { return d.fileID }
 
 // QueryReadOnly implements heldfile.Holder. Statements take turns, so that the limits hold for all together.
 func (d *destination) QueryReadOnly(ctx context.Context, statement string, out destinations.RowWriter) error {
-	select {
-	case d.queryTurn <- struct{}{}:
-		defer func() { <-d.queryTurn }()
-	case <-ctx.Done():
-		return fmt.Errorf("wait for other statements to finish: %w", context.Cause(ctx))
+	if err := d.queryTurn.take(ctx); err != nil {
+		return fmt.Errorf("wait for other statements to finish: %w", err)
 	}
+	defer d.queryTurn.release()
 	d.checkpointLock.RLock()
 	defer d.checkpointLock.RUnlock()
 
@@ -88,7 +86,7 @@ func (d *destination) queryGuarded(ctx context.Context, statement string, out *r
 	if err := checkStatement(ctx, conn, statement); err != nil {
 		return err
 	}
-	tx := transaction{conn, d.warehouse}
+	tx := d.transactionOn(conn)
 	if err := tx.Exec(ctx, closeOffFiles, "BEGIN TRANSACTION READ ONLY"); err != nil {
 		return err
 	}

@@ -4,8 +4,6 @@ package duckdb
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"tailrace/destinations"
 	"tailrace/destinations/internal/lifecycle"
 	"tailrace/destinations/internal/mergesql"
+	"tailrace/destinations/internal/routing"
 	"tailrace/internal/stream"
 	"tailrace/schemaevo"
 	"tailrace/typing"
@@ -57,6 +56,10 @@ func mayRefuse(c schemaevo.Column) bool {
 }
 
 func (d *destination) Merge(ctx context.Context, table schemaevo.Table, tick time.Time) (result stream.MergeResult, err error) {
+	if err := d.mergeTurns.take(ctx); err != nil {
+		return result, err
+	}
+	defer d.mergeTurns.release()
 	err = d.inTransaction(ctx, func(tx transaction) error {
 		result, err = d.warehouse.Merge(ctx, tx, table, tick)
 		return err
@@ -93,7 +96,7 @@ func foldScript(fold mergesql.Fold) []string {
 	}
 	script := []string{fmt.Sprintf("CREATE TEMP TABLE %s AS\nSELECT %s\nFROM (\n%s\n) s\nLEFT JOIN %s t ON %s",
 		winners, strings.Join(results, ",\n  "), fold.Query(), fold.Names.Mirror, fold.SameKey("t", "s"))}
-	script = append(script, merge{mergesql.Staging{Table: fold.Table}, fold.Names}.applyWinners()...)
+	script = append(script, merge{mergesql.Staging{Table: fold.Table}, fold.Names}.applyWinners(allEffects)...)
 	return append(script, "DROP TABLE temp."+winners)
 }
 
@@ -107,18 +110,15 @@ func (d *destination) RefreshView(ctx context.Context, table schemaevo.Table) er
 	return d.inTransaction(ctx, func(tx transaction) error { return d.warehouse.RefreshView(ctx, tx, table.Name) })
 }
 
-const viewQuery = `SELECT coalesce(comment, '') FROM (
-  SELECT database_name, schema_name, view_name AS name, comment FROM duckdb_views()
-  UNION ALL SELECT database_name, schema_name, table_name, NULL FROM duckdb_tables())
-WHERE ` + inSchema + ` AND lower(name) = lower(?)`
-
-func (tx transaction) FindView(ctx context.Context, table, suffix string) (lifecycle.FoundView, error) {
-	view := lifecycle.FoundView{Exists: true}
+// FindView gives a table of that name no comment.
+func (tx transaction) FindView(ctx context.Context, table, suffix string) (view lifecycle.FoundView, err error) {
 	schema, name := dialect.InCatalog(tx.warehouse.Schema, table, suffix)
-	err := tx.QueryRowContext(ctx, viewQuery, schema, name).Scan(&view.Comment)
-	if errors.Is(err, sql.ErrNoRows) {
-		return lifecycle.FoundView{}, nil
+	view.Exists, err = tx.hasTableOrView(routing.Place{Schema: schema, Table: name})
+	if err != nil || !view.Exists {
+		return view, err
 	}
+	const query = "SELECT coalesce(max(comment), '') FROM duckdb_views() WHERE " + inSchema + " AND lower(view_name) = lower(?)"
+	err = tx.QueryRowContext(ctx, query, schema, name).Scan(&view.Comment)
 	return view, err
 }
 

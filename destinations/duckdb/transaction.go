@@ -14,11 +14,22 @@ import (
 // It implements lifecycle.Transaction.
 type transaction struct {
 	*sql.Conn
-	warehouse lifecycle.Warehouse
+	warehouse   lifecycle.Warehouse
+	database    string
+	annotations *annotations
+}
+
+// transactionOn must precede BEGIN, so that the annotations are never listed from a snapshot that is older than they are.
+func (d *destination) transactionOn(conn *sql.Conn) transaction {
+	return transaction{Conn: conn, warehouse: d.warehouse, database: d.database, annotations: d.annotations.Load()}
 }
 
 // inTransaction commits if work succeeds, and classifies the error if not.
 func (d *destination) inTransaction(ctx context.Context, work func(transaction) error) error {
+	if err := d.transactionTurns.take(ctx); err != nil {
+		return err
+	}
+	defer d.transactionTurns.release()
 	d.checkpointLock.RLock()
 	defer d.checkpointLock.RUnlock()
 	conn, err := d.db.Conn(ctx)
@@ -26,7 +37,7 @@ func (d *destination) inTransaction(ctx context.Context, work func(transaction) 
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	if err := (transaction{conn, d.warehouse}).run(ctx, work); err != nil {
+	if err := d.transactionOn(conn).run(ctx, work); err != nil {
 		discard(conn)
 		return classify(err)
 	}

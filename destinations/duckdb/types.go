@@ -20,7 +20,7 @@ var limits = typing.Limits{
 }
 
 func (d *destination) Rules() schemaevo.Rules {
-	return schemaevo.Rules{Spell: spell, Store: fit.Within38Digits, Limits: limits, Widen: lifecycle.Widen, Retype: d.warehouse.Retype}
+	return schemaevo.Rules{Spell: spell, Store: fit.Within38Digits, Limits: limits, Widen: lifecycle.Widen, Rescales: true, Retype: d.warehouse.Retype}
 }
 
 func spell(name string) string {

@@ -31,12 +31,13 @@ func (d *destination) Write(ctx context.Context, batch destinations.Batch) (resu
 		if err := tx.Exec(ctx, m.createWinners()); err != nil {
 			return err
 		}
-		counts := tx.QueryRowContext(ctx, "SELECT count(*), count(*) FILTER (incomplete) FROM temp."+winners)
-		if err := counts.Scan(&result.Applied, &result.Incomplete); err != nil {
+		var needed effects
+		survey := tx.QueryRowContext(ctx, surveyWinners)
+		if err := survey.Scan(&result.Applied, &result.Incomplete, &needed.replacesRow, &needed.remembersDelete, &needed.forgetsDelete); err != nil {
 			return err
 		}
 		if result.Applied > 0 {
-			if err := tx.Exec(ctx, m.applyWinners()...); err != nil {
+			if err := tx.Exec(ctx, m.applyWinners(needed)...); err != nil {
 				return err
 			}
 		}

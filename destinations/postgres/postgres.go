@@ -62,9 +62,15 @@ func Open(cfg config.Postgres) (destinations.Destination, error) {
 	return &destination{
 		cfg: cfg, schema: newNamespace(cfg), pool: pool,
 		name:       fmt.Sprintf("PostgreSQL schema %s of %s/%s", cfg.Schema, net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))), conn.Database),
-		slowSlots:  make(chan struct{}, max(cfg.Connections*3/4, 1)),
+		slowSlots:  make(chan struct{}, slowConnections(cfg.Connections)),
 		mergeSlots: make(chan struct{}, max(cfg.Connections/4, 1)),
 	}, nil
+}
+
+// slowConnections is how many the slow tables share. A quarter stay free for the other tables, but at most two:
+// those hold a connection only briefly, while a slow table that waits for one loses up to a whole write.
+func slowConnections(connections int) int {
+	return max(connections*3/4, connections-2, 1)
 }
 
 // sessionSettings override what a role or a database may have set. Without row_security, a policy

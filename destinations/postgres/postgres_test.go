@@ -148,3 +148,11 @@ func TestValuesAreChecked(t *testing.T) {
 		}
 	}
 }
+
+func TestSlowTablesLeaveOneOrTwoConnections(t *testing.T) {
+	for connections, want := range map[int]int{2: 1, 4: 3, 8: 6, 22: 20, 100: 98} {
+		if got := slowConnections(connections); got != want {
+			t.Errorf("slow tables get %d of %d connections, want %d", got, connections, want)
+		}
+	}
+}

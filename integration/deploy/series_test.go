@@ -18,7 +18,12 @@ type labelsBySeries map[string][]string
 func exported(t *testing.T) labelsBySeries {
 	t.Helper()
 	monitor := metrics.NewMonitor("group", "duckdb", 1)
-	monitor.Count("orders", func(table *metrics.Table) { table.Reasons["bad-value"]++ })
+	monitor.Count("orders", func(table *metrics.Table) {
+		table.Reasons["bad-value"]++
+		table.Failure = "refused"
+		table.Paused = true
+		table.BudgetTooLow = true
+	})
 	monitor.ObserveFlush("orders", 1, 1, time.Second)
 	monitor.Present(func(s *metrics.Status) {
 		s.DeadLettersKnown, s.Heartbeats = true, []metrics.Heartbeat{{Topic: "heartbeats"}}

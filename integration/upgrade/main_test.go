@@ -38,6 +38,8 @@ func TestUpgradeFromEachRelease(t *testing.T) {
 	}{
 		{"duckdb", newDuckDB, testUpgrade},
 		{"postgres", newPostgres, testUpgrade},
+		{"numbers_duckdb", newDuckDB, testNumbers},
+		{"numbers_postgres", newPostgres, testNumbers},
 		{"stream_duckdb", newDuckDB, testStreamMode},
 		{"stream_postgres", newPostgres, testStreamMode},
 		// Only one process at a time can open a DuckDB file.

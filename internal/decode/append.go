@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tailrace/cdc"
+	"tailrace/internal/decode/registry"
 	"tailrace/internal/decode/scan"
 	"tailrace/typing"
 )
@@ -124,6 +125,8 @@ func (d *Decoder) appendedKey(ctx context.Context, c *change) (Tuple, error) {
 	key, err := d.readMessageKey(ctx, c.record)
 	switch {
 	case errors.Is(err, ErrRegistryUnreachable), errors.Is(err, ErrSetup), errors.Is(err, ErrOverLimit), errors.Is(err, scan.ErrHalfCharacter):
+		return Tuple{}, err
+	case registry.IsMissing(err): // with its id in a header, a key in Avro can look like text
 		return Tuple{}, err
 	case errors.Is(err, errBinaryKey):
 		return d.keyAsOneColumn(c, typing.NewBytes(view(c.record.Key)))

@@ -15,7 +15,7 @@ type avroSchema struct {
 	*avro.Schema
 	id     registry.ID
 	layout *layout
-	// plan is set for an envelope.
+	// plan is set for an envelope or a key.
 	plan *avro.Plan
 }
 
@@ -51,20 +51,25 @@ func (d *Decoder) avroSchema(ctx context.Context, id registry.ID, cache *schemaC
 		return cached, nil
 	}
 	schema := &avroSchema{id: id}
-	if schema.Schema, err = d.factory.registry.Schema(ctx, id); err != nil {
+	if schema.Schema, err = d.fetchSchema(ctx, id); err != nil {
 		return nil, err
 	}
 	if schema.layout, err = cache.compile(schema.Connect); err != nil {
 		return nil, err
 	}
-	if cache.plansEnvelopes {
-		schema.plan = planEnvelope(schema.Schema, schema.layout)
+	if cache.planAvro != nil {
+		schema.plan = cache.planAvro(schema.Schema, schema.layout)
 	}
 	if cache.avro == nil || len(cache.avro) >= maxSchemas {
 		cache.avro = map[registry.ID]*avroSchema{}
 	}
 	cache.avro[id] = schema
 	return schema, nil
+}
+
+// planKey converts a key whole. Every envelope comes with one, so goavro would add its allocations to each.
+func planKey(schema *avro.Schema, _ *layout) *avro.Plan {
+	return schema.Plan(func([]string, avro.Type) int { return avro.Write })
 }
 
 // planEnvelope makes a plan that hands the after image's scalars straight to their readers, and drops

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -130,7 +131,6 @@ func TestAvroThatNoConverterWrote(t *testing.T) {
 		{"", framing + "\x02\x7b", "!do not fit", nil},
 		{"", framing + "\x02\x7b\x02\x02", "!left over", nil},
 		{"", "\x00\x00\x00\x03\xea\x02\xff", "!UTF-8", nil},
-		{"", "\x00\x00\x00\x09\x09", "!does not have it", nil},
 	})
 	data := `"` + base64.StdEncoding.EncodeToString([]byte("\x00\x00\x00\x03\xe9\x02")) + `","datacontenttype":"application/avro"`
 	play(t, factory.NewDecoder(Options{}), []step{{one, cloudEvent("c", data), "upsert [id=integer:1] id=integer:1 at 0:950/950", nil}})
@@ -173,12 +173,68 @@ func TestAvroWithoutARegistryIsNotTheRecordsFault(t *testing.T) {
 	}
 }
 
+// withoutPlans leaves all Avro to goavro.
+func withoutPlans(d *Decoder) *Decoder {
+	d.keySchemas.planAvro = nil
+	d.valueSchemas.planAvro = nil
+	return d
+}
+
+func firstAvroRecord(t testing.TB, table string) javaRecord {
+	records := readLines[javaRecord](t, "avro/records.jsonl")
+	return records[slices.IndexFunc(records, func(r javaRecord) bool { return r.Capture == "postgres/"+table+".jsonl" && r.Framing == "confluent" })]
+}
+
+func TestAvroEnvelopeAllocatesNoMoreThanJSON(t *testing.T) {
+	r := firstAvroRecord(t, "key_change")
+	factory := javaFactory(t)
+	allocations := func(record *kgo.Record) float64 {
+		d := factory.NewDecoder(Options{})
+		return testing.AllocsPerRun(100, func() {
+			if _, err := d.Decode(t.Context(), record); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+	if got, want := allocations(r.avro()), allocations(r.json(t)); got > want {
+		t.Errorf("Avro takes %v allocations, and JSON %v", got, want)
+	}
+}
+
+// BenchmarkAvroFastPath decodes one captured insert with plans and with goavro. The two take short
+// turns, so that a busy machine slows both alike.
+func BenchmarkAvroFastPath(b *testing.B) {
+	const eventsPerTurn = 200
+	factory := javaFactory(b)
+	for _, table := range []string{"key_change", "all_types"} {
+		record := firstAvroRecord(b, table).avro()
+		b.Run(table, func(b *testing.B) {
+			turn := func(d *Decoder) time.Duration {
+				start := time.Now()
+				for range eventsPerTurn {
+					if _, err := d.Decode(b.Context(), record); err != nil {
+						b.Fatal(err)
+					}
+				}
+				return time.Since(start)
+			}
+			fast := factory.NewDecoder(Options{})
+			general := withoutPlans(factory.NewDecoder(Options{}))
+			var ratios []float64
+			for b.Loop() {
+				ratios = append(ratios, turn(general).Seconds()/turn(fast).Seconds())
+			}
+			slices.Sort(ratios)
+			b.ReportMetric(ratios[len(ratios)/2], "times-as-fast")
+		})
+	}
+}
+
 // BenchmarkForms decodes one captured insert in each encoding.
 func BenchmarkForms(b *testing.B) {
 	factory := javaFactory(b)
 	for _, table := range []string{"key_change", "all_types"} {
-		records := readLines[javaRecord](b, "avro/records.jsonl")
-		r := records[slices.IndexFunc(records, func(r javaRecord) bool { return r.Capture == "postgres/"+table+".jsonl" && r.Framing == "confluent" })]
+		r := firstAvroRecord(b, table)
 		bare := javaRecord{Capture: "postgres/" + table + ".noschema.jsonl", Line: r.Line}
 		for i, record := range []*kgo.Record{r.json(b), bare.json(b), r.avro()} {
 			b.Run(table+"/"+[]string{"json", "schemaless", "avro"}[i], func(b *testing.B) {
@@ -192,6 +248,30 @@ func BenchmarkForms(b *testing.B) {
 				b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "events/s")
 				b.ReportMetric(float64(columns), "columns")
 			})
+		}
+	}
+}
+
+// BenchmarkFlattenedAvro decodes a flattened row of twelve columns, of which all but the key take NULL.
+func BenchmarkFlattenedAvro(b *testing.B) {
+	fields := `{"name":"id","type":"long"}`
+	value := "\x00\x00\x00\x03\xe8\x02"
+	for i := range 11 {
+		kind := "long"
+		encoded := "\x02\x80\x89\x7a"
+		if i%2 == 0 {
+			kind = "string"
+			encoded = "\x02\x18twelve bytes"
+		}
+		fields += fmt.Sprintf(`,{"name":"c%d","type":["null",%q]}`, i, kind)
+		value += encoded
+	}
+	factory := javaFactory(b, `{"type":"record","name":"Row","fields":[`+fields+`]}`)
+	record := &kgo.Record{Key: []byte(`{"id":1}`), Value: []byte(value)}
+	d := factory.NewDecoder(Options{})
+	for b.Loop() {
+		if event, err := d.Decode(b.Context(), record); err != nil || len(event.Row.Values) != 12 {
+			b.Fatal(err)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,6 +48,7 @@ func (r valueReader) compileStruct(schema connectSchema) (*Shape, error) {
 		return nil, err
 	}
 	shape.schemas = schema.Fields
+	shape.mayHaveCells = slices.ContainsFunc(schema.Fields, connectSchema.mayBeCell)
 	shape.defaults = readDefaults(schema.Fields, readers)
 	for i, field := range schema.Fields {
 		if field.lacksPlaceholder() {
@@ -65,10 +67,6 @@ var textKinds = map[string]typing.Kind{
 	debeziumTime + "IsoTimestamp":   typing.Timestamp,
 	debeziumData + "Json":           typing.JSON,
 }
-
-// variableDecimal is the type of a numeric without a precision. PostgreSQL gives a quotient such
-// as 1/3.0 twenty places, and no warehouse should refuse that.
-var variableDecimal = typing.Type{Kind: typing.Decimal, Precision: typing.PortablePrecision, Scale: 20}
 
 // compile picks a column's type and reader. An unknown logical type counts as its wire type.
 func (r valueReader) compile(schema connectSchema) (typing.Type, reader, error) {
@@ -92,7 +90,10 @@ func (r valueReader) compile(schema connectSchema) (typing.Type, reader, error) 
 	case connectName + "Decimal":
 		return compileDecimal(schema)
 	case debeziumData + "VariableScaleDecimal":
-		return variableDecimal, reader{json: readVariableDecimal}, nil
+		return of(typing.Decimal), reader{json: readVariableDecimal}, nil
+	}
+	if schema.isUnsigned64() {
+		return UnsignedType, int64Reader(typing.NewInt), nil
 	}
 	switch schema.Type {
 	case "boolean":

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -48,12 +47,21 @@ type Event struct {
 	Created bool
 	// Partial marks a row whose absent columns are unchanged rather than NULL.
 	Partial bool
+	// UnchangedMayBeNull marks a row in which every untouched column is unchanged, even one that is NULL at
+	// the source. A placeholder, in contrast, always stands for a value.
+	UnchangedMayBeNull bool
 	// Document marks a row from MongoDB, where each row has columns of its own.
 	Document bool
+	// TextTyping is what the source has said of strings whose column has no type in the tuple's shape.
+	TextTyping TextTyping
 	// MayHavePlaceholders reports whether the connector can send placeholders for unchanged (TOAST) values.
 	MayHavePlaceholders bool
+	// NoneUnchanged saves a search of Row for unchanged values: Decode found none. False proves nothing.
+	NoneUnchanged bool
 	// NullMayBeUnchanged marks a row in which a NULL in an ColumnsWithoutPlaceholder column may be an unchanged value.
 	NullMayBeUnchanged bool
+	// MayHaveBareDecimals marks an event whose JSON values are to be tried with BareDecimal.
+	MayHaveBareDecimals bool
 	// Loose marks an event from an initial snapshot, or one without a position.
 	Loose bool
 	// Snapshot is the event's part in an initial or blocking snapshot.
@@ -141,6 +149,8 @@ type Options struct {
 	// Append makes a row of every record except tombstones, truncates and Debezium's own messages.
 	// The event's Op is always Upsert, and it has no Key: the message's key goes into the row.
 	Append bool
+	// KeepAbsent makes a column that an insert or an update lacks unchanged, rather than NULL.
+	KeepAbsent bool
 	// Hidden, if set, reports whether a column will be masked or excluded. With Append, a message key
 	// that repeats such a column is named after it, so that it can be hidden too. See KeyCopyOf.
 	Hidden func(column string) bool
@@ -152,12 +162,18 @@ type Options struct {
 // Decoder decodes the records of one table, and remembers their schemas. It is not safe for
 // concurrent use.
 type Decoder struct {
-	factory *Factory
-	options Options
-	values  valueReader
-	topic   topicMemory
+	factory     *Factory
+	options     Options
+	values      valueReader
+	fetchSchema func(context.Context, registry.ID) (*avro.Schema, error)
+
+	// This is the Decoder's state: all that decides, besides the record, what Decode returns. hasStateOf compares it.
+	topic topicMemory
 	// key is Options.Key, under the names that the record at hand has.
 	key []string
+	// tableColumns is nil until the table exists. columnChanges counts how often it has changed.
+	tableColumns  []typing.Field
+	columnChanges int
 
 	// These caches only save work. The data schemas are those inside CloudEvents.
 	keySchemas, valueSchemas, dataSchemas      schemaCache
@@ -177,10 +193,12 @@ type Decoder struct {
 // NewDecoder returns a Decoder for one table.
 func (f *Factory) NewDecoder(options Options) *Decoder {
 	d := &Decoder{factory: f, options: options, key: options.Key, values: newValueReader(f.cfg.Placeholder)}
+	d.fetchSchema = f.registry.Schema
 	d.keySchemas.compile = d.values.compileLayout
 	d.valueSchemas.compile = d.values.compileLayout
 	d.dataSchemas.compile = d.values.compileLayout
-	d.valueSchemas.plansEnvelopes = true
+	d.keySchemas.planAvro = planKey
+	d.valueSchemas.planAvro = planEnvelope
 	return d
 }
 
@@ -203,18 +221,41 @@ func (d *Decoder) Decode(ctx context.Context, record *kgo.Record) (Event, error)
 	}
 	c := change{record: record}
 	err := d.readValue(ctx, &c)
+	if err == nil {
+		err = d.readPartialRow(ctx, &c)
+	}
 	if err == nil && !c.Ignored && !c.Truncate {
 		c.Removal = c.removal()
 		err = d.readKey(ctx, &c)
 	}
+	if err == nil && d.options.KeepAbsent {
+		err = d.keepAbsentColumns(&c)
+	}
 	if err != nil {
 		return Event{Removal: c.Removal}, err
 	}
-	c.MayHavePlaceholders = c.MayHavePlaceholders || slices.ContainsFunc(c.Row.Values, typing.Value.IsUnchanged)
+	if !c.MayHavePlaceholders { // the connector is not known for them, so only the event can show it
+		c.MayHavePlaceholders = hasUnchanged(c.Row.Values) || d.deleteHasPlaceholder(&c)
+	}
 	c.Document = c.isDocument()
+	c.MayHaveBareDecimals = d.mayHaveBareDecimals(&c)
+	if err := d.finishDocument(&c); err != nil {
+		return Event{Removal: c.Removal}, err
+	}
+	c.NoneUnchanged = !hasUnchanged(c.Row.Values)
 	c.NullMayBeUnchanged = d.nullMayBeUnchanged(&c)
-	c.TopicFacts = d.topic.factsToStore()
+	c.TopicFacts |= d.topic.factsToStore()
 	return c.Event, nil
+}
+
+// hasUnchanged runs for each event, so it does without the calls that slices.ContainsFunc would make.
+func hasUnchanged(values []typing.Value) bool {
+	for i := range values {
+		if values[i].IsUnchanged() {
+			return true
+		}
+	}
+	return false
 }
 
 // readKey reads the record's key. A key without a schema takes the types of its row, so it stays
@@ -241,10 +282,14 @@ type change struct {
 	record *kgo.Record
 	format recordFormat
 	layout *layout
+	// value is the message that has the row.
+	value  message
+	sender partialSender
 	// before is the old row, unparsed. In a delete, its non-key columns can hold made-up values.
 	before []byte
 	// postgres is set if the source is or may be PostgreSQL.
 	postgres bool
+	idOrigin idOrigin
 }
 
 func (c *change) removal() Removal {

@@ -11,6 +11,8 @@ import (
 // derive returns a shape with the given fields, which keep what s knows of them. The result is cached
 // under cacheKey, so that tuples with the same columns go on sharing one shape.
 func (s *Shape) derive(cacheKey string, fields func() []typing.Field) (*Shape, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
 	if cached := s.derived[cacheKey]; cached != nil {
 		return cached, nil
 	}

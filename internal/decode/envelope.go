@@ -104,7 +104,7 @@ func (m members) fitsEnvelope() bool {
 func (d *Decoder) readParts(m message, p *envelopeParts, known bool) error {
 	shape := m.layout.imageShape()
 	p.after.Shape = shape
-	return readDocument(m.payload, func(dec *scan.Scanner, name []byte) (err error) {
+	err := readDocument(m.payload, func(dec *scan.Scanner, name []byte) (err error) {
 		switch string(name) {
 		case "op":
 			p.op, err = dec.Raw()
@@ -134,14 +134,18 @@ func (d *Decoder) readParts(m message, p *envelopeParts, known bool) error {
 		}
 		return err
 	})
+	p.op = p.standardOp()
+	return err
 }
 
 func (d *Decoder) readEnvelope(c *change, p *envelopeParts) error {
 	c.format = formatEnvelope
 	c.before = p.before
 	c.Row = p.after
-	if err := c.setOp(textOf(p.op)); err != nil || c.Ignored {
-		return err
+	if p.op != nil { // a CloudEvent may not say which kind of upsert it is
+		if err := c.setOp(textOf(p.op)); err != nil || c.Ignored {
+			return err
+		}
 	}
 	if err := p.source.setPosition(c); err != nil {
 		return fmt.Errorf(`"source": %w`, err)

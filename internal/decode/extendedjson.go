@@ -1,9 +1,11 @@
 package decode
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"strconv"
+	"strings"
 
 	"tailrace/internal/decode/scan"
 	"tailrace/typing"
@@ -30,27 +32,44 @@ func readExtended(dec *scan.Scanner) (typing.Value, error) {
 	return typing.NewJSON(view(text)), err
 }
 
-func appendPlain(text []byte, dec *scan.Scanner) (_ []byte, err error) {
-	start := len(text) + 1
-	item := func(dec *scan.Scanner, name []byte) (err error) {
-		if len(text) > start {
-			text = append(text, ',')
-		}
-		if name != nil {
-			text = append(append(text, quote(name)...), ':')
-		}
-		text, err = appendPlain(text, dec)
-		return err
+// wrapNonFinite makes JSON of the legacy mode, which writes NaN, Infinity and -Infinity as bare words.
+func wrapNonFinite(text []byte) []byte {
+	if !bytes.Contains(text, []byte("NaN")) && !bytes.Contains(text, []byte("Infinity")) {
+		return text
 	}
+	var wrapped []byte
+	copied := 0
+	inString := false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case !inString:
+			if word := nonFinitePrefix(view(text[i:])); word != "" {
+				wrapped = appendWrapper(append(wrapped, text[copied:i]...), "$numberDouble", word)
+				copied = i + len(word)
+				i = copied - 1
+			}
+		}
+	}
+	return append(wrapped, text[copied:]...)
+}
+
+func nonFinitePrefix(text string) string {
+	for _, word := range [...]string{"NaN", "Infinity", "-Infinity"} {
+		if strings.HasPrefix(text, word) {
+			return word
+		}
+	}
+	return ""
+}
+
+func appendPlain(text []byte, dec *scan.Scanner) ([]byte, error) {
 	switch next := dec.Next(); {
-	case next == scan.Array:
-		text = append(text, '[')
-		err = dec.Array(func(dec *scan.Scanner) error { return item(dec, nil) })
-		return append(text, ']'), err
-	case next == scan.Object && scalarWrapper(dec) == nil:
-		text = append(text, '{')
-		_, err = dec.Object(item)
-		return append(text, '}'), err
+	case next == scan.Array, next == scan.Object && scalarWrapper(dec) == nil:
+		return appendContainer(text, dec, appendPlain)
 	case next == scan.Number:
 		raw, err := dec.Raw()
 		return append(text, raw...), err
@@ -61,21 +80,47 @@ func appendPlain(text []byte, dec *scan.Scanner) (_ []byte, err error) {
 	return v.AppendJSON(text), err
 }
 
+// appendContainer appends an array or an object without white space, and has appendValue append its values.
+func appendContainer(text []byte, dec *scan.Scanner, appendValue func([]byte, *scan.Scanner) ([]byte, error)) (_ []byte, err error) {
+	start := len(text) + 1
+	item := func(dec *scan.Scanner, name []byte) (err error) {
+		if len(text) > start {
+			text = append(text, ',')
+		}
+		if name != nil {
+			text = append(append(text, quote(name)...), ':')
+		}
+		text, err = appendValue(text, dec)
+		return err
+	}
+	if dec.Next() == scan.Array {
+		text = append(text, '[')
+		err = dec.Array(func(dec *scan.Scanner) error { return item(dec, nil) })
+		return append(text, ']'), err
+	}
+	text = append(text, '{')
+	_, err = dec.Object(item)
+	return append(text, '}'), err
+}
+
 type unwrapper func(raw []byte) (typing.Value, error)
 
 // scalarWrapper looks ahead for an object such as {"$oid": ...}. Wrappers that no column type
 // matches, such as $regex and $timestamp, stay objects.
-func scalarWrapper(dec *scan.Scanner) (convert unwrapper) {
+func scalarWrapper(dec *scan.Scanner) unwrapper { return unwrapperOf(firstMemberName(dec)) }
+
+// firstMemberName looks ahead. It returns "" unless an object with a member is next.
+func firstMemberName(dec *scan.Scanner) (first string) {
 	if dec.Next() != scan.Object {
-		return nil
+		return ""
 	}
 	dec.LookAhead(func() {
 		_, _ = dec.Object(func(_ *scan.Scanner, name []byte) error { // the caller meets any error when it reads the object
-			convert = unwrapperOf(view(name))
+			first = view(name)
 			return errStop
 		})
 	})
-	return convert
+	return first
 }
 
 func unwrapperOf(name string) unwrapper {
@@ -118,12 +163,12 @@ func readWrapped(dec *scan.Scanner, convert unwrapper) (v typing.Value, _ error)
 }
 
 func unwrapDecimal(raw []byte) (typing.Value, error) {
-	text := typing.NewString(view(textOf(raw)))
-	switch text.Raw() {
-	case "NaN", "-NaN", "Infinity", "-Infinity":
-		return text, nil
+	text := view(textOf(raw))
+	if text == "-NaN" {
+		text = "NaN"
 	}
-	return typing.Cast(text, typing.Type{Kind: typing.Decimal})
+	v, _, err := typing.Limits{SpecialDecimals: true}.Cast(typing.NewString(text), typing.Type{Kind: typing.Decimal}, typing.Refuse)
+	return v, err
 }
 
 func unwrapDate(raw []byte) (typing.Value, error) {
@@ -133,9 +178,8 @@ func unwrapDate(raw []byte) (typing.Value, error) {
 	if all, err := readMembers(raw); err == nil {
 		raw = textOf(all.get("$numberLong"))
 	}
-	const millisBits = 54 // what fits as microseconds
-	millis, err := strconv.ParseInt(view(raw), 10, millisBits)
-	return typing.NewInstant(millis * 1000), err
+	millis, err := strconv.ParseInt(view(raw), 10, 64)
+	return typing.NewInstantMillis(millis), err
 }
 
 func unwrapBinary(raw []byte) (typing.Value, error) {

@@ -22,6 +22,9 @@ func checkEvent(t *testing.T, e Event, options Options) {
 	if options.Append != (len(e.Key.Values) == 0) || options.Append && e.Op != cdc.Upsert || e.Op == cdc.Upsert && e.Row.Shape == nil {
 		t.Fatalf("%+v gave %+v", options, e)
 	}
+	if e.NoneUnchanged && slices.ContainsFunc(e.Row.Values, typing.Value.IsUnchanged) {
+		t.Fatalf("%+v has an unchanged value", e)
+	}
 	for _, tuple := range []Tuple{e.Key, e.OldKey, e.Row} {
 		if tuple.Values != nil && len(tuple.Values) != len(tuple.Shape.Fields) {
 			t.Fatalf("%d values for %v", len(tuple.Values), tuple.Shape.Fields)
@@ -64,7 +67,7 @@ func FuzzPhoenix(f *testing.F)    { fuzzSteps(f, phoenixSteps) }
 func FuzzCloudEvent(f *testing.F) { fuzzSteps(f, cloudEventSteps) }
 func FuzzAppend(f *testing.F)     { fuzzSteps(f, appendSteps) }
 
-// FuzzAvro also checks that an envelope's plan gives the same as converting all of it to JSON.
+// FuzzAvro also checks that an envelope's plan gives the same as goavro.
 func FuzzAvro(f *testing.F) {
 	const framing = 5
 	records := slices.DeleteFunc(readLines[javaRecord](f, "avro/records.jsonl"), func(r javaRecord) bool { return r.Framing != "confluent" || r.Payload == nil })
@@ -74,9 +77,7 @@ func FuzzAvro(f *testing.F) {
 	factory := javaFactory(f)
 	var decoders [][2]*Decoder
 	for _, options := range []Options{{}, {Key: []string{"id"}}, {Append: true}} {
-		general := factory.NewDecoder(options)
-		general.valueSchemas.plansEnvelopes = false
-		decoders = append(decoders, [2]*Decoder{factory.NewDecoder(options), general})
+		decoders = append(decoders, [2]*Decoder{factory.NewDecoder(options), withoutPlans(factory.NewDecoder(options))})
 	}
 	f.Fuzz(func(t *testing.T, i uint, encoded []byte) {
 		r := records[i%uint(len(records))]

@@ -39,7 +39,7 @@ func (d *Decoder) findKey(ctx context.Context, c *change) error {
 	}
 	for i, v := range c.Key.Values {
 		if !v.IsSet() {
-			return fmt.Errorf("%w: column %q is null or unavailable", ErrNoKey, c.Key.Shape.Fields[i].Name)
+			return errNullKey(c, c.Key.Shape.Fields[i].Name)
 		}
 	}
 
@@ -50,11 +50,19 @@ func (d *Decoder) findKey(ctx context.Context, c *change) error {
 		d.topic.sawKey(c.Key)
 		c.KeyFormat = d.keyFormat(c.Key)
 	}
-	mayBeInsert := c.Op == cdc.Upsert && c.DebeziumOp != 'u' && c.DebeziumOp != 'r'
+	mayBeInsert := c.Op == cdc.Upsert && !c.UnchangedMayBeNull && c.DebeziumOp != 'u' && c.DebeziumOp != 'r'
 	if mayBeInsert {
 		c.OldKey = d.oldKey(c)
 	}
 	return nil
+}
+
+func errNullKey(c *change, column string) error {
+	err := fmt.Errorf("%w: column %q is null or unavailable", ErrNoKey, column)
+	if c.sender != cassandra && c.sender != scylla {
+		return err
+	}
+	return fmt.Errorf("%w, so the event is for a whole partition or a static column; make that change in the table by hand", err)
 }
 
 const nameKeyAdvice = "name the key's columns in the table's key option"
@@ -91,7 +99,8 @@ func (d *Decoder) rowRepeatsKey(c *change, key messageKey) bool {
 		// A row without a schema has raw numbers where a key with one has times and decimals.
 		_, inRow := c.Row.get(field.Name)
 		cannotCompare := inRow && onlyKeyHasSchema && needsSchema(field.Type.Kind)
-		if !cannotCompare && !c.Row.hasValue(field.Name, c.Key.Values[i]) {
+		isDocumentID := !inRow && field.Name == "id" && c.Row.hasValue(DocumentID, c.Key.Values[i])
+		if !cannotCompare && !isDocumentID && !c.Row.hasValue(field.Name, c.Key.Values[i]) {
 			return false
 		}
 		repeated = true

@@ -118,11 +118,11 @@ func (d *Decoder) readColumns(l *layout, object []byte, cache *shapeCache, hint 
 }
 
 // open takes off Avro's framing or JsonConverter's wrapper.
-func (d *Decoder) open(ctx context.Context, part *registry.Part, raw []byte, headers []kgo.RecordHeader, cache *schemaCache) (m message, err error) {
+func (d *Decoder) open(ctx context.Context, part *registry.Part, topic string, raw []byte, headers []kgo.RecordHeader, cache *schemaCache) (m message, err error) {
 	if raw == nil {
 		return message{}, nil
 	}
-	id, encoded, err := part.Unframe(raw, headers)
+	id, encoded, err := part.Unframe(topic, raw, headers)
 	switch {
 	case err != nil:
 		return message{}, err

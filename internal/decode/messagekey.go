@@ -41,11 +41,14 @@ func (d *Decoder) readMessageKey(ctx context.Context, record *kgo.Record) (key m
 	if len(record.Key) == 0 {
 		return messageKey{}, nil
 	}
-	m, err := d.open(ctx, registry.Key, record.Key, record.Headers, &d.keySchemas)
+	m, err := d.open(ctx, registry.Key, record.Topic, record.Key, record.Headers, &d.keySchemas)
 	if err != nil || m.payload == nil {
 		return messageKey{}, err
 	}
 	if err := scan.CheckCharacters(m.payload); err != nil {
+		return messageKey{}, err
+	}
+	if m, err = d.unwrapKey(m); err != nil {
 		return messageKey{}, err
 	}
 	key.hasSchema = m.layout != nil
@@ -83,7 +86,7 @@ func (d *Decoder) keyColumns(c *change, key messageKey) (Tuple, error) {
 		return Tuple{}, nil
 	}
 	if d.hasDocumentKey(c, key) {
-		return d.documentKey(key)
+		return d.documentKey(c, key)
 	}
 	if key.columns.Values != nil {
 		return d.flattenedDocumentKey(c, key.columns), nil

@@ -1,11 +1,9 @@
 package decode
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,10 +12,7 @@ import (
 	"tailrace/typing"
 )
 
-const (
-	documentID       = "_id"
-	fullUpdateAdvice = "set the connector's capture.mode to change_streams_update_full"
-)
+const fullUpdateAdvice = "set the connector's capture.mode to change_streams_update_full"
 
 // readMongoImages reads the images of MongoDB's envelope, which are strings of extended JSON.
 func (d *Decoder) readMongoImages(c *change, p *envelopeParts) (err error) {
@@ -42,25 +37,25 @@ func (d *Decoder) readMongoImages(c *change, p *envelopeParts) (err error) {
 }
 
 func (d *Decoder) mongoDocument(text []byte) (Tuple, error) {
-	names, values, err := readMongoFields(text)
+	names, values, err := d.readMongoFields(text)
 	if err != nil {
 		return Tuple{}, err
 	}
 	return d.schemalessTuple(&d.schemalessRows, nil, names, values)
 }
 
-func readMongoFields(text []byte) (names []string, values []typing.Value, err error) {
+func (d *Decoder) readMongoFields(text []byte) (names []string, values []typing.Value, err error) {
 	if err := checkDepth(text); err != nil {
 		return nil, nil, err
 	}
 	values = []typing.Value{}
-	err = readDocument(text, func(dec *scan.Scanner, name []byte) error {
+	err = readDocument(wrapNonFinite(text), func(dec *scan.Scanner, name []byte) error {
 		if len(names) == maxColumns {
 			return errTooWide
 		}
 		read := readExtended
-		if string(name) == documentID {
-			read = readDocumentID
+		if string(name) == DocumentID {
+			read = d.idReader()
 		}
 		v, err := read(dec)
 		names = append(names, view(name))
@@ -82,35 +77,40 @@ func (d *Decoder) mongoUpdate(description []byte) (_ Tuple, err error) {
 	var names []string
 	values := []typing.Value{}
 	if update.UpdatedFields != "" {
-		if names, values, err = readMongoFields([]byte(update.UpdatedFields)); err != nil {
+		if names, values, err = d.readMongoFields([]byte(update.UpdatedFields)); err != nil {
 			return Tuple{}, err
 		}
 	}
 	names = append(names, update.RemovedFields...)
 	values = append(values, make([]typing.Value, len(update.RemovedFields))...) // NULLs
-	changesNestedField := slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, ".") })
-	if changesNestedField || len(update.TruncatedArrays) > 0 {
-		return Tuple{}, fmt.Errorf("%w: it changes a part of a nested value, and the whole is not there; %s", ErrUnsupported, fullUpdateAdvice)
+	if slices.ContainsFunc(names, isNestedPath) || len(update.TruncatedArrays) > 0 {
+		return Tuple{}, errNestedUpdate
 	}
 	return d.schemalessTuple(&d.schemalessRows, nil, names, values)
 }
 
-var objectIDPattern = regexp.MustCompile(`^[0-9a-f]{24}$`)
+var errNestedUpdate = fmt.Errorf("%w: it changes a part of a nested value, and the whole is not there; %s", ErrUnsupported, fullUpdateAdvice)
 
-// readDocumentID keeps ids of different types apart in one column: a string that could be taken
-// for a number, a document or an ObjectId keeps its quotes.
-func readDocumentID(dec *scan.Scanner) (typing.Value, error) {
-	isText := dec.Next() == scan.String
-	v, err := readExtended(dec)
-	text := []byte(v.Raw())
-	looksLikeOtherType := isText && (scan.Valid(text) || objectIDPattern.Match(text))
-	if looksLikeOtherType {
-		return typing.NewString(view(quote(text))), err
+func isNestedPath(name string) bool { return strings.Contains(name, ".") }
+
+// checkFlattenedUpdate refuses a partial row that names a path into a document's field. The path would
+// become a column, and the field would keep its old value.
+func checkFlattenedUpdate(c *change) error {
+	if c.Created || !c.isDocument() {
+		return nil
 	}
-	if v.Kind() == typing.JSON {
-		return typing.NewString(v.Raw()), err
+	if slices.ContainsFunc(c.Row.Shape.Fields, func(f typing.Field) bool { return isNestedPath(f.Name) }) {
+		return fmt.Errorf("%w, and the table's option absent_columns to null", errNestedUpdate)
 	}
-	return v, err
+	return nil
+}
+
+// idReader reads an _id as the table stores it.
+func (d *Decoder) idReader() func(*scan.Scanner) (typing.Value, error) {
+	if d.topic.columnFacts()&textIDs != 0 {
+		return readIDText
+	}
+	return readTypedID
 }
 
 // hasDocumentKey reports whether the key is that of MongoDB's envelope: id, a string of JSON.
@@ -123,12 +123,15 @@ func (d *Decoder) hasDocumentKey(c *change, key messageKey) bool {
 	case d.topic.isFlattened():
 		return false
 	}
-	connectorName := textOf(headerPayload(header(c.record, "__debezium.context.connectorName")))
+	connectorName := textOf(headerPayload(header(c.record, connectorHeader)))
 	if !d.isKeyedByDocumentID() && string(connectorName) != "mongodb" {
 		return false
 	}
 	// After flattening, id is the value itself, and not a string of JSON.
 	id, _ := key.columns.get("id")
+	if d.topic.everHadFlattenedRows() { // the string "7" must not be taken for the number
+		return strings.HasPrefix(id.Raw(), `{"$`) && id.Kind() == typing.String
+	}
 	return key.structText != "" || id.Kind() == typing.String && scan.Valid([]byte(id.Raw()))
 }
 
@@ -140,17 +143,17 @@ func (c *change) isDocument() bool {
 	if c.format == formatEnvelope || c.format == formatPhoenix || c.Row.Shape == nil {
 		return false
 	}
-	_, hasID := c.Row.Shape.find(documentID)
+	_, hasID := c.Row.Shape.find(DocumentID)
 	return hasID
 }
 
 func (d *Decoder) isKeyedByDocumentID() bool {
 	name, _ := d.topic.soleKeyColumn()
-	return name == documentID
+	return name == DocumentID || d.topic.storesDocuments()
 }
 
-func (d *Decoder) documentKey(key messageKey) (_ Tuple, err error) {
-	names := []string{documentID}
+func (d *Decoder) documentKey(c *change, key messageKey) (_ Tuple, err error) {
+	names := []string{DocumentID}
 	values := []typing.Value{{}}
 	text, isStruct := strings.CutPrefix(key.structText, "id=")
 	switch {
@@ -161,13 +164,20 @@ func (d *Decoder) documentKey(key messageKey) (_ Tuple, err error) {
 		text = id.Raw()
 	}
 	if err = checkDepth([]byte(text)); err == nil {
-		values[0], err = readOne(&reader{json: readDocumentID}, bytes.TrimSpace([]byte(text)))
+		err = scanAll(wrapNonFinite([]byte(text)), func(dec *scan.Scanner) (err error) {
+			values[0], err = d.idReader()(dec)
+			return err
+		})
 	}
 	if errors.Is(err, scan.ErrHalfCharacter) {
 		return Tuple{}, fmt.Errorf("key: %w", err)
 	}
 	if err != nil {
 		return Tuple{}, fmt.Errorf(`%w: a MongoDB key needs an "id" that is a string of JSON; set the connector's key.converter to JsonConverter`, ErrNoKey)
+	}
+	c.idOrigin = extendedID
+	if !survivesFlattening(text, values[0].Raw()) {
+		c.idOrigin = unflattenableID
 	}
 	for i, v := range key.columns.Values {
 		if name := key.columns.Shape.Fields[i].Name; name != "id" { // added by topic routing
@@ -182,19 +192,34 @@ func (d *Decoder) documentKey(key messageKey) (_ Tuple, err error) {
 func (d *Decoder) flattenedDocumentKey(c *change, key Tuple) Tuple {
 	mayBeFlattened := c.format != formatEnvelope && c.format != formatPhoenix
 	isOnlyID := len(key.Values) == 1 && key.Shape.Fields[0].Name == "id"
-	if !mayBeFlattened || !isOnlyID {
+	if !mayBeFlattened || !isOnlyID || !d.isFlattenedID(c, key.Values[0]) {
 		return key
 	}
-	if d.isKeyedByDocumentID() {
-		return renamed(key, documentID)
+	c.idOrigin = flattenedID
+	return renamed(key, DocumentID)
+}
+
+// isFlattenedID reports whether the key id of a flattened change stands for _id.
+func (d *Decoder) isFlattenedID(c *change, id typing.Value) bool {
+	known, _ := d.topic.soleKeyColumn()
+	switch {
+	case d.isKeyedByDocumentID():
+		return true
+	case known == "id": // the table keeps the key that its first event gave it
+		return false
 	}
 	row := c.Row
-	if c.Op == cdc.Delete && !d.topic.knowsKey() {
+	isFirstDelete := c.Op == cdc.Delete && !d.topic.knowsKey()
+	if isFirstDelete {
 		row, _ = d.beforeImage(c) // an unreadable image proves nothing
 	}
-	id := key.Values[0]
-	if row.hasValue(documentID, id) && !row.hasValue("id", id) {
-		return renamed(key, documentID)
-	}
-	return key
+	isEmptyDelete := isFirstDelete && row.Shape != nil && len(row.Values) == 0
+	return isEmptyDelete && isDocumentsDelete(c) || row.hasValue(DocumentID, id) && !row.hasValue("id", id)
+}
+
+// isDocumentsDelete goes by __deleted, which is a boolean from ExtractNewDocumentState and a string from
+// the flattening of rows. MongoDB's events have no position once they are flattened.
+func isDocumentsDelete(c *change) bool {
+	fields, _ := readMembers(c.before) // an unreadable image proves nothing
+	return string(fields.get(deletedField)) == "true" && c.Position.None()
 }

@@ -49,7 +49,7 @@ func (d *Decoder) openValue(ctx context.Context, c *change) (message, error) {
 	if prefix, isPacked := c.record.Context.(*SchemaPrefix); isPacked {
 		known := d.valueSchemas.layoutOf(prefix)
 		body, closed := bytes.CutSuffix(c.record.Value, []byte("}"))
-		id, _, err := registry.Value.Unframe(prefix.Bytes, c.record.Headers)
+		id, _, err := registry.Value.Unframe(c.record.Topic, prefix.Bytes, c.record.Headers)
 		isJSON := err == nil && id == registry.ID{}
 		if known != nil && closed && isJSON {
 			m := message{layout: known, payload: barePayload(body)}
@@ -57,7 +57,7 @@ func (d *Decoder) openValue(ctx context.Context, c *change) (message, error) {
 		}
 		c.record = Unpack(c.record)
 	}
-	return d.open(ctx, registry.Value, c.record.Value, c.record.Headers, &d.valueSchemas)
+	return d.open(ctx, registry.Value, c.record.Topic, c.record.Value, c.record.Headers, &d.valueSchemas)
 }
 
 // layoutOf returns the layout of the schema that the prefix holds, if that has been compiled.

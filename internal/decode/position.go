@@ -109,6 +109,7 @@ func (s *source) setPosition(c *change) error {
 	c.Loose = c.Loose || c.Position.None()
 	c.PositionsIncrease = from == streamed && !c.Position.None()
 	c.postgres = kind == postgreSQL
+	c.sender = s.partialSender(c)
 	c.MayHavePlaceholders = kind == postgreSQL || kind == oracle
 	return numbers.err
 }
@@ -165,13 +166,15 @@ func (s *source) setSQLServerPosition(c *change, numbers *numberParser) {
 	c.Serial = Serial{binary.BigEndian.Uint64(change[:]), uint64(binary.BigEndian.Uint16(change[8:]))<<48 | eventNumber}
 }
 
+// sqlServerLSN fills up a short LSN with zeros at its end, since Debezium compares LSNs from their first byte.
+// So "00", which a snapshot can have, is no position.
 func (p *numberParser) sqlServerLSN(name string, text []byte) (lsn [10]byte) {
 	if len(text) == 0 || string(text) == "NULL" {
 		return lsn
 	}
 	decoded, err := hex.AppendDecode(lsn[:0], bytes.ReplaceAll(text, []byte(":"), nil))
-	if err != nil || len(decoded) != len(lsn) {
-		p.fail(name, "an LSN of ten bytes")
+	if err != nil || len(decoded) > len(lsn) {
+		p.fail(name, "an LSN of at most ten bytes")
 	}
 	return lsn
 }

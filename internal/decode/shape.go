@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	"tailrace/internal/decode/scan"
 	"tailrace/typing"
@@ -21,8 +22,13 @@ type Shape struct {
 	// unmarked has the indexes of the columns for which Debezium has no unchanged-value placeholder.
 	unmarked []int
 	index    map[string]int
-	// derived has the shapes that were made from this one.
-	derived map[string]*Shape
+	// mayHaveCells is set if a column's schema looks like a cell.
+	mayHaveCells bool
+	// mutex guards the shapes that are made from this one when they are needed, since a Copy makes them too.
+	mutex sync.Mutex
+	// unwrapped is the shape without cells, and derived has the others.
+	unwrapped *Shape
+	derived   map[string]*Shape
 	// renaming is set once Decoder.Renamed has seen the shape.
 	renaming *renaming
 }
@@ -68,6 +74,8 @@ const maxShapes = 1024
 type shapeCache struct {
 	known map[string]*Shape
 	last  *Shape
+	// compiled counts the shapes that were ever made.
+	compiled int
 	// hint gave the known shapes their types.
 	hint *Shape
 	// names and values are those of the object being read.
@@ -165,6 +173,7 @@ func (c *shapeCache) shape(hint *Shape) (*Shape, error) {
 			return nil, err
 		}
 		c.known[string(id)] = shape
+		c.compiled++
 	}
 	c.last = c.known[string(id)]
 	return c.last, nil

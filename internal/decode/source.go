@@ -19,6 +19,7 @@ type source struct {
 	commitLSN, changeLSN, serial []byte // SQL Server
 	commitSCN, scn, txSeq        []byte // Oracle
 	ord, wallTime                []byte // MongoDB
+	captureType                  []byte // Spanner
 }
 
 // member finds a member by its name in a source block or as a CloudEvents attribute. It returns nil
@@ -69,6 +70,8 @@ func (s *source) member(name string) *[]byte {
 		return &s.ord
 	case "wallTime", "walltime":
 		return &s.wallTime
+	case "value_capture_type", "valuecapturetype":
+		return &s.captureType
 	}
 	return nil
 }
@@ -133,7 +136,7 @@ func (s *source) kind() connector {
 		return otherConnector
 	case s.file != nil && s.pos != nil:
 		return mySQL
-	case len(s.commitLSN) == len("00000000:00000000:0000"): // Db2's is longer
+	case isSQLServerLSN(s.commitLSN):
 		return sqlServer
 	case s.scn != nil || s.commitSCN != nil:
 		return oracle
@@ -141,6 +144,12 @@ func (s *source) kind() connector {
 		return mongoDB
 	}
 	return postgreSQL
+}
+
+// isSQLServerLSN tells SQL Server's commit_lsn from Db2's, which is longer, and from Informix's, which is a decimal number.
+func isSQLServerLSN(text []byte) bool {
+	hasGroups := bytes.IndexByte(text, ':') >= 0
+	return hasGroups && len(text) <= len("00000000:00000000:0000") || string(text) == "00"
 }
 
 // numberParser reads whole numbers, and collects the errors.

@@ -17,6 +17,19 @@ const (
 	phoenixEvents TopicFacts = 2
 	// flattenedRows: a record was a row without an envelope.
 	flattenedRows TopicFacts = 4
+	// unwrappedCells: a row's values were taken out of their cells.
+	unwrappedCells TopicFacts = 16
+	// unflattenableIDs: a document had an id whose text would differ if the event were flattened.
+	unflattenableIDs TopicFacts = 32
+	// declaredStrings: no column of the table has a type that was guessed from a document's strings.
+	declaredStrings TopicFacts = 64
+	// textIDs: the table has the ids of documents as readIDText spells them.
+	textIDs TopicFacts = 128
+
+	// documentFacts are fixed when a table gets its first document.
+	documentFacts = declaredStrings | textIDs
+	// ColumnFacts are true of a table's columns rather than its topic. So every kind of table stores them, and a rebuild keeps them.
+	ColumnFacts = documentFacts | unwrappedCells
 )
 
 // topicContent is what a topic's values are, going by the latest.
@@ -33,19 +46,36 @@ const (
 // topicMemory is what a Decoder has learned from a topic's earlier records. Tombstones depend on it
 // most, since they have only a key. Only the methods in this file touch its fields.
 type topicMemory struct {
+	topicState
+	// key has the latest key's columns, with the kinds of their values.
+	key []typing.Field
+}
+
+// topicState is the part of a topicMemory that == can compare.
+type topicState struct {
 	content topicContent
 	// schema is that of the latest row that had one.
 	schema *Shape
-	// key has the latest key's columns, with the kinds of their values.
-	key []typing.Field
 	// sendsBeforeImages is set if the latest update had a before image.
 	sendsBeforeImages bool
 	facts             TopicFacts
+	// newTableFacts are the documentFacts that a new table gets if its first event is a document. They are 0 once it exists.
+	newTableFacts TopicFacts
+}
+
+func (t *topicMemory) clone() topicMemory { return topicMemory{t.topicState, slices.Clone(t.key)} }
+
+func (t *topicMemory) equal(other *topicMemory) bool {
+	return t.topicState == other.topicState && t.knowsKey() == other.knowsKey() && slices.Equal(t.key, other.key)
 }
 
 // Transitions on what was stored before a restart.
 
 func (t *topicMemory) restoreFacts(facts TopicFacts) { t.facts |= facts }
+
+func (t *topicMemory) setNewTableFacts(facts TopicFacts) { t.newTableFacts = facts }
+
+func (t *topicMemory) forgetCells() { t.facts &^= unwrappedCells }
 
 // expectKey gives way to a key that is already known.
 func (t *topicMemory) expectKey(key []typing.Field) {
@@ -99,6 +129,8 @@ func (t *topicMemory) sawFlattenedRow(l *layout) {
 	}
 }
 
+func (t *topicMemory) sawCells() { t.facts |= unwrappedCells }
+
 func (t *topicMemory) sawUpdate(hasBeforeImage bool) { t.sendsBeforeImages = hasBeforeImage }
 
 func (t *topicMemory) sawKey(key Tuple) {
@@ -110,6 +142,8 @@ func (t *topicMemory) sawKey(key Tuple) {
 
 func (t *topicMemory) sawKeyOfOtherColumn() { t.facts |= keyIsOtherColumn }
 
+func (t *topicMemory) sawUnflattenableID() { t.facts |= unflattenableIDs }
+
 // typeKeysBy replaces the row schema. With nil, keys without a schema stay untyped.
 func (t *topicMemory) typeKeysBy(rowSchema *Shape) { t.schema = rowSchema }
 
@@ -117,13 +151,25 @@ func (t *topicMemory) typeKeysBy(rowSchema *Shape) { t.schema = rowSchema }
 
 func (t *topicMemory) factsToStore() TopicFacts { return t.facts }
 
+func (t *topicMemory) columnFacts() TopicFacts { return t.facts&documentFacts | t.newTableFacts }
+
+func (t *topicMemory) storesDocuments() bool { return t.facts&documentFacts != 0 }
+
+func (t *topicMemory) hasUnflattenableIDs() bool { return t.facts&unflattenableIDs != 0 }
+
 func (t *topicMemory) isMongoEnvelopes() bool { return t.content == mongoEnvelopes }
 
 func (t *topicMemory) isFlattened() bool { return t.content == rowsWithoutEnvelope }
 
 func (t *topicMemory) everHadFlattenedRows() bool { return t.facts&flattenedRows != 0 }
 
+func (t *topicMemory) isNoLongerFlattened() bool {
+	return t.everHadFlattenedRows() && t.content == changeEvents
+}
+
 func (t *topicMemory) everHadPhoenixEvents() bool { return t.facts&phoenixEvents != 0 }
+
+func (t *topicMemory) everHadCells() bool { return t.facts&unwrappedCells != 0 }
 
 func (t *topicMemory) scalarKeyIsOtherColumn() bool { return t.facts&keyIsOtherColumn != 0 }
 

@@ -31,6 +31,9 @@ func (s *Shape) Default(column string) (v typing.Value, computed bool) {
 		return typing.Value{}, false
 	}
 	v = s.defaults[at]
+	if s.Fields[at].Type == UnsignedType {
+		return Unsigned(v), false
+	}
 	switch t := s.Fields[at].Type; t.Kind {
 	case typing.Date, typing.Time, typing.Timestamp, typing.Instant:
 		cast, err := typing.Cast(v, t)

@@ -2,7 +2,10 @@ package decode
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
+
+	"tailrace/typing"
 )
 
 // inlineBits is the longest bit string that is no larger than a TOAST pointer, and so stays in its row.
@@ -24,7 +27,7 @@ func (s connectSchema) lacksPlaceholder() bool {
 	switch s.Items.Name {
 	case "":
 		// inet[] and numeric[] can look like text[], and oid[] like bigint[], unless the connector names the source's type.
-		switch s.Parameters["__debezium.source.column.type"] {
+		switch s.Parameters[sourceTypeParameter] {
 		case "_TEXT", "_VARCHAR", "_BPCHAR", "_INT8":
 			return false
 		}
@@ -50,4 +53,14 @@ func (d *Decoder) nullMayBeUnchanged(c *change) bool {
 	}
 	mayBeUpdate := c.DebeziumOp == 'u' || c.DebeziumOp == 0 || c.OldKey.Values != nil
 	return mayBeUpdate && !d.topic.updatesHaveBeforeImages()
+}
+
+// deleteHasPlaceholder reports whether the change is the delete half of a key change, with a placeholder in
+// its old row. That shows that the create half will have one, as under MySQL's binlog_row_image=NOBLOB.
+func (d *Decoder) deleteHasPlaceholder(c *change) bool {
+	if c.Removal != DeleteEvent || header(c.record, "__debezium.newkey") == nil {
+		return false
+	}
+	old, _ := d.beforeImage(c) // an unreadable image proves nothing
+	return slices.ContainsFunc(old.Values, typing.Value.IsUnchanged)
 }

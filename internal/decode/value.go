@@ -13,6 +13,7 @@ func (d *Decoder) readValue(ctx context.Context, c *change) error {
 		return err
 	}
 	c.layout = m.layout
+	c.value = m
 	if m.payload == nil {
 		return d.readTombstone(c)
 	}
@@ -51,7 +52,7 @@ func (d *Decoder) readValue(ctx context.Context, c *change) error {
 		}
 		return d.readEnvelope(c, &parts)
 	}
-	if all.has("specversion", "iodebeziumop") {
+	if d.isCloudEvent(all) {
 		return d.readCloudEvent(ctx, c, m, all)
 	}
 	return d.readWithoutEnvelope(ctx, c, m, all)

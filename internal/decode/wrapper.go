@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"tailrace/internal/decode/avro"
 	"tailrace/internal/decode/registry"
 	"tailrace/internal/decode/scan"
 )
@@ -16,11 +17,13 @@ const maxSchemas = 32
 // of each message, so a known one is recognised by its bytes and never parsed again.
 type schemaCache struct {
 	compile func(schema []byte) (*layout, error)
+	// compiled counts the JSON schemas that were ever compiled.
+	compiled int
 	// recent has the latest first.
 	recent []compiledSchema
 	avro   map[registry.ID]*avroSchema
-	// plansEnvelopes allows a plan for envelopes in Avro.
-	plansEnvelopes bool
+	// planAvro, if set, returns the fast path for an Avro schema, or nil to leave the schema to goavro.
+	planAvro func(*avro.Schema, *layout) *avro.Plan
 	// lastPrefix spares the records that share it a comparison of its bytes.
 	lastPrefix *SchemaPrefix
 	lastLayout *layout
@@ -79,6 +82,7 @@ func (c *schemaCache) split(message []byte) (*layout, []byte, error) {
 	if schemaComesFirst {
 		compiled.prefix = bytes.Clone(message[:cap(message)-cap(payload)])
 	}
+	c.compiled++
 	c.recent = slices.Insert(c.recent[:min(len(c.recent), maxSchemas-1)], 0, compiled)
 	return compiled.layout, payload, nil
 }

@@ -5,12 +5,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"tailrace/config"
+	"tailrace/internal/clientauth"
 )
 
 // explainedError is an error that already names its cause and remedy. It is a net.Error, so that the
@@ -65,7 +65,7 @@ func remedyFor(err error) string {
 		return "the broker's certificate is not trusted: give its CA in TAILRACE_KAFKA_TLS_CA_FILE"
 	case is[tls.RecordHeaderError](err):
 		return turnOffTLS
-	case refusedByTLSAlert(err):
+	case clientauth.RefusedByTLSAlert(err):
 		return "the broker refused the TLS handshake: if it wants a client certificate, set TAILRACE_KAFKA_TLS_CERT_FILE and " +
 			"TAILRACE_KAFKA_TLS_KEY_FILE to one that it trusts and that has not expired; it must offer TLS 1.2 or later"
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
@@ -83,16 +83,6 @@ func remedyFor(err error) string {
 		return "the broker's name does not show its AWS region: set AWS_REGION"
 	}
 	return ""
-}
-
-// refusedByTLSAlert leaves out the alerts of a connection that merely broke.
-func refusedByTLSAlert(err error) bool {
-	alert, ok := errors.AsType[*net.OpError](err)
-	if !ok || alert.Op != "remote error" {
-		return false
-	}
-	text := alert.Err.Error()
-	return strings.Contains(text, "certificate") || strings.Contains(text, "handshake failure") || strings.Contains(text, "protocol version")
 }
 
 func is[E error](err error) bool {

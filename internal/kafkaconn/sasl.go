@@ -2,6 +2,7 @@ package kafkaconn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"tailrace/config"
+	"tailrace/internal/clientauth"
 )
 
 // newMechanism asks for its credentials at each login, so that rotated ones are picked up.
@@ -32,9 +34,12 @@ func newMechanism(s config.Security) (sasl.Mechanism, error) {
 	case "SCRAM-SHA-512":
 		return scram.Sha512(scramAuth), nil
 	case "OAUTHBEARER":
-		tokens := &tokenSource{cfg: s.OAuth}
+		tokens := clientauth.NewTokenSource(s.OAuth, "TAILRACE_KAFKA_OAUTH")
 		return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
-			token, err := tokens.current(ctx)
+			token, err := tokens.Current(ctx)
+			if failure, ok := errors.AsType[*clientauth.TokenError](err); ok {
+				return oauth.Auth{}, &explainedError{text: failure.Error(), permanent: failure.Permanent}
+			}
 			return oauth.Auth{Token: token, Extensions: s.OAuth.Extensions}, err
 		}), nil
 	case "AWS_MSK_IAM":

@@ -16,6 +16,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	signer "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/twmb/franz-go/pkg/kfake"
+
+	"tailrace/internal/clientauth"
 )
 
 func TestPasswords(t *testing.T) {
@@ -84,14 +86,14 @@ func TestClientCredentials(t *testing.T) {
 		}
 	}
 
-	tokens := &tokenSource{cfg: cfg.Security.OAuth}
+	tokens := clientauth.NewTokenSource(cfg.Security.OAuth, "TAILRACE_KAFKA_OAUTH")
 	for _, step := range []struct {
 		status int64
 		want   string
 	}{{0, "token-2"}, {0, "token-3"}, {503, "token-3"}} {
 		status.Store(step.status)
-		tokens.renewAt = time.Time{}
-		if got, err := tokens.current(t.Context()); got != step.want {
+		tokens.Expire()
+		if got, err := tokens.Current(t.Context()); got != step.want {
 			t.Errorf("want %s, got %q, %v", step.want, got, err)
 		}
 	}

@@ -55,6 +55,16 @@ func (m *Monitor) Count(table string, update func(*Table)) {
 	update(m.tables[table])
 }
 
+// AddTable starts the counts of a table that the instance has been given.
+func (m *Monitor) AddTable(table string) { m.Count(table, func(*Table) {}) }
+
+// TableCount is the number of tables that the instance has had since it started.
+func (m *Monitor) TableCount() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.tables)
+}
+
 func newTable(name string) Table {
 	return Table{Name: name, State: Elsewhere, Topics: []string{}, Partitions: []Partition{}, Reasons: map[string]int64{}}
 }
@@ -147,7 +157,9 @@ func (s *Status) List(names []string) {
 			s.Tables = append(s.Tables, t)
 		}
 	}
-	sort.Slice(s.Tables, func(i, j int) bool { return s.Tables[i].Name < s.Tables[j].Name })
+	if len(s.Tables) > known {
+		sort.Slice(s.Tables, func(i, j int) bool { return s.Tables[i].Name < s.Tables[j].Name })
+	}
 }
 
 // searchTables goes by index, as List's sort does. A Table is too large to copy for each comparison.

@@ -28,7 +28,7 @@ func (statusCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (c statusCollector) Collect(metrics chan<- prometheus.Metric) {
 	s := c.monitor.Status()
-	out := series(metrics)
+	out := series{metrics: metrics, descriptions: map[string]*prometheus.Desc{}}
 	out.add("build_info", "Always 1.", 1, "version", c.version)
 	out.add("start_time_seconds", "When the process started, in Unix time.", float64(s.Started.Unix()))
 	out.add("ready", "1 while /readyz answers 200.", oneIf(s.Ready))
@@ -38,17 +38,22 @@ func (c statusCollector) Collect(metrics chan<- prometheus.Metric) {
 	for _, h := range s.Heartbeats {
 		out.add("heartbeat_age_seconds", "Time since the connector's last heartbeat.", h.AgeSeconds, "topic", h.Topic)
 	}
-	for _, t := range s.Tables {
-		out.addTable(t, s.DeadLettersKnown)
+	for i := range s.Tables {
+		out.addTable(&s.Tables[i], s.DeadLettersKnown)
 	}
 }
 
-func (out series) addTable(t Table, deadLettersKnown bool) {
+func (out series) addTable(t *Table, deadLettersKnown bool) {
 	add := func(name, help string, value float64, labels ...string) {
 		out.add(name, help, value, append(labels, "table", t.Name)...)
 	}
-	add("table_failed", "1 while a permanent error has stopped the table, on any instance.", oneIf(t.Failure != ""))
-	add("table_paused", "1 while the operator has paused the table.", oneIf(t.Paused))
+	// Rare states have no series at 0. Counters do, so that increase() sees their first step.
+	if t.Failure != "" {
+		add("table_failed", "1 while a permanent error has stopped the table, on any instance.", 1)
+	}
+	if t.Paused {
+		add("table_paused", "1 while the operator has paused the table.", 1)
+	}
 	if !t.CompleteThrough.IsZero() {
 		add("complete_through_seconds", "The source's commit time before which every change is in the table, in Unix time.", float64(t.CompleteThrough.Unix()))
 	}
@@ -90,7 +95,9 @@ func (out series) addTable(t Table, deadLettersKnown bool) {
 	add("lag_limit_seconds", "The lag above which the table is behind, by its tier and flush interval.", t.LagLimitSeconds)
 	add("table_tier", "The table's tier; alerts for tier 1 page someone.", float64(t.Tier))
 	add("flush_pause_seconds", "The wait between writes that the warehouse's quota or budget asks for.", t.PauseSeconds)
-	add("budget_too_low", "1 while the pauses between writes make the table's backlog in Kafka grow.", oneIf(t.BudgetTooLow))
+	if t.PauseSeconds > 0 || t.BudgetTooLow {
+		add("budget_too_low", "1 while the pauses between writes make the table's backlog in Kafka grow.", oneIf(t.BudgetTooLow))
+	}
 	if t.Stream != nil {
 		add("merge_lag_seconds", "Age of the oldest change that waits for a merge; 0 when none waits.", t.Stream.MergeLagSeconds)
 		add("merge_interval_seconds", "The table's merge interval.", t.Stream.MergeIntervalSeconds)
@@ -109,7 +116,12 @@ func oneIf(holds bool) float64 {
 	return 0
 }
 
-type series chan<- prometheus.Metric
+// series sends the samples of one scrape.
+type series struct {
+	metrics chan<- prometheus.Metric
+	// descriptions has one for each name so far. Making one costs more than a sample does.
+	descriptions map[string]*prometheus.Desc
+}
 
 // add takes labels as pairs of name and value. A name that ends in _total is a counter's.
 func (out series) add(name, help string, value float64, labels ...string) {
@@ -117,11 +129,23 @@ func (out series) add(name, help string, value float64, labels ...string) {
 	if strings.HasSuffix(name, "_total") {
 		kind = prometheus.CounterValue
 	}
-	fixed := prometheus.Labels{}
-	for i := 0; i < len(labels); i += 2 {
-		fixed[labels[i]] = validLabel(labels[i+1])
+	labelValues := make([]string, len(labels)/2)
+	for i := range labelValues {
+		labelValues[i] = validLabel(labels[2*i+1])
 	}
-	out <- prometheus.MustNewConstMetric(prometheus.NewDesc(prefix+name, help, nil, fixed), kind, value)
+	out.metrics <- prometheus.MustNewConstMetric(out.describe(name, help, labels), kind, value, labelValues...)
+}
+
+func (out series) describe(name, help string, labels []string) *prometheus.Desc {
+	if description := out.descriptions[name]; description != nil {
+		return description
+	}
+	labelNames := make([]string, len(labels)/2)
+	for i := range labelNames {
+		labelNames[i] = labels[2*i]
+	}
+	out.descriptions[name] = prometheus.NewDesc(prefix+name, help, labelNames, nil)
+	return out.descriptions[name]
 }
 
 func validLabel(value string) string { return strings.ToValidUTF8(value, "\ufffd") }

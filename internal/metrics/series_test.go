@@ -42,3 +42,36 @@ func TestOnlyStreamedTablesHaveSeriesOfMerges(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+// Users' queries rely on the series at 0: without one, increase() misses a counter's first step.
+func TestAHealthyTableHasEveryCounterAndNoSeriesOfRareStates(t *testing.T) {
+	monitor := NewMonitor("group", "duckdb", 1)
+	monitor.Present(func(s *Status) {
+		s.DeadLettersKnown = true
+		s.Table("healthy").Partitions = []Partition{{Topic: "healthy"}}
+	})
+	families, err := monitor.Registry("test").Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	got := map[string]int{}
+	for _, family := range families {
+		for _, sample := range family.GetMetric() {
+			for _, label := range sample.GetLabel() {
+				if label.GetValue() == "healthy" {
+					got[strings.TrimPrefix(family.GetName(), prefix)]++
+				}
+			}
+		}
+	}
+	want := map[string]int{
+		"events_total": 5, "replays_total": 3, "values_replaced_total": 1, "retries_total": 1, "schema_changes_total": 1,
+		"rows_missing_toast_total": 1, "warehouse_requests_total": 1, "bytes_billed_total": 1,
+		"dead_letters_pending": 1, "dead_letters_needing_snapshot": 1, "lag_seconds": 1, "lag_limit_seconds": 1,
+		"table_tier": 1, "flush_pause_seconds": 1, "consumer_lag_records": 1,
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

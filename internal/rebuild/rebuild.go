@@ -11,6 +11,9 @@ import (
 // Snowflake keeps the first in a column's comment, which a transaction cannot change.
 const idSeparator = "."
 
+// ColumnHabits are the bits of a table's Provenance.Habits that describe its columns, and so stay as those do.
+const ColumnHabits = 0xd0
+
 // Plan empties a mirror, and keeps its columns. The mirror gets a new id, so that no write, waiting change
 // or commit from before counts for it.
 func Plan(mirror schemaevo.Table, random string) schemaevo.Plan {
@@ -19,7 +22,7 @@ func Plan(mirror schemaevo.Table, random string) schemaevo.Plan {
 	emptied.Revision++
 	emptied.Topics = nil
 	emptied.TopicStarts = nil
-	emptied.Provenance = schemaevo.Provenance{}
+	emptied.Provenance = schemaevo.Provenance{Habits: mirror.Provenance.Habits & ColumnHabits}
 	emptied.Floor = nil
 	emptied.Shards = nil
 	// The switch back to stream mode clears the changes table, or makes one that is gone.

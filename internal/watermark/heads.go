@@ -1,10 +1,6 @@
 package watermark
 
-import (
-	"strings"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-)
+import "strings"
 
 // Head is the latest commit time, in Unix microseconds, that a log is known to have sent. It is 0 if unknown.
 type Head struct {
@@ -28,26 +24,31 @@ type nameShape struct {
 }
 
 // HeadsOf takes all the group's commits.
-func HeadsOf(commits kadm.OffsetResponses) Heads {
+func HeadsOf(commits ByTopic) Heads {
 	h := Heads{times: map[Log]int64{}, sources: map[string]Source{}, logs: map[nameShape]Log{}}
-	commits.Each(func(commit kadm.OffsetResponse) {
-		source := parse(commit).Source
-		if source == (Source{}) {
-			return
+	for topic, partitions := range commits {
+		for _, p := range partitions {
+			h.add(topic, p.Source)
 		}
-		h.times[source.Log] = max(h.times[source.Log], source.Streamed)
-
-		others := h.sources[commit.Topic]
-		log, isOne := others.join(source.Log)
-		source.Log = log
-		source.Unordered = source.Unordered || others.Unordered || !isOne
-		source.SnapshotUntil = max(source.SnapshotUntil, others.SnapshotUntil)
-		h.sources[commit.Topic] = source
-	})
+	}
 	for topic, source := range h.sources {
 		h.logs[nameShape{source.String(), strings.Count(topic, ".")}] = source.Log
 	}
 	return h
+}
+
+func (h Heads) add(topic string, source Source) {
+	if source == (Source{}) {
+		return
+	}
+	h.times[source.Log] = max(h.times[source.Log], source.Streamed)
+
+	others := h.sources[topic]
+	log, isOne := others.join(source.Log)
+	source.Log = log
+	source.Unordered = source.Unordered || others.Unordered || !isOne
+	source.SnapshotUntil = max(source.SnapshotUntil, others.SnapshotUntil)
+	h.sources[topic] = source
 }
 
 // IsUnordered reports whether the topic's events keep no one order, so that its watermark stands still.

@@ -7,11 +7,8 @@
 package watermark
 
 import (
-	"encoding/json"
 	"math"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 // Table is how far one table is complete. A zero time is unknown.
@@ -38,38 +35,27 @@ type Through struct {
 	Unmerged bool `json:"unmerged,omitempty"`
 }
 
+// ByTopic has the watermarks in the group's commits, by topic and partition. A partition has the zero Partition
+// if its commit is missing, void, damaged or another program's.
+type ByTopic map[string][]Partition
+
 // Of takes the group's commits, and the number of partitions of each of the table's topics. Count them after
 // fetching the commits, so that none is missed. A topic without partitions makes the result unknown.
-func Of(commits kadm.OffsetResponses, partitions map[string]int32) Table {
+func Of(commits ByTopic, partitions map[string]int32) Table {
 	if len(partitions) == 0 {
 		return Table{}
 	}
 	least := Through{Live: math.MaxInt64, Complete: math.MaxInt64}
 	for topic, count := range partitions {
-		if count <= 0 {
+		if count <= 0 || int(count) > len(commits[topic]) {
 			return Table{}
 		}
-		for number := range count {
-			commit, _ := commits.Lookup(topic, number)
-			through := parse(commit).Through
-			least.Live = min(least.Live, through.Live)
-			least.Complete = min(least.Complete, through.Complete)
+		for _, p := range commits[topic][:count] {
+			least.Live = min(least.Live, p.Through.Live)
+			least.Complete = min(least.Complete, p.Through.Complete)
 		}
 	}
 	return Table{CompleteThrough: timeOf(least.Complete), LiveThrough: timeOf(least.Live)}
-}
-
-// parse gives the zero Partition for a commit that is void, damaged or another program's.
-func parse(commit kadm.OffsetResponse) Partition {
-	var stored struct {
-		Format int `json:"tailrace"`
-		Partition
-	}
-	err := json.Unmarshal([]byte(commit.Metadata), &stored)
-	if err != nil || stored.Format == 0 || commit.At < 0 || commit.Err != nil {
-		return Partition{}
-	}
-	return stored.Partition
 }
 
 func timeOf(micros int64) time.Time {

@@ -1,49 +1,27 @@
 package watermark
 
 import (
-	"encoding/json"
 	"math/rand/v2"
 	"testing"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 var shop = Log{Connector: "shop"}
 
-// commitsOf takes the partitions of each topic.
-func commitsOf(topics map[string][]Partition) kadm.OffsetResponses {
-	commits := kadm.OffsetResponses{}
-	for topic, partitions := range topics {
-		for number, p := range partitions {
-			text, _ := json.Marshal(struct {
-				Format int `json:"tailrace"`
-				Partition
-			}{1, p})
-			commits.Add(kadm.OffsetResponse{Offset: kadm.Offset{Topic: topic, Partition: int32(number), Metadata: string(text)}})
-		}
-	}
-	return commits
-}
-
 func TestTableHasTheLeastOfAllItsPartitions(t *testing.T) {
-	commits := commitsOf(map[string][]Partition{
-		"a": {{Through: Through{Live: 9, Complete: 3}}, {Through: Through{Live: 8, Complete: 8}}},
-		"b": {{Through: Through{Live: 7, Complete: 7}}},
-	})
-	commits.Add(kadm.OffsetResponse{Offset: kadm.Offset{Topic: "stored", Metadata: `{"tailrace":1,"through":{"live":2,"complete":1}}`}})
-	commits.Add(kadm.OffsetResponse{Offset: kadm.Offset{Topic: "void", At: -1, Metadata: commits["b"][0].Metadata}})
-	commits.Add(kadm.OffsetResponse{Offset: kadm.Offset{Topic: "foreign", Metadata: `{"through":{"live":2,"complete":1}}`}})
+	commits := ByTopic{
+		"a":    {{Through: Through{Live: 9, Complete: 3}}, {Through: Through{Live: 8, Complete: 8}}},
+		"b":    {{Through: Through{Live: 7, Complete: 7}}},
+		"void": {{}},
+	}
 	for name, c := range map[string]struct {
 		partitions     map[string]int32
 		complete, live int64
 	}{
 		"two topics":         {map[string]int32{"a": 2, "b": 1}, 3, 7},
-		"the stored format":  {map[string]int32{"stored": 1}, 1, 2},
 		"an added partition": {partitions: map[string]int32{"a": 3}},
 		"a missing topic":    {partitions: map[string]int32{"a": 2, "c": 0}},
 		"a void commit":      {partitions: map[string]int32{"void": 1}},
-		"a foreign commit":   {partitions: map[string]int32{"foreign": 1}},
 		"no topic":           {},
 	} {
 		if got, want := Of(commits, c.partitions), (Table{timeOf(c.complete), timeOf(c.live)}); got != want {
@@ -86,12 +64,12 @@ func TestTopicFollowsOnlyItsOwnLog(t *testing.T) {
 	from := func(log Log, streamed int64) Partition {
 		return Partition{Source: Source{Log: log, Streamed: streamed}}
 	}
-	heads := HeadsOf(commitsOf(map[string][]Partition{
+	heads := HeadsOf(ByTopic{
 		"shop.public.orders": {from(shop, 5), {}, from(Log{Connector: "shop.public.orders", Guessed: true}, 3)},
 		"routed":             {from(shop, 9)},
 		"mixed":              {from(shop, 1), from(Log{Connector: "crm"}, 2)},
 		"erp.east.dbo.bills": {from(Log{Connector: "erp", Database: "east"}, 7)},
-	}))
+	})
 	for topic, want := range map[string]int64{
 		"shop.public.orders": 9, "shop.public.empty": 9, "shop.eu.public.empty": 0, "shopping.public.empty": 0,
 		"mixed": 0, "erp.east.dbo.empty": 7, "erp.west.dbo.empty": 0,

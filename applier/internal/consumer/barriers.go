@@ -106,7 +106,7 @@ func (c *Consumer) applyBarriers(t *table) {
 				changed = true
 			}
 		case p.state == partitionHeld:
-			p.state = p.state.after(barrierPassed)
+			p.state = p.state.after(holdEnded)
 			c.interruptPoll()
 		}
 	}
@@ -136,8 +136,8 @@ func (c *Consumer) skipToFirstRecord(p *partition) {
 	}
 }
 
-// dropQueue frees the buffer for the partitions that are behind. The records are fetched again once
-// the barrier is passed. It needs c.mu.
+// dropQueue drops the partition's records and pauses it. They are fetched again once no barrier
+// holds the partition. It needs c.mu.
 func (c *Consumer) dropQueue(p *partition) {
 	c.releaseQueue(p)
 	p.state = p.state.after(queueDropped)
@@ -205,7 +205,9 @@ func (c *Consumer) splitAtBarrier(p *partition) {
 	before.Batch = events.Batch{TopicPartition: p.TopicPartition}
 	after := before
 	after.sourceCommitTime = time.Time{}
-	columns := p.table.writer.Width()
+	// Keep the width that the records were counted for. With the table's present width, the write would not
+	// notice that its rows are too wide.
+	columns := whole.ColumnsWithin(0)
 	for _, record := range whole.Records {
 		if record.Offset < limit {
 			before.Add(record, columns)

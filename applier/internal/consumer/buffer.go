@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"time"
 
 	"tailrace/applier/internal/events"
 )
@@ -103,17 +104,23 @@ func (c *Consumer) applyBackpressure() {
 	}
 }
 
-// awaitRoom reports false if ctx ends first.
+// awaitRoom returns when the next poll may start. It reports false if ctx ends first.
 func (c *Consumer) awaitRoom(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		c.mu.Lock()
 		full := c.allFull()
+		delay := c.untilNextPoll()
 		c.mu.Unlock()
-		if !full {
+		if !full && delay == 0 {
 			return true
+		}
+		var due <-chan time.Time
+		if delay > 0 {
+			due = time.After(delay)
 		}
 		select {
 		case <-c.hasRoom:
+		case <-due:
 		case <-ctx.Done():
 		}
 	}

@@ -1,7 +1,9 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"time"
@@ -15,6 +17,10 @@ import (
 
 // leaveTimeout bounds the wait to leave the group, which a join in progress would draw out for a minute.
 const leaveTimeout = 5 * time.Second
+
+// maxPartitionsPerCommit keeps a request below the 1 MB that a broker stores in one batch by default, even if
+// each checkpoint has the 4 KB that it may. The broker refuses a larger one with UNKNOWN_SERVER_ERROR.
+const maxPartitionsPerCommit = 200
 
 // Client is what a Consumer needs of Kafka between a poll and a commit. The simulation has a model of it.
 type Client interface {
@@ -72,7 +78,7 @@ func (c *Consumer) groupOptions() []kgo.Opt {
 		kgo.FetchMaxBytes(sizer.limit()),
 		kgo.FetchMaxPartitionBytes(sizer.limit()),
 		kgo.WithHooks(sizer),
-		kgo.WithPools(&decompressionPool{}),
+		kgo.WithPools(&decompressionPool{sizer: sizer}),
 		kgo.MaxDecompressBatchBytes(256 << 20),
 	}
 	if cfg.Kafka.InstanceID != "" {
@@ -101,13 +107,26 @@ func (g groupClient) CloseAllowingRebalance() {
 	g.Client.CloseAllowingRebalance()
 }
 
-func (g groupClient) Commit(ctx context.Context, commits map[kafkaconn.TopicPartition]Commit) (err error) {
+// Commit may store only some of the commits, as even one request may. That is safe, since each speaks only of
+// its own partition, and a table's watermark is the least of its partitions'.
+func (g groupClient) Commit(ctx context.Context, commits map[kafkaconn.TopicPartition]Commit) error {
+	var firstErr error
+	all := slices.Collect(maps.Keys(commits))
+	for partitions := range slices.Chunk(all, maxPartitionsPerCommit) {
+		// A partition that is refused must not hold back those of later requests.
+		err := g.commitPartitions(ctx, partitions, commits)
+		firstErr = cmp.Or(firstErr, err)
+	}
+	return firstErr
+}
+
+func (g groupClient) commitPartitions(ctx context.Context, partitions []kafkaconn.TopicPartition, commits map[kafkaconn.TopicPartition]Commit) (err error) {
 	offsets := map[string]map[int32]kgo.EpochOffset{}
-	for id, commit := range commits {
+	for _, id := range partitions {
 		if offsets[id.Topic] == nil {
 			offsets[id.Topic] = map[int32]kgo.EpochOffset{}
 		}
-		offsets[id.Topic][id.Partition] = commit.Offset
+		offsets[id.Topic][id.Partition] = commits[id].Offset
 	}
 	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
 		for _, topic := range request.Topics {

@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -41,11 +42,13 @@ func (c *Consumer) commit(ctx context.Context) error {
 	if len(commits) == 0 {
 		return nil
 	}
-	if err := c.client.Commit(ctx, commits); err != nil {
-		return err
-	}
+	err := c.client.Commit(ctx, commits)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.committedAt = time.Now()
+	if err != nil {
+		return err
+	}
 	for id, sent := range commits {
 		p := c.partitions[id]
 		movedSince := p.next != sent.Offset || p.checkpoint.Metadata() != sent.Metadata

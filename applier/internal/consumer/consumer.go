@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
+	"tailrace/applier/internal/events"
 	"tailrace/applier/internal/preflight"
 	"tailrace/applier/internal/tablewriter"
 	"tailrace/config"
@@ -37,6 +38,7 @@ type TableWriter interface {
 	NoteStreamed()
 	Invalidate()
 	Width() int
+	DecodeAhead(*events.Batch) []func()
 	IsRetrying() bool
 }
 
@@ -93,7 +95,10 @@ type Consumer struct {
 	buffer     buffer
 	membership membership
 	overview   overview
-	leftBehind map[naming.TableRef]string
+	lastFetch  fetchedCommits
+	// committedAt is when the member last ended an attempt to commit.
+	committedAt time.Time
+	leftBehind  map[naming.TableRef]string
 	// polls numbers the polls, and interruptPoll ends the one in progress.
 	polls         uint64
 	interruptPoll context.CancelFunc

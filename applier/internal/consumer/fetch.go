@@ -54,14 +54,25 @@ func (s *fetchSizer) OnFetchBatchRead(broker kgo.BrokerMetadata, _ string, _ int
 	}
 }
 
+// expectedSize is what so many compressed bytes are likely to decompress to.
+func (s *fetchSizer) expectedSize(compressed int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return int(float64(compressed) * s.compression)
+}
+
 // decompressionPool reuses the memory of fetched batches, whose records are packed as they arrive.
 // The client clears all of a buffer that it returns, so a small batch must not get a large one.
-type decompressionPool [bits.UintSize]sync.Pool
+type decompressionPool struct {
+	// sizer knows how well recent fetches compressed, which decides the size of a new buffer.
+	sizer   *fetchSizer
+	classes [largestPooled + 1]sync.Pool
+}
 
 func (p *decompressionPool) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
-	class := bits.Len(uint(len(compressed) * usualCompression / 2))
+	class := bits.Len(uint(p.sizer.expectedSize(len(compressed)) / 2))
 	for grown := min(class+2, largestPooled); grown >= class; grown-- { // one that had to grow comes back larger
-		if buffer, found := p[grown].Get().(*[]byte); found {
+		if buffer, found := p.classes[grown].Get().(*[]byte); found {
 			return *buffer
 		}
 	}
@@ -76,6 +87,6 @@ const largestPooled = 22
 
 func (p *decompressionPool) PutDecompressBytes(buffer []byte) {
 	if class := bits.Len(uint(cap(buffer))) - 1; class >= 0 && class <= largestPooled {
-		p[class].Put(&buffer)
+		p.classes[class].Put(&buffer)
 	}
 }

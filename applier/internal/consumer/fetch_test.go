@@ -24,3 +24,17 @@ func TestFetchesAreSizedByWhatTheyDecompressTo(t *testing.T) {
 	read(2, 32, 1, 128<<10)
 	read(2, 1024, 1, leastFetchBytes)
 }
+
+func TestAFetchThatCompressesBadlyGetsBuffersOfItsOwnSize(t *testing.T) {
+	const compressed, uncompressed = 400 << 10, 1200 << 10
+	sizer := newFetchSizer(8 << 20)
+	sizer.resize = func(int32) {}
+	for range 30 {
+		sizer.OnFetchBatchRead(kgo.BrokerMetadata{}, "", 0, kgo.FetchBatchMetrics{CompressedBytes: compressed, UncompressedBytes: uncompressed})
+	}
+	pool := decompressionPool{sizer: sizer}
+	buffer := pool.GetDecompressBytes(make([]byte, 1000), kgo.CodecLz4)
+	if cap(buffer) < 1500 || cap(buffer) > 6000 {
+		t.Errorf("a batch of 3,000 bytes gets a buffer of %d", cap(buffer))
+	}
+}

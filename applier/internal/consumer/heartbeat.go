@@ -60,7 +60,8 @@ func (w *HeartbeatWatcher) Watch(ctx context.Context) {
 	var before map[string]heartbeat
 	kafkaconn.Every(ctx, heartbeatInterval, func(ctx context.Context) {
 		now := map[string]heartbeat{}
-		for _, topic := range HeartbeatTopics(w.consumer.opts.Config, w.consumer.ownedTopics()) {
+		owned := w.consumer.ownedTopics(func(*partition) bool { return true })
+		for _, topic := range HeartbeatTopics(w.consumer.opts.Config, owned) {
 			last, seenBefore := before[topic]
 			latest, err := latestHeartbeat(ctx, w.consumer.admin(), topic, last)
 			if err == nil {

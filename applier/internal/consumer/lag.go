@@ -109,9 +109,9 @@ func (c *Consumer) noteEnds(ends, stableEnds kadm.ListedOffsets, now time.Time) 
 	c.noteTransactions(kafkaconn.OpenTransactions(ends, stableEnds), now)
 }
 
-// listEnds only tries the connection if the member has no partition.
+// listEnds lists the end offsets of the topics that may be behind. If there are none, it only tests the connection.
 func (c *Consumer) listEnds(ctx context.Context) (ends, stableEnds kadm.ListedOffsets, err error) {
-	topics := c.ownedTopics()
+	topics := c.ownedTopics(c.mayBeBehind)
 	if len(topics) == 0 {
 		return nil, nil, c.opts.Admin.Ping(ctx)
 	}
@@ -120,12 +120,26 @@ func (c *Consumer) listEnds(ctx context.Context) (ends, stableEnds kadm.ListedOf
 	return ends, stableEnds, errors.Join(endsErr, stableErr)
 }
 
-func (c *Consumer) ownedTopics() []string {
+// mayBeBehind is false for a fetching partition that was caught up at the latest overview, and has had no record
+// since. Records that fetching cannot see, such as those behind an open transaction, show in the next overview.
+// It needs c.mu.
+func (c *Consumer) mayBeBehind(p *partition) bool {
+	seen := c.overview.partitions[p.TopicPartition]
+	if !c.overview.isCurrent() || seen == nil || seen.unlisted {
+		return true
+	}
+	return p.state != partitionFetching || p.transaction != nil || max(p.end, seen.end) > p.next.Offset
+}
+
+// ownedTopics returns the topics of the member's partitions for which include is true. It holds c.mu while it calls include.
+func (c *Consumer) ownedTopics(include func(*partition) bool) []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	topics := map[string]bool{}
-	for id := range c.partitions {
-		topics[id.Topic] = true
+	for id, p := range c.partitions {
+		if include(p) {
+			topics[id.Topic] = true
+		}
 	}
 	return slices.Collect(maps.Keys(topics))
 }

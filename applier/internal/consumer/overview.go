@@ -10,13 +10,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"tailrace/applier/internal/events"
 	"tailrace/internal/kafkaconn"
 	"tailrace/internal/naming"
+	"tailrace/internal/retry"
 	"tailrace/internal/watermark"
 )
 
-const overviewInterval = 5 * time.Second
+const (
+	// groupInterval is how often the whole group's progress is read. A round costs more with each partition. So while
+	// nothing is unwritten, the wait is one groupInterval for every partitionsPerInterval, up to longestGroupInterval.
+	groupInterval         = 5 * time.Second
+	partitionsPerInterval = 500
+	longestGroupInterval  = 20 * time.Second
+)
 
 // overview is how far the whole group had written each table at one moment. It does not change once made.
 type overview struct {
@@ -29,6 +35,20 @@ type overview struct {
 }
 
 func (o *overview) isCurrent() bool { return !o.at.IsZero() && o.problem == "" }
+
+// interval is the wait until the group's progress is read again.
+func (o *overview) interval() time.Duration {
+	if !o.isCurrent() {
+		return groupInterval
+	}
+	for _, p := range o.partitions {
+		if p.unlisted || p.behind() > 0 {
+			return groupInterval
+		}
+	}
+	intervals := max(len(o.partitions)/partitionsPerInterval, 1)
+	return min(time.Duration(intervals)*groupInterval, longestGroupInterval)
+}
 
 type tableOverview struct {
 	naming.TableTopics
@@ -62,10 +82,10 @@ func (p *groupPartition) lacksTime() bool { return p.behind() > 0 && p.oldestUnw
 // are, a round takes a few requests to each broker.
 func (c *Consumer) WatchOverview(ctx context.Context) {
 	var latest overview
-	kafkaconn.Every(ctx, overviewInterval, func(ctx context.Context) {
+	for {
 		next, err := c.takeOverview(ctx, latest)
 		switch {
-		case errors.Is(ctx.Err(), context.Canceled):
+		case ctx.Err() != nil:
 			return
 		case err != nil:
 			latest.problem = describeKafkaProblem(err)
@@ -73,9 +93,12 @@ func (c *Consumer) WatchOverview(ctx context.Context) {
 			latest = next
 		}
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		c.overview = latest
-	})
+		c.mu.Unlock()
+		if retry.Sleep(ctx, latest.interval()) != nil {
+			return
+		}
+	}
 }
 
 func describeKafkaProblem(err error) string {
@@ -87,6 +110,8 @@ func describeKafkaProblem(err error) string {
 }
 
 func (c *Consumer) takeOverview(ctx context.Context, before overview) (overview, error) {
+	ctx, cancel := context.WithTimeout(ctx, kafkaconn.AttemptTimeout)
+	defer cancel()
 	topics, err := c.subscribedTopics(ctx)
 	if err != nil {
 		return overview{}, err
@@ -101,7 +126,7 @@ func (c *Consumer) takeOverview(ctx context.Context, before overview) (overview,
 	if err != nil && (!isOfShards || shardErrors.AllFailed) {
 		return overview{}, err
 	}
-	commits, err := c.opts.Gate.FetchCommits(ctx)
+	commits, err := c.fetchCommits(ctx)
 	if err != nil {
 		return overview{}, err
 	}
@@ -123,7 +148,7 @@ func (c *Consumer) takeOverview(ctx context.Context, before overview) (overview,
 				table.partitions = append(table.partitions, p)
 			}
 		}
-		table.watermark = watermark.Of(commits, counts)
+		table.watermark = watermark.Of(commits.Watermarks, counts)
 		o.tables = append(o.tables, table)
 	}
 	c.findOldestUnwritten(ctx, o.partitions)
@@ -163,7 +188,7 @@ func partitionNumbers(topic kadm.TopicDetail) []int32 {
 	return topic.Partitions.Numbers()
 }
 
-func newGroupPartition(id kafkaconn.TopicPartition, commits kadm.OffsetResponses, ends kadm.ListedOffsets) *groupPartition {
+func newGroupPartition(id kafkaconn.TopicPartition, commits *GroupCommits, ends kadm.ListedOffsets) *groupPartition {
 	p := &groupPartition{TopicPartition: id, commit: -1}
 	end, isListed := ends.Lookup(id.Topic, id.Partition)
 	if !isListed || end.Err != nil {
@@ -172,14 +197,13 @@ func newGroupPartition(id kafkaconn.TopicPartition, commits kadm.OffsetResponses
 	}
 	p.end = end.Offset
 
-	commit, isCommitted := commits.Lookup(id.Topic, id.Partition)
+	commit, isCommitted := commits.Offsets.Lookup(id.Topic, id.Partition)
 	if !isCommitted || commit.At < 0 {
 		return p
 	}
 	p.commit = commit.At
 	p.next = commit.At
-	checkpoint, _ := events.ParseCheckpoint(commit.Metadata) // one that cannot be read stops the partition's owner
-	if millis := checkpoint.WrittenThrough(); millis > 0 {
+	if millis := commits.Checkpoint(id.Topic, id.Partition).WrittenThrough(); millis > 0 {
 		p.newestWritten = time.UnixMilli(millis)
 	}
 	return p

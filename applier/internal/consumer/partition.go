@@ -17,7 +17,7 @@ const (
 	partitionFetching partitionState = iota
 	// partitionPaused waits for room in the buffer.
 	partitionPaused
-	// partitionHeld waits at a barrier, and has dropped its records to make room. It is paused.
+	// partitionHeld has dropped its records, to make room at a barrier or because they were too wide. It is paused.
 	partitionHeld
 	// partitionStopped belongs to a table that is paused, has failed or is restarting. It is paused.
 	partitionStopped
@@ -34,7 +34,7 @@ const (
 	bufferFull partitionEvent = iota
 	bufferHasRoom
 	queueDropped
-	barrierPassed
+	holdEnded
 	rewound
 	takenAway
 	tableHalted
@@ -54,7 +54,7 @@ func (s partitionState) after(event partitionEvent) partitionState {
 		return s
 	case event == queueDropped:
 		return partitionHeld
-	case s == partitionHeld && event == barrierPassed:
+	case s == partitionHeld && event == holdEnded:
 		return partitionRewinding
 	case s == partitionRewinding && event == rewound:
 		return partitionPaused
@@ -125,6 +125,14 @@ func (p *partition) openBatch(now time.Time) *queuedBatch {
 		p.queue = append(p.queue, &queuedBatch{Batch: events.Batch{TopicPartition: p.TopicPartition}, opened: now})
 	}
 	return p.queue[len(p.queue)-1]
+}
+
+// unstartedBatches returns the queue without the batch that is being written.
+func (p *partition) unstartedBatches() []*queuedBatch {
+	if len(p.queue) > 0 && p.table.isWriting(p) {
+		return p.queue[1:]
+	}
+	return p.queue
 }
 
 // advance is the only place where an offset moves past a record.

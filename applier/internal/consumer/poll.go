@@ -67,6 +67,7 @@ func (c *Consumer) enqueue(fetches kgo.Fetches) (err error) {
 			c.buffer.heaviestRecord = max(c.buffer.heaviestRecord, size)
 			record.Recycle()
 		}
+		c.decodeAhead(p)
 		signal(p.table.wake)
 	})
 	c.applyBackpressure()

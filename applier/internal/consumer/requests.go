@@ -101,11 +101,11 @@ func (t *table) noteInstructionsSeen() {
 }
 
 // Reports returns what the member has to say of each of its partitions. It leaves out those of a table that is
-// restarting, since the outcome is open.
-func (c *Consumer) Reports() map[kafkaconn.TopicPartition]control.Report {
+// restarting, since the outcome is open. An empty report is left out too, unless it replaces a stored one.
+func (c *Consumer) Reports(stored map[kafkaconn.TopicPartition]control.Report) map[kafkaconn.TopicPartition]control.Report {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	reports := make(map[kafkaconn.TopicPartition]control.Report, len(c.partitions))
+	reports := map[kafkaconn.TopicPartition]control.Report{}
 	for id, p := range c.partitions {
 		t := p.table
 		if t.state == tableRestarting {
@@ -115,7 +115,10 @@ func (c *Consumer) Reports() map[kafkaconn.TopicPartition]control.Report {
 		if t.failure != nil {
 			report.Failure = t.failure.Error()
 		}
-		reports[id] = report
+		_, isStored := stored[id]
+		if isStored || report != (control.Report{}) {
+			reports[id] = report
+		}
 	}
 	return reports
 }

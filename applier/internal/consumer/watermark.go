@@ -64,11 +64,11 @@ func (c *Consumer) followHeads(ctx context.Context) {
 func (c *Consumer) findTrailing(ctx context.Context) (trailing []trailingPartition) {
 	ctx, cancel := context.WithTimeout(ctx, kafkaconn.AttemptTimeout)
 	defer cancel()
-	commits, err := c.opts.Gate.FetchCommits(ctx)
+	commits, err := c.Commits(ctx)
 	if err != nil {
 		return nil
 	}
-	heads := watermark.HeadsOf(commits)
+	heads := watermark.HeadsOf(commits.Watermarks)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -133,8 +133,8 @@ func (c *Consumer) setWatermark(p *partition, through watermark.Through) {
 
 // awaitsPartitions reports whether the member may yet be given a partition whose watermark it could move.
 // A run that has nothing to read would otherwise end before it has joined.
-func (c *Consumer) awaitsPartitions(commits kadm.OffsetResponses) bool {
-	heads := watermark.HeadsOf(commits)
+func (c *Consumer) awaitsPartitions(commits *GroupCommits) bool {
+	heads := watermark.HeadsOf(commits.Watermarks)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.isSettled() {
@@ -145,7 +145,7 @@ func (c *Consumer) awaitsPartitions(commits kadm.OffsetResponses) bool {
 			continue
 		}
 		for _, topic := range table.Topics {
-			known := watermark.Of(commits, map[string]int32{topic: int32(len(commits[topic]))})
+			known := watermark.Of(commits.Watermarks, map[string]int32{topic: int32(len(commits.Offsets[topic]))})
 			head := heads.For(topic)
 			if head.Time > 0 && !heads.IsInSnapshot(topic) && known.CompleteThrough.UnixMicro() < head.Time {
 				return true

@@ -166,7 +166,7 @@ func (t *table) writablePartitions() (writable []*partition) {
 // untilDue is how much longer the waiting partitions' batches may fill. It needs c.mu.
 func (c *Consumer) untilDue(t *table, writable []*partition) time.Duration {
 	hasSealedBatch := slices.ContainsFunc(writable, func(p *partition) bool { return p.queue[0].sealed })
-	if len(writable) == 0 || hasSealedBatch || c.isFull(t) {
+	if len(writable) == 0 || hasSealedBatch || c.isFull(t) || c.hasEnoughQueued(t) {
 		return 0
 	}
 	return time.Until(writable[0].queue[0].opened.Add(c.flushAge(t)))
@@ -180,12 +180,22 @@ func (c *Consumer) flushAge(t *table) time.Duration {
 	if cfg.AppendsEarly(t.options) {
 		return min(interval, minFlushAge)
 	}
-	userChoseInterval := !cfg.FlushEarly || interval != cfg.FlushInterval
-	if userChoseInterval {
+	if !c.flushesEarly(t) {
 		return interval
 	}
 	allTablesWrite := t.lastWriteTook * time.Duration(len(c.tables))
 	return min(interval, max(minFlushAge, 4*allTablesWrite))
+}
+
+// flushesEarly reports whether the destination's writes are cheap, and the user chose no interval for the table.
+func (c *Consumer) flushesEarly(t *table) bool {
+	cfg := c.opts.Config
+	return cfg.FlushEarly && t.options.FlushInterval == cfg.FlushInterval
+}
+
+// isWriting reports whether the partition's oldest batch is being written.
+func (t *table) isWriting(p *partition) bool {
+	return t.state == tableWriting && t.work != nil && slices.Contains(t.work.partitions, p)
 }
 
 // beginWork holds the partitions until endWork. Both need c.mu.

@@ -6,7 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tailrace/applier/internal/barrier"
 	"tailrace/applier/internal/control"
+	"tailrace/applier/internal/events"
 	"tailrace/config"
 )
 
@@ -17,6 +21,8 @@ type widthOnly struct {
 }
 
 func (w widthOnly) Width() int { return w.columns }
+
+func (widthOnly) DecodeAhead(*events.Batch) []func() { return nil }
 
 // noRequests is a group whose operators ask nothing.
 type noRequests struct{ *control.Store }
@@ -122,7 +128,7 @@ func TestPartitionTransitions(t *testing.T) {
 		want  partitionState
 	}{
 		{bufferFull, partitionPaused}, {bufferHasRoom, partitionFetching}, {bufferFull, partitionPaused},
-		{queueDropped, partitionHeld}, {bufferHasRoom, partitionHeld}, {barrierPassed, partitionRewinding},
+		{queueDropped, partitionHeld}, {bufferHasRoom, partitionHeld}, {holdEnded, partitionRewinding},
 		{bufferHasRoom, partitionRewinding}, {rewound, partitionPaused}, {bufferHasRoom, partitionFetching},
 		{takenAway, partitionLeaving}, {rewound, partitionLeaving}, {bufferHasRoom, partitionLeaving}, {bufferFull, partitionLeaving},
 	} {
@@ -130,5 +136,24 @@ func TestPartitionTransitions(t *testing.T) {
 		if state != step.want {
 			t.Fatalf("step %d gives state %d, want %d", i, state, step.want)
 		}
+	}
+}
+
+func TestASplitAtABarrierDoesNotHideThatRowsAreWiderThanCounted(t *testing.T) {
+	const records, counted, width = 10_000, 16, 1000
+	c := idleConsumer(t)
+	orders := c.tableOf("orders")
+	orders.writer = widthOnly{columns: width}
+	orders.orders["orders"] = &topicOrder{limits: barrier.NewLimits([]barrier.Offsets{{records - 1, 1}}, barrier.Offsets{0, 0})}
+	p := &partition{table: orders}
+	p.Topic = "orders"
+	for offset := range int64(records) {
+		c.hold(orders, p.openBatch(time.Now()).Add(&kgo.Record{Offset: offset}, counted))
+	}
+	held := c.buffer.held
+
+	c.splitAtBarrier(p)
+	if allowed := c.maxColumns(p.queue[0]); len(p.queue) != 2 || allowed >= width || c.buffer.held != held {
+		t.Errorf("%d batches hold %d bytes, after %d, and the first may have %d columns", len(p.queue), c.buffer.held, held, allowed)
 	}
 }

@@ -25,6 +25,7 @@ func (c *Consumer) startWrite(t *table, writable []*partition) (write func()) {
 		b := p.queue[0]
 		b.sealed = true
 		b.Before = p.checkpoint
+		b.MaxColumns = c.maxColumns(b)
 		partitions = append(partitions, p)
 		batches = append(batches, &b.Batch)
 		room -= b.Bytes
@@ -32,7 +33,13 @@ func (c *Consumer) startWrite(t *table, writable []*partition) (write func()) {
 			break
 		}
 	}
+	for _, p := range t.partitions {
+		// Records may have come before the table had a copy of its decoder. This precedes beginWork,
+		// so that it covers the batches of this write too.
+		c.decodeAhead(p)
+	}
 	w := c.beginWork(t, partitions)
+	signal(c.hasRoom) // the poll loop may have slowed down for these batches
 	return func() { c.write(t, w, batches) }
 }
 
@@ -43,8 +50,12 @@ func (c *Consumer) write(t *table, w *work, batches []*events.Batch) {
 	if halt, isHalt := errors.AsType[*tablewriter.HaltError](err); isHalt {
 		err = c.writeUpTo(w.ctx, halt, w.partitions[slices.Index(batches, halt.Batch)])
 	}
-	// A write that was cancelled for a rebalance or a request leaves its batches queued.
-	c.failTable(w.ctx, t, err)
+	if errors.Is(err, events.ErrTooWide) {
+		c.fetchAgain(t)
+	} else {
+		// A write that was cancelled for a rebalance or a request leaves its batches queued.
+		c.failTable(w.ctx, t, err)
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

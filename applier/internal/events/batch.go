@@ -28,10 +28,16 @@ type Batch struct {
 	Records []*kgo.Record
 	// Bytes is the memory that the records take while they are written.
 	Bytes int64
+	// countedColumns is the sum, over the records, of the columns that Bytes includes.
+	countedColumns int64
+	// MaxColumns, unless 0, is the most columns that the rows may turn out to have.
+	MaxColumns int
 	// Before is the partition's checkpoint ahead of the first record. The table's writer sets After.
 	Before, After Checkpoint
 	// Resets has, by offset, the replayed records that were dead-lettered for a reset.
 	Resets map[int64]EarlierReset
+	// spans cover the first records, SpanRecords each.
+	spans []span
 }
 
 // EarlierReset is the epoch in which an event showed a reset, and the error that it got.
@@ -48,8 +54,8 @@ func (b *Batch) refuseUnresolvedReset(e *Event) {
 	}
 }
 
-// Add appends a record and returns the bytes that it counts for. columns is the number of the table's
-// columns, or 0 if that is not known yet.
+// Add appends a record and returns the bytes that it counts for. columns is the Reader's Width.
+// If columns is 0, Add guesses the number from the record.
 func (b *Batch) Add(record *kgo.Record, columns int) (size int64) {
 	contents := len(record.Key) + len(record.Value)
 	for _, header := range record.Headers {
@@ -62,7 +68,13 @@ func (b *Batch) Add(record *kgo.Record, columns int) (size int64) {
 	size = int64(contents + RecordOverhead + ColumnOverhead*columns)
 	b.Records = append(b.Records, record)
 	b.Bytes += size
+	b.countedColumns += int64(columns)
 	return size
+}
+
+// ColumnsWithin returns how many columns the rows can have, if they may take extra bytes beyond those counted.
+func (b *Batch) ColumnsWithin(extra int64) int {
+	return int((b.countedColumns + extra/ColumnOverhead) / int64(len(b.Records)))
 }
 
 // IsFull reports whether the batch has reached its limit of rows or bytes.

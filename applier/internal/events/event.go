@@ -60,7 +60,7 @@ func (e *Event) Stamp() cdc.Stamp {
 
 // HasPlaceholder reports whether the row has Debezium's placeholder for an unchanged value.
 func (e *Event) HasPlaceholder() bool {
-	return slices.ContainsFunc(e.Row.Values, typing.Value.IsUnchanged)
+	return !e.NoneUnchanged && slices.ContainsFunc(e.Row.Values, typing.Value.IsUnchanged)
 }
 
 // HasUnchangedValues reports whether the event leaves some column as it is, by a placeholder or by leaving it out.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -17,7 +18,7 @@ import (
 	"tailrace/typing"
 )
 
-// Reader turns one table's records into events. It is not safe for concurrent use.
+// Reader turns one table's records into events. It is not safe for concurrent use, except where a method says so.
 type Reader struct {
 	cfg        *config.Config
 	options    config.Table
@@ -26,6 +27,10 @@ type Reader struct {
 	projector  *projector
 	keyFormats keyFormats
 	source     sourceColumn
+	recordKeys keyHasher
+	widths     widths
+	// decoderCopy is the decoder as the latest large write left it, or nil.
+	decoderCopy atomic.Pointer[decode.Copy]
 
 	// These keep each warning to one line in the log.
 	doubtfulColumns map[string]bool
@@ -34,11 +39,15 @@ type Reader struct {
 
 // NewReader returns a Reader for the topics that have the given options. source names the table's source column, or is empty.
 func NewReader(cfg *config.Config, factory *decode.Factory, options config.Table, source string, log *zap.Logger) *Reader {
+	decoding := decode.Options{
+		Key: options.Key, Append: options.Append, KeepAbsent: options.KeepAbsentColumns,
+		Hidden: hiddenColumns(options), ColumnFor: renamer(options),
+	}
 	return &Reader{
 		cfg:             cfg,
 		options:         options,
 		log:             log,
-		decoder:         factory.NewDecoder(decode.Options{Key: options.Key, Append: options.Append, Hidden: hiddenColumns(options), ColumnFor: renamer(options)}),
+		decoder:         factory.NewDecoder(decoding),
 		projector:       newProjector(options, log),
 		source:          sourceColumn{name: source},
 		doubtfulColumns: map[string]bool{},
@@ -47,39 +56,77 @@ func NewReader(cfg *config.Config, factory *decode.Factory, options config.Table
 
 // ReadBatches returns an event for each record of the batches, in order, and sets each batch's After
 // checkpoint. table is the one that the events are for, as it was last described.
+// It stops with ErrTooWide as soon as the rows are seen to have more than a batch's MaxColumns.
 func (r *Reader) ReadBatches(ctx context.Context, batches []*Batch, table schemaevo.Table) ([]Event, error) {
 	defer r.decoder.ReleaseMemory()
+	r.decoder.ExpectColumns(sourceFields(table))
 	isNewTable := table.ID == ""
 	if !isNewTable {
 		r.recall(table)
 	}
 	r.keyFormats.restore(table.Provenance)
+	width := newWidthMeter(batches, table, int(r.widths.described.Load()))
+	defer r.widths.noteWrite(width)
 	total := 0
 	for _, b := range batches {
 		total += len(b.Records)
 	}
 	events := make([]Event, 0, total)
 	for _, b := range batches {
-		b.After = b.Before
-		b.After.recentDeletes = b.Before.cloneDeletes()
-		for _, record := range b.Records {
-			events = append(events, Event{Record: record})
-			e := &events[len(events)-1]
-			if err := r.Read(ctx, e); err != nil {
-				return nil, err
-			}
-			b.refuseUnresolvedReset(e)
-			if err := r.advance(ctx, &b.After, e); err != nil {
-				return nil, err
-			}
-			r.observeSource(&b.After.Source, e)
+		from := len(events)
+		events = events[:from+len(b.Records)]
+		if err := r.readBatch(ctx, b, events[from:], width); err != nil {
+			return nil, err
 		}
-		shareSeveralServers(events[len(events)-len(b.Records):])
 	}
 	if isNewTable {
 		return events, checkSetup(events)
 	}
+	if total >= SpanRecords { // a quiet table needs no copy
+		r.decoderCopy.Store(r.decoder.Copy())
+	}
 	return events, nil
+}
+
+// readBatch fills in an event for each record.
+func (r *Reader) readBatch(ctx context.Context, b *Batch, events []Event, width *widthMeter) error {
+	defer func() { b.spans = nil }() // after an error, those that are left would be out of step
+	b.After = b.Before
+	b.After.recentDeletes = b.Before.cloneDeletes()
+	var ahead *decode.Ahead
+	for i, record := range b.Records {
+		if i%SpanRecords == 0 {
+			ahead = b.takeSpan()
+		}
+		e := &events[i]
+		e.Record = record
+		if err := r.read(ctx, e, r.decoder.Take(ahead, i%SpanRecords, record)); err != nil {
+			return err
+		}
+		width.add(e)
+		if width.isOverLimit() {
+			return ErrTooWide
+		}
+		b.refuseUnresolvedReset(e)
+		if err := r.advance(ctx, &b.After, e); err != nil {
+			return err
+		}
+		r.observeSource(&b.After.Source, e)
+	}
+	shareSeveralServers(events)
+	return nil
+}
+
+// sourceFields returns the table's columns under the source's names, or none for a table that Tailrace has not written yet.
+func sourceFields(table schemaevo.Table) []typing.Field {
+	if table.ID == "" {
+		return nil
+	}
+	fields := make([]typing.Field, len(table.Columns))
+	for i, c := range table.Columns {
+		fields[i] = typing.Field{Name: c.Source, Type: c.Type}
+	}
+	return fields
 }
 
 // recall gives the decoder what earlier events have shown, so that a restart changes no reading.
@@ -111,7 +158,7 @@ func (r *Reader) advance(ctx context.Context, checkpoint *Checkpoint, e *Event) 
 		e.Ignored = true
 		return nil
 	}
-	checkpoint.observeKey(e)
+	checkpoint.observeKey(e, &r.recordKeys)
 	if e.IsPending() && !r.cfg.IgnoreResets {
 		if reset, isReset := checkpoint.Highest.observe(e); isReset {
 			r.markReset(e, reset)
@@ -147,14 +194,19 @@ func checkSetup(events []Event) error {
 }
 
 // Read fills in e from e.Record, and marks it if it is bad. An error is not the record's fault.
-func (r *Reader) Read(ctx context.Context, e *Event) error {
-	record := e.Record
-	if record.Attrs.IsControl() {
+func (r *Reader) Read(ctx context.Context, e *Event) error { return r.read(ctx, e, nil) }
+
+// read decodes the record, unless it was decoded ahead.
+func (r *Reader) read(ctx context.Context, e *Event, decodedAhead *decode.Event) (err error) {
+	switch {
+	case e.Record.Attrs.IsControl():
 		e.Ignored = true
 		return nil
+	case decodedAhead != nil:
+		e.Event = *decodedAhead
+	default:
+		e.Event, err = r.decoder.Decode(ctx, e.Record)
 	}
-	var err error
-	e.Event, err = r.decoder.Decode(ctx, record)
 	return r.complete(ctx, e, err)
 }
 

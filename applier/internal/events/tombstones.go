@@ -1,7 +1,6 @@
 package events
 
 import (
-	"hash/fnv"
 	"slices"
 
 	"tailrace/cdc"
@@ -65,7 +64,7 @@ func (d *recentDeletes) isRepeatedBy(e *Event) bool {
 }
 
 // observeKey takes the partition's next event, which may be bad.
-func (d *recentDeletes) observeKey(e *Event) {
+func (d *recentDeletes) observeKey(e *Event, recordKeys *keyHasher) {
 	isDelete := e.Removal == decode.DeleteEvent || e.Op == cdc.Delete
 	mayEndDelete := e.Removal == decode.NoRemoval && !e.Truncate && len(d.Keys) > 0
 	if !isDelete && !mayEndDelete {
@@ -76,7 +75,7 @@ func (d *recentDeletes) observeKey(e *Event) {
 		key = hashKey(e.Key.Values)
 	}
 	if len(e.Record.Key) > 0 {
-		recordKey = hashBytes(e.Record.Key)
+		recordKey = recordKeys.hash(e.Record.Key)
 	}
 	d.forget(key, recordKey)
 	if !isDelete {
@@ -117,10 +116,4 @@ func hashKey(key []typing.Value) uint64 {
 		}
 	}
 	return hashBytes(b)
-}
-
-func hashBytes(b []byte) uint64 {
-	hash := fnv.New64a()
-	_, _ = hash.Write(b)
-	return hash.Sum64()
 }

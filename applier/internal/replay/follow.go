@@ -48,6 +48,7 @@ func (r *Replayer) followDoubtfulEvents(ctx context.Context, a *attempt, writer 
 
 	// The table's own reader is in use again, and has given its warnings.
 	reader := events.NewReader(r.Env.Config, r.Env.Decoders, writer.Options(), writer.SourceColumn(), zap.NewNop())
+	reader.ReadLike(a.doubtfulEvents[0].event)
 	var decodeErr error
 	whole, err := r.Store.Read(ctx, a.batch.Topic, a.batch.Partition, firstOffset+1, lastOffset+1, func(record *kgo.Record) bool {
 		later := &events.Event{Record: record}

@@ -99,7 +99,7 @@ func (w *Writer) Apply(ctx context.Context, request Request) (Result, error) {
 				if err := w.markAmbiguousTombstones(ctx, part, t); err != nil {
 					return err
 				}
-				if err := w.fillInKeyChanges(ctx, t, part); err != nil {
+				if err := w.fillInKeyChanges(ctx, f, t, part); err != nil {
 					return err
 				}
 				rows, err := w.castAndFold(ctx, f, t, part)
@@ -153,6 +153,7 @@ func (w *Writer) startFlush(request Request) *flush {
 		}
 		if isReplay {
 			t.wideningRefusedAt = time.Time{}
+			t.rescaleRefusedAt = nil
 		}
 	}
 	return &flush{Request: request, started: time.Now(), writes: map[*target]int{}}
@@ -182,6 +183,12 @@ func (w *Writer) decode(ctx context.Context, f *flush) error {
 }
 
 func (w *Writer) readEvents(ctx context.Context, batches []*events.Batch) (read []events.Event, err error) {
+	// A history table that outlives its mirror knows repeated events by their values, so those must be read as before.
+	oldest := w.main.table
+	if existing := w.existingTarget().table; existing.ID != "" {
+		oldest = existing
+	}
+	w.reader.ExpectDocumentsFor(oldest)
 	err = w.retry(ctx, fmt.Sprintf("decode the events of table %q", w.options.Name), func() (err error) {
 		read, err = w.reader.ReadBatches(ctx, batches, w.main.table)
 		return err

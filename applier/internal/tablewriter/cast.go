@@ -31,6 +31,9 @@ type caster struct {
 	// appends makes castAndFold return unfolded changes, for an append, in place of rows.
 	appends bool
 
+	// hasTruncate is table.HasTruncate(), which is too slow to ask for each event.
+	hasTruncate bool
+
 	// typeChosen marks the columns whose type the user gave.
 	typeChosen []bool
 
@@ -55,6 +58,7 @@ func (w *Writer) newCaster(t *target) *caster {
 		table:         t.table,
 		rules:         w.env.Destination.Rules(),
 		options:       w.options,
+		hasTruncate:   t.table.HasTruncate(),
 		columnIndexes: columnIndexes(t.table),
 		rowLayouts:    map[*decode.Shape]*layout{},
 		keyLayouts:    map[*decode.Shape]*layout{},
@@ -101,8 +105,9 @@ func (c *caster) cast(e *events.Event) (err error) {
 		}
 	}
 	if e.Key.Values != nil {
+		// The key's error comes first, since no setting that mends the row would help.
 		keyErr := c.castTuple(e, e.Key, c.keyLayout(e.Key.Shape))
-		if err == nil {
+		if keyErr != nil {
 			err = keyErr
 		}
 	}
@@ -133,25 +138,46 @@ func (c *caster) castTuple(e *events.Event, tuple decode.Tuple, tupleLayout *lay
 		if column == noColumn {
 			continue
 		}
-		columnType := c.table.Columns[column].Type
-		declared := tuple.Shape.Fields[i].Type
-		in := cell{value: tuple.Values[i], column: column, declared: declared, isKey: tupleLayout.isKey, source: e.SourceShape}
-		value, replaced, err := c.castExactly(in, columnType)
-		if err != nil {
-			value, replaced, err = c.resolveMisfit(in, err)
+		value, fits := fitAsItIs(tuple.Values[i], &c.table.Columns[column].Type, &c.rules.Limits)
+		if fits {
+			c.values[column] = value
+			continue
 		}
-		if columnType.Kind == typing.Bytes && declared.Kind == typing.String && tuple.Values[i].IsSet() {
-			err = textInBytesColumn(c.table.Columns[column])
-		}
-		c.values[column] = value
-		if replaced {
-			e.Replaced++
-		}
+		err := c.castValue(e, tuple, tupleLayout, i)
 		if firstErr == nil {
 			firstErr = err
 		}
 	}
 	return firstErr
+}
+
+// castValue puts the tuple's value at an index into c.values.
+func (c *caster) castValue(e *events.Event, tuple decode.Tuple, tupleLayout *layout, i int) error {
+	column := tupleLayout.columns[i]
+	columnType := c.table.Columns[column].Type
+	declared := tuple.Shape.Fields[i].Type
+	isDocumentString := e.TextTyping == decode.TextIsDeclared && tuple.Values[i].Kind() == typing.String
+	if isDocumentString && declared.Kind == typing.Unknown {
+		declared.Kind = typing.String
+	}
+	in := columnValue{value: tuple.Values[i], column: column, declared: declared, isKey: tupleLayout.isKey, source: e.SourceShape}
+	if mayBeEncodedNumber(in.value) {
+		in.mayBeBareDecimal = e.MayHaveBareDecimals
+		in.repeatsKey = c.table.Log && hasField(e.Key.Shape, tuple.Shape.Fields[i].Name)
+		in = c.decodeNumber(in)
+	}
+	value, replaced, err := c.castExactly(in, columnType)
+	if err != nil {
+		value, replaced, err = c.resolveMisfit(in, err)
+	}
+	if columnType.Kind == typing.Bytes && declared.Kind == typing.String && tuple.Values[i].IsSet() {
+		err = textInBytesColumn(c.table.Columns[column])
+	}
+	c.values[column] = value
+	if replaced {
+		e.Replaced++
+	}
+	return err
 }
 
 // nullUnchanged makes the unchanged values of the row that was cast last NULL.
@@ -174,7 +200,10 @@ func (c *caster) castKey(tuple decode.Tuple) []typing.Value {
 		if index < 0 {
 			return nil
 		}
-		in := cell{value: tuple.Values[i], column: c.columnIndexes[field.Name], declared: field.Type, isKey: true}
+		in := columnValue{value: tuple.Values[i], column: c.columnIndexes[field.Name], declared: field.Type, isKey: true, mayBeBareDecimal: true}
+		if mayBeEncodedNumber(in.value) {
+			in = c.decodeNumber(in)
+		}
 		key[index], _, _ = c.castExactly(in, c.table.Columns[in.column].Type)
 		if !key[index].IsSet() {
 			return nil

@@ -57,16 +57,26 @@ func (w *Writer) describe(ctx context.Context, t *target) error {
 	}
 	t.freshness = fresh
 	t.isReconciled = false
+	if w.reader != nil { // a merger reads no records
+		w.reader.ExpectWidth(w.mostColumns())
+	}
 	w.versions.isFresh = false
 	if t.table.Streaming != schemaevo.NeverStreamed {
 		w.env.everStreamed.Store(t.name, true)
 	}
 	if t == w.main {
 		w.notePruned(earlier)
-		w.width.Store(int32(len(t.table.Columns)))
 		w.env.descriptions.Store(w.options.Name, Description{Table: t.table, Options: w.options})
 	}
 	return nil
+}
+
+// mostColumns is the width of the widest target. A history table keeps the columns that its mirror has dropped.
+func (w *Writer) mostColumns() (most int) {
+	for _, t := range w.targets {
+		most = max(most, len(t.table.Columns))
+	}
+	return most
 }
 
 // refreshDescriptions reads the cached tables again. It returns ErrTableChanged if someone has changed one.

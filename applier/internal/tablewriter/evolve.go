@@ -11,6 +11,7 @@ import (
 
 	"tailrace/applier/internal/events"
 	"tailrace/destinations"
+	"tailrace/internal/decode"
 	"tailrace/internal/stream"
 	"tailrace/schemaevo"
 	"tailrace/typing"
@@ -43,7 +44,10 @@ func (w *Writer) evolve(ctx context.Context, f *flush, t *target, part []events.
 			w.reportPlan(f, t, plan, defaults)
 		case len(plan.Widen) > 0 && isRefusal(ctx, err) && !errors.Is(err, errNotMerged):
 			// A view may depend on the column. Any other fault will come again without the widening.
-			t.wideningRefusedAt = time.Now()
+			// A refused rescaling concerns one column's values, so it does not pause the table's other widenings.
+			if !plan.Widen[0].Rescales {
+				t.wideningRefusedAt = time.Now()
+			}
 			w.log.Warn("the warehouse would not widen a column, so values that need it are dead-lettered", zap.Error(err))
 		default:
 			return err
@@ -93,13 +97,19 @@ func (w *Writer) plan(f *flush, t *target, part []events.Event, widenings []typi
 	if err := w.options.Check(w.keyAtSource(arrival.Key)); err != nil {
 		return plan, nil, err
 	}
-	if t == w.main && !w.options.Append {
-		arrival.Provenance = provenance(part)
+	arrival.Provenance = provenance(part)
+	if t != w.main || w.options.Append {
+		// Only a mirror keeps track of its source. The others need just the facts that decide their columns' types.
+		arrival.Provenance = schemaevo.Provenance{Habits: arrival.Provenance.Habits & uint8(decode.ColumnFacts)}
 	}
 	if t.table.ID == "" {
 		arrival.NewID = rand.Text()
+		arrival.UnsignedKey = w.unsignedKey(t, part)
+	} else {
+		w.warnOfNegativeKeys(t.table, part)
 	}
 	arrival.Fields = arrivingFields(part, t.table)
+	w.fitNewColumns(&arrival, part, t.table)
 	arrival.Widen = widenings
 	arrival.TopicStarts = w.env.topicStarts(arrival.Topics)
 	if t.appendOnly {

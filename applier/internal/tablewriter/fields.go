@@ -45,14 +45,14 @@ func (l *fieldList) addEvents(decoded []events.Event) {
 	for i := range decoded {
 		e := &decoded[i]
 		if e.IsPending() && !e.Truncate {
-			l.addTuple(e.Row)
-			l.addTuple(e.Key)
+			l.addTuple(e, e.Row)
+			l.addTuple(e, e.Key)
 			l.keepKeyText(e.Key)
 		}
 	}
 }
 
-func (l *fieldList) addTuple(tuple decode.Tuple) {
+func (l *fieldList) addTuple(e *events.Event, tuple decode.Tuple) {
 	if tuple.Shape == nil {
 		return
 	}
@@ -67,9 +67,27 @@ func (l *fieldList) addTuple(tuple decode.Tuple) {
 	for _, next := range inferences {
 		field := &l.fields[next.fieldIndex]
 		if !l.declared[field.Name] {
-			field.Type = typing.Infer(field.Type, tuple.Values[next.valueIndex])
+			field.Type = infer(field.Type, tuple.Values[next.valueIndex], e)
 		}
 	}
+}
+
+// infer is typing.Infer with what the event says of its values. If they may be bare decimals, any other object
+// among them shows that they are not.
+func infer(soFar typing.Type, v typing.Value, e *events.Event) typing.Type {
+	if e.TextTyping != decode.TextMayBeTyped && v.Kind() == typing.String {
+		return typing.Infer(soFar, typing.NewString("")) // it is text, whatever it looks like
+	}
+	if !e.MayHaveBareDecimals || v.Kind() != typing.JSON {
+		return typing.Infer(soFar, v)
+	}
+	if number, isDecimal := decode.BareDecimal(v); isDecimal {
+		return typing.Infer(soFar, number)
+	}
+	if soFar == unbounded {
+		return typing.Type{Kind: typing.JSON}
+	}
+	return typing.Infer(soFar, v)
 }
 
 // keepKeyText makes a new key column text if the type that its values suggest would refuse one of them.

@@ -69,6 +69,14 @@ func (w *Writer) castAndFold(ctx context.Context, f *flush, t *target, part []ev
 				return rows, err
 			}
 		}
+		if rows.hasBadValue() && len(rows.widenings) == 0 && c.mayWiden {
+			if err := w.rescale(ctx, f, t, part); err != nil {
+				return rows, err
+			}
+			if !t.table.Equal(c.table) {
+				continue
+			}
+		}
 		if len(rows.widenings) == 0 {
 			rows.markMisfitsBad()
 			return rows, w.explainRepairs(ctx, t, rows)
@@ -146,6 +154,9 @@ func (c *caster) changeOf(e *events.Event) (change cdc.Change, makesRow bool, er
 	}
 	if e.Truncate { // evolve has carried it out
 		return change, false, nil
+	}
+	if !c.hasTruncate {
+		return change, true, nil
 	}
 	makesRow, err = c.table.TruncateOf(e.Record.Topic).Screen(&change, c.table.SoftDelete)
 	return change, makesRow, err

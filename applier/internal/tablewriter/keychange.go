@@ -29,9 +29,13 @@ type followedRow struct {
 // keys through the events, from their stored rows on. It takes values only from a row whose delete has
 // been seen: until then, the old key's partition may still hold a newer value. It also saves each
 // deleted row, for a create half that comes in a later batch.
-func (w *Writer) fillInKeyChanges(ctx context.Context, t *target, part []events.Event) error {
+func (w *Writer) fillInKeyChanges(ctx context.Context, f *flush, t *target, part []events.Event) error {
 	if t.appendOnly || !events.Any(part, isKeyChangeHalf) {
 		return nil
+	}
+	// A key that does not fit its column yet could not be followed.
+	if err := w.rescale(ctx, f, t, part); err != nil {
+		return err
 	}
 	c := w.newCaster(t)
 	if keyChangesAreComplete(part, c) {

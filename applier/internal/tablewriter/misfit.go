@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"slices"
 
+	"tailrace/internal/remedy"
 	"tailrace/schemaevo"
 	"tailrace/typing"
 )
 
 // resolveMisfit deals with a value that its column has refused. It asks for a wider column if one would
 // take the value. Otherwise it applies the user's out_of_range policy, or says how to repair the table.
-func (c *caster) resolveMisfit(in cell, refusal error) (value typing.Value, replaced bool, err error) {
+func (c *caster) resolveMisfit(in columnValue, refusal error) (value typing.Value, replaced bool, err error) {
 	column := c.table.Columns[in.column]
 	if c.options.Masks(column.Source) {
 		return value, false, fmt.Errorf("column %q is masked, which makes it text, and the table has it as %s: rebuild the table, "+
@@ -34,7 +35,7 @@ func (c *caster) resolveMisfit(in cell, refusal error) (value typing.Value, repl
 		return value, false, &repairError{refusal: refusal, repair: repair}
 	}
 	if in.isKey {
-		return value, false, fmt.Errorf("key column %q: %w, by rebuilding the table with that type in its options", column.Name, refusal)
+		return value, false, fmt.Errorf("key column %q: %w: name that type in the table's types option, %s", column.Name, refusal, remedy.DropAndRebuild)
 	}
 	return value, false, fmt.Errorf("column %q: %w", column.Name, refusal)
 }
@@ -52,7 +53,7 @@ func candidateTypes(column, declared typing.Type, v typing.Value) []typing.Type 
 }
 
 // findWidening returns the first candidate for which the warehouse can widen the column to take the value.
-func (c *caster) findWidening(in cell, candidates []typing.Type) (wider typing.Type, possible bool) {
+func (c *caster) findWidening(in columnValue, candidates []typing.Type) (wider typing.Type, possible bool) {
 	column := c.table.Columns[in.column]
 	// Decimals come as text under decimal.handling.mode=string. Any other column that the source has
 	// made text needs text.
@@ -93,7 +94,7 @@ func (c *caster) askForWidening(source string, needed typing.Type) {
 }
 
 // findRepair returns how a user makes the column, here and in the history table, take the value. It is nil if no type would.
-func (c *caster) findRepair(in cell, candidates []typing.Type) *columnRepair {
+func (c *caster) findRepair(in columnValue, candidates []typing.Type) *columnRepair {
 	column := c.table.Columns[in.column]
 	historyIndex := c.history.Index(column.Source)
 	for _, candidate := range append(candidates, typing.Type{Kind: typing.String}) {
@@ -110,7 +111,7 @@ func (c *caster) findRepair(in cell, candidates []typing.Type) *columnRepair {
 }
 
 // noteWithheldWidening takes a value that was replaced, and keeps the first repair of each pinned column that is a widening.
-func (c *caster) noteWithheldWidening(in cell, candidates []typing.Type) {
+func (c *caster) noteWithheldWidening(in columnValue, candidates []typing.Type) {
 	column := c.table.Columns[in.column]
 	isNoted := slices.ContainsFunc(c.withheldWidenings, func(r *columnRepair) bool { return r.column == column.Name })
 	if !column.Pinned || c.typeChosen[in.column] || isNoted {
@@ -122,7 +123,7 @@ func (c *caster) noteWithheldWidening(in cell, candidates []typing.Type) {
 	}
 }
 
-func (c *caster) fits(in cell, t typing.Type) bool {
+func (c *caster) fits(in columnValue, t typing.Type) bool {
 	_, _, err := c.castExactly(in, t)
 	return err == nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/applier/internal/events"
 	"tailrace/dlq"
 	"tailrace/internal/kafkaconn"
 	"tailrace/internal/metrics"
@@ -45,6 +46,10 @@ func (w *Writer) conclude(f *flush) Result {
 	counts.Applied = min(f.changedRows, total-counts.Total())
 	counts.Stale = total - counts.Total()
 
+	// The destination counts every unchanged value that it finds NULL, which an untouched column may rightly be.
+	if events.Any(f.events, func(e *events.Event) bool { return e.UnchangedMayBeNull }) {
+		f.missingToast = 0
+	}
 	w.reportMissingToast(max(createdWithPlaceholder, f.missingToast))
 	w.reportReplaced(replaced)
 	return Result{Events: f.events, Counts: counts}

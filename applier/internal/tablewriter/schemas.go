@@ -68,6 +68,11 @@ func (s *sourceSchema) addEvent(e *events.Event) {
 func listsAllColumns(e *events.Event) bool {
 	fields := e.SourceShape.Fields
 	onlyKey := e.Op != cdc.Upsert && len(fields) <= len(e.KeyAtSource())
-	lacksSchema := slices.ContainsFunc(fields, func(f typing.Field) bool { return f.Type.Kind == typing.Unknown })
-	return !onlyKey && !lacksSchema
+	for i := range fields {
+		lacksSchema := fields[i].Type.Kind == typing.Unknown
+		if lacksSchema {
+			return false
+		}
+	}
+	return !onlyKey
 }

@@ -99,11 +99,13 @@ func (c *caster) translate(e *events.Event, t *target) Translation {
 		Partial:  e.Partial,
 		Carries:  e.NeedsOldRow(),
 
-		Reason:       e.Reason,
-		Created:      e.Created,
-		InSnapshot:   snapshots.Event{Marker: e.Snapshot, Stamp: e.Stamp(), CommitTime: e.CommitTime, RecordTime: e.Record.Timestamp.UnixMilli()},
-		SourceTable:  e.SourceTable,
-		Placeholders: placeholderColumns(e),
+		Reason:      e.Reason,
+		Created:     e.Created,
+		InSnapshot:  snapshots.Event{Marker: e.Snapshot, Stamp: e.Stamp(), CommitTime: e.CommitTime, RecordTime: e.Record.Timestamp.UnixMilli()},
+		SourceTable: e.SourceTable,
+	}
+	if !e.UnchangedMayBeNull {
+		translation.Placeholders = placeholderColumns(e)
 	}
 	if e.IsKeylessTombstone() {
 		translation.Op = cdc.Tombstone

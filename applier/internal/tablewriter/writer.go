@@ -17,6 +17,7 @@ import (
 	"tailrace/internal/metrics"
 	"tailrace/internal/retry"
 	"tailrace/schemaevo"
+	"tailrace/typing"
 )
 
 // Writer writes one table, and the history table beside it if there is one. It is not safe for
@@ -39,12 +40,13 @@ type Writer struct {
 	movedRows     movedRows
 	versions      versionsState
 	lastSweep     time.Time
+	// warnedOfNegativeKeys keeps that warning to one line in the log.
+	warnedOfNegativeKeys bool
 	// merger runs the scheduled merges. It is nil in a merger.
 	merger *Writer
 
 	invalidated atomic.Bool
 	retrying    atomic.Bool
-	width       atomic.Int32
 }
 
 // target is a table in the destination.
@@ -60,6 +62,8 @@ type target struct {
 	queue        *mergeQueue
 	// wideningRefusedAt is when the warehouse last refused to widen a column.
 	wideningRefusedAt time.Time
+	// rescaleRefusedAt is when a column last failed to get a type with another scale.
+	rescaleRefusedAt map[typing.Field]time.Time
 	// loggedAdvice has the latest advice on each columnRepair, by its id.
 	loggedAdvice map[string]string
 	rowLimit     rowLimit
@@ -103,8 +107,8 @@ func (w *Writer) Options() config.Table { return w.options }
 // WritesMirror reports whether one of the tables is a mirror. It is safe for concurrent use.
 func (w *Writer) WritesMirror() bool { return !w.main.appendOnly }
 
-// Width is the number of the table's columns, or 0 if that is not known. It is safe for concurrent use.
-func (w *Writer) Width() int { return int(w.width.Load()) }
+// Width is the number of columns that a row takes memory for, or 0 if that is not known. It is safe for concurrent use.
+func (w *Writer) Width() int { return w.reader.Width() }
 
 // IsRetrying reports whether the Writer is waiting out a transient error. It is safe for concurrent use.
 func (w *Writer) IsRetrying() bool { return w.retrying.Load() || w.merger.retrying.Load() }
@@ -136,6 +140,9 @@ func (w *Writer) Pause() (longest time.Duration) {
 	}
 	return longest
 }
+
+// DecodeAhead returns jobs that may decode a waiting batch's records on other goroutines. It is safe for concurrent use.
+func (w *Writer) DecodeAhead(b *events.Batch) []func() { return w.reader.DecodeAhead(b) }
 
 // CommitTime returns when the source committed the record's change, if the record says so.
 func (w *Writer) CommitTime(ctx context.Context, record *kgo.Record) (at time.Time, known bool) {

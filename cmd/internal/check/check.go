@@ -68,13 +68,14 @@ func Run(ctx context.Context, cfg config.Config, options Options, out io.Writer)
 	}
 	c.prices = c.findPrices(ctx)
 	c.checkRegistry(ctx)
+	var topics []string
 	if options.Rehearsal != nil && len(cfg.Kafka.Brokers) == 0 {
 		c.ok("brokers", "none are set, so Kafka is not tried")
 	} else {
-		c.checkKafka(ctx, options.Sample)
+		topics = c.checkKafka(ctx, options.Sample)
 	}
 	if options.Connect != nil {
-		c.checkConnectors(ctx, options.Connect)
+		c.checkConnectors(ctx, options.Connect, topics)
 	}
 	if options.Rehearsal == nil {
 		return c.conclude("Nothing was changed.")
@@ -86,10 +87,11 @@ func Run(ctx context.Context, cfg config.Config, options Options, out io.Writer)
 	return c.conclude("The rehearsal left nothing behind.")
 }
 
-func (c *checker) checkKafka(ctx context.Context, sampleSize int) {
+// checkKafka returns the source topics that it found.
+func (c *checker) checkKafka(ctx context.Context, sampleSize int) []string {
 	k := c.connectToKafka(ctx)
 	if k == nil {
-		return
+		return nil
 	}
 	defer k.client.Close()
 	topics := k.checkSourceTopics(ctx)
@@ -105,6 +107,7 @@ func (c *checker) checkKafka(ctx context.Context, sampleSize int) {
 	if k.workload != nil {
 		c.reportCost(c.prices, *k.workload)
 	}
+	return topics
 }
 
 func (c *checker) probe(ctx context.Context, dest destinations.Destination) (passed bool) {

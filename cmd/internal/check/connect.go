@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+
+	"tailrace/config"
 )
 
 const maxConnectReply = 32 << 20
@@ -24,7 +26,7 @@ type connector struct {
 	}
 }
 
-func (c *checker) checkConnectors(ctx context.Context, address *url.URL) {
+func (c *checker) checkConnectors(ctx context.Context, address *url.URL, topics []string) {
 	connectors, err := listConnectors(ctx, address)
 	if err != nil {
 		c.fail("Kafka Connect", err)
@@ -35,16 +37,35 @@ func (c *checker) checkConnectors(ctx context.Context, address *url.URL) {
 		c.warn("Kafka Connect", "has no Debezium source connector: register one, or check --connect-url")
 	}
 	for _, name := range slices.Sorted(maps.Keys(connectors)) {
-		warnings := connectors[name].Info.Config.losses(c.cfg.Decoding.Placeholder)
-		state := connectors[name].state()
-		if state != "RUNNING" {
-			warnings = append(warnings, fmt.Sprintf("its state is %q, so no changes arrive: see its status in Kafka Connect", state))
-		}
-		c.warnAll("connector "+name, warnings)
-		if len(warnings) == 0 {
-			c.ok("connector "+name, "is running, and has no setting that is known to lose information")
-		}
+		c.checkConnector("connector "+name, connectors[name], topics)
 	}
+}
+
+func (c *checker) checkConnector(subject string, found connector, topics []string) {
+	settings := found.Info.Config
+	warnings := settings.losses(ourSettings{
+		placeholder:        c.cfg.Decoding.Placeholder,
+		keepsAbsentColumns: allKeepAbsentColumns(c.cfg, settings.ownTopics(topics)),
+	})
+	if state := found.state(); state != "RUNNING" {
+		warnings = append(warnings, fmt.Sprintf("its state is %q, so no changes arrive: see its status in Kafka Connect", state))
+	}
+	c.warnAll(subject, warnings)
+	if len(warnings) == 0 {
+		c.ok(subject, "is running, and has no setting that is known to lose information")
+	}
+	for _, note := range settings.sourceLosses() {
+		c.add(noted, subject, note)
+	}
+}
+
+// allKeepAbsentColumns reports whether the tables of all these topics keep absent columns.
+func allKeepAbsentColumns(cfg config.Config, topics []string) bool {
+	if len(topics) == 0 {
+		// The connector has sent nothing yet, or renames its topics. A topic without options of its own stands in.
+		topics = []string{"unknown"}
+	}
+	return !slices.ContainsFunc(topics, func(topic string) bool { return !cfg.TableFor(topic).KeepAbsentColumns })
 }
 
 func (c connector) state() string {

@@ -8,35 +8,6 @@ import (
 	"strings"
 )
 
-// connectorConfig is a connector's configuration as Kafka Connect shows it.
-type connectorConfig map[string]string
-
-var databases = []string{"postgres", "mysql", "mariadb", "sqlserver", "oracle", "mongodb", "db2"}
-
-// database is empty for anything but a Debezium source. Connect also takes a class by its short name.
-func (c connectorConfig) database() string {
-	class := c.get("connector.class", "")
-	inDebezium := strings.HasPrefix(class, "io.debezium.")
-	inOtherPackage := strings.Contains(class, ".") && !inDebezium
-	if inOtherPackage || strings.Contains(class, "sink") {
-		return ""
-	}
-	short := strings.TrimSuffix(class[strings.LastIndex(class, ".")+1:], "connector")
-	if slices.Contains(databases, short) || inDebezium {
-		return short
-	}
-	return ""
-}
-
-// get returns a value in lower case, as Debezium matches its choices.
-func (c connectorConfig) get(key, fallback string) string {
-	return strings.ToLower(cmp.Or(strings.TrimSpace(c[key]), fallback))
-}
-
-func (c connectorConfig) list(key, fallback string) []string {
-	return strings.FieldsFunc(c.get(key, fallback), func(r rune) bool { return r == ',' || r == ' ' })
-}
-
 // lossySettings are those that lose information by their value alone.
 var lossySettings = []struct {
 	// databases is empty for all.
@@ -45,7 +16,10 @@ var lossySettings = []struct {
 	{"", "decimal.handling.mode", "precise", "double", "rounds decimals to floats", "precise"},
 	{"", "time.precision.mode", "", "connect", "cuts times to milliseconds", "adaptive_time_microseconds"},
 	{"postgres oracle", "interval.handling.mode", "numeric", "numeric", "turns an interval's months into an average number of days", "string"},
-	{"mysql mariadb", "bigint.unsigned.handling.mode", "long", "long", "cannot hold unsigned values from 2^63 up", "precise"},
+	{"postgres", "binary.handling.mode", "bytes", "base64 base64-url-safe", "sends an unchanged TOASTed bytea as NULL, which erases it", "bytes"},
+	{"postgres", "publish.via.partition.root", "false", "false",
+		"sends the changes of a partitioned table under its partitions' names, so its mirror freezes after the snapshot",
+		"true, and have the connector leave out the partitions, whose own topics would freeze instead"},
 	{"", "snapshot.mode", "initial", "never no_data schema_only", "leaves out the rows that were there before the connector", "initial, or take an incremental snapshot"},
 	{"", "event.processing.failure.handling.mode", "fail", "warn skip ignore", "drops changes that the connector cannot process", "fail"},
 	{"mysql mariadb", "inconsistent.schema.handling.mode", "fail", "warn skip", "drops changes to tables that the connector does not know", "fail"},
@@ -53,17 +27,36 @@ var lossySettings = []struct {
 	{"", "heartbeat.interval.ms", "0", "0", "sends no heartbeats, so a dead connector looks like an idle source", "10000"},
 }
 
+// ourSettings are those of Tailrace's settings that must agree with a connector's.
+type ourSettings struct {
+	placeholder string
+	// keepsAbsentColumns holds if every table of the connector has absent_columns set to keep.
+	keepsAbsentColumns bool
+}
+
 // losses has a warning, with its remedy, for each setting that loses information.
-func (c connectorConfig) losses(placeholder string) (warnings []string) {
+func (c connectorConfig) losses(ours ourSettings) (warnings []string) {
+	warnings = slices.Concat(c.connectorLosses(ours), c.converterLosses("key"), c.converterLosses("value"))
+	for _, transform := range c.transforms() {
+		warnings = slices.Concat(warnings, c.cellLosses(transform, ours), c.flatteningLosses(transform, ours))
+	}
+	return warnings
+}
+
+// connectorLosses are those that come before any transform or converter.
+func (c connectorConfig) connectorLosses(ours ourSettings) (warnings []string) {
+	if c.is("scylla") { // it has settings and defaults of its own
+		return nil
+	}
 	for _, s := range lossySettings {
 		value := c.get(s.key, s.fallback)
-		applies := s.databases == "" || slices.Contains(strings.Fields(s.databases), c.database())
+		applies := s.databases == "" || c.is(strings.Fields(s.databases)...)
 		if applies && slices.Contains(strings.Fields(s.lossy), value) {
 			warnings = append(warnings, fmt.Sprintf("%s %s: set it to %s", c.shown(s.key, value), s.loss, s.better))
 		}
 	}
 	sent := cmp.Or(c["unavailable.value.placeholder"], c["toasted.value.placeholder"], "__debezium_unavailable_value")
-	if sent != placeholder && slices.Contains([]string{"postgres", "oracle"}, c.database()) {
+	if sent != ours.placeholder && !c.is("mongodb", "db2") {
 		warnings = append(warnings, "unavailable.value.placeholder differs from TAILRACE_UNAVAILABLE_VALUE_PLACEHOLDER, "+
 			"so placeholders would overwrite large values: make them the same")
 	}
@@ -72,25 +65,24 @@ func (c connectorConfig) losses(placeholder string) (warnings []string) {
 			warnings = append(warnings, key+" cuts values short: remove it, unless that is meant")
 		}
 	}
-	warnings = slices.Concat(warnings, c.skippedOperations(), c.converterLosses("key"), c.converterLosses("value"))
-	for alias := range strings.SplitSeq(c["transforms"], ",") {
-		warnings = append(warnings, c.flatteningLosses("transforms."+strings.TrimSpace(alias)+".")...)
-	}
-	return warnings
+	return slices.Concat(warnings, c.unsignedLosses(), c.skippedOperations())
 }
 
-func (c connectorConfig) shown(key, value string) string {
-	if c.get(key, "") == "" {
-		return key + "=" + value + " (the default)"
+func (c connectorConfig) unsignedLosses() []string {
+	const key = "bigint.unsigned.handling.mode"
+	sendsAsSigned := c.is("mysql", "mariadb") && c.get(key, "long") == "long"
+	namesEveryType := c.get("column.propagate.source.type", "") == ".*"
+	if !sendsAsSigned || namesEveryType {
+		return nil
 	}
-	return key + "=" + value
+	return []string{c.shown(key, "long") + " sends unsigned values from 2^63 up as negative numbers: set it to precise"}
 }
 
 func (c connectorConfig) skippedOperations() (warnings []string) {
 	const key = "skipped.operations"
 	skipped := c.list(key, "t")
 	for _, operation := range []struct{ code, name string }{{"c", "inserts"}, {"u", "updates"}, {"d", "deletes"}, {"t", "truncates"}} {
-		neverSent := operation.code == "t" && slices.Contains([]string{"mongodb", "sqlserver", "db2"}, c.database())
+		neverSent := operation.code == "t" && c.is("mongodb", "sqlserver", "db2")
 		if slices.Contains(skipped, operation.code) && !neverSent {
 			warnings = append(warnings, fmt.Sprintf("%s leaves out %s, so the mirror drifts from the source: set it to none",
 				c.shown(key, strings.Join(skipped, ",")), operation.name))
@@ -125,38 +117,6 @@ func (c connectorConfig) converterLosses(part string) (warnings []string) {
 		if c.get(key, "false") == "false" {
 			warnings = append(warnings, c.shown(key, "false")+nullLoss+"true")
 		}
-	}
-	return warnings
-}
-
-// flatteningLosses takes the start of a transform's keys.
-func (c connectorConfig) flatteningLosses(transform string) (warnings []string) {
-	class := c.get(transform+"type", "")
-	relational := strings.HasSuffix(class, "extractnewrecordstate")
-	if !relational && !strings.HasSuffix(class, "extractnewdocumentstate") {
-		return nil
-	}
-	nullKey := transform + "replace.null.with.default"
-	if relational && c.get(nullKey, "true") == "true" {
-		warnings = append(warnings, c.shown(nullKey, "true")+nullLoss+"false")
-	}
-	key := transform + "delete.tombstone.handling.mode"
-	// Before that setting, the default was to drop both a delete and its tombstone.
-	olderDrop := c.get(transform+"delete.handling.mode", "drop") == "drop" && c.get(transform+"drop.tombstones", "true") == "true"
-	mode := c.get(key, "")
-	if mode == "drop" {
-		warnings = append(warnings, key+"=drop drops deletes: set it to rewrite")
-	} else if mode == "" && olderDrop {
-		warnings = append(warnings, key+" is not set, and then older versions of Debezium drop deletes: set it to rewrite")
-	}
-	added := c.get(transform+"add.fields", "") + c.get(transform+"add.headers", "")
-	hasPosition := strings.Contains(added, "sequence") && strings.Contains(added, "lsn")
-	if c.database() == "postgres" && !hasPosition {
-		warnings = append(warnings, transform+"add.fields lacks the position in the source's log, so a repeated old event can overwrite a newer row: "+
-			"set it to op,lsn,source.sequence,source.ts_ms,source.snapshot")
-	}
-	if relational {
-		warnings = append(warnings, transform+"type flattens events, which drops truncates: remove the transform if tables are ever truncated")
 	}
 	return warnings
 }

@@ -9,10 +9,12 @@ const (
 	recommended = `connector.class=io.debezium.connector.postgresql.PostgresConnector
 		key.converter=org.apache.kafka.connect.json.JsonConverter key.converter.replace.null.with.default=false
 		value.converter=org.apache.kafka.connect.json.JsonConverter value.converter.replace.null.with.default=False
-		skipped.operations=none heartbeat.interval.ms=10000 interval.handling.mode=string `
+		skipped.operations=none heartbeat.interval.ms=10000 interval.handling.mode=string publish.via.partition.root=true `
 	flattened = `transforms=route,Flat transforms.Flat.type=io.debezium.transforms.ExtractNewRecordState
 		transforms.Flat.replace.null.with.default=false transforms.Flat.delete.tombstone.handling.mode=rewrite
 		transforms.Flat.add.fields=lsn,source.sequence `
+	documents = flattened + `connector.class=MongoDbConnector
+		transforms.Flat.type=io.debezium.connector.mongodb.transforms.ExtractNewDocumentState `
 )
 
 func TestEachLossHasOneWarning(t *testing.T) {
@@ -20,17 +22,33 @@ func TestEachLossHasOneWarning(t *testing.T) {
 	for changes, want := range map[string][]string{
 		"": nil,
 		"value.converter.replace.null.with.default=": {"value.converter.replace.null.with.default=true (the default) sends"},
-		"key.converter=":                                                    {"key.converter is not set"},
-		"value.converter.schemas.enable=false":                              {"decimals as base64"},
-		"value.converter=io.confluent.connect.avro.AvroConverter":           {"ignore.default.for.nullables=false"},
-		"skipped.operations=d,t":                                            {"leaves out deletes", "leaves out truncates"},
-		"skipped.operations= connector.class=SqlServerConnector":            nil,
-		"connector.class=MySqlConnector":                                    {"bigint.unsigned.handling.mode=long"},
-		"decimal.handling.mode=DOUBLE time.precision.mode=connect":          {"rounds decimals", "cuts times"},
-		"interval.handling.mode= heartbeat.interval.ms=":                    {"interval's months", "no heartbeats"},
-		"snapshot.mode=no_data errors.tolerance=all":                        {"leaves out the rows", "transform or converter fails"},
-		"event.processing.failure.handling.mode=warn":                       {"cannot process"},
-		"unavailable.value.placeholder=gone column.truncate.to.9.chars=a.b": {"make them the same", "cuts values short"},
+		"key.converter=":                                                        {"key.converter is not set"},
+		"value.converter.schemas.enable=false":                                  {"decimals as base64"},
+		"value.converter=io.confluent.connect.avro.AvroConverter":               {"ignore.default.for.nullables=false"},
+		"skipped.operations=d,t":                                                {"leaves out deletes", "leaves out truncates"},
+		"skipped.operations= connector.class=SqlServerConnector":                nil,
+		"connector.class=MySqlConnector":                                        {"bigint.unsigned.handling.mode=long"},
+		"decimal.handling.mode=DOUBLE time.precision.mode=connect":              {"rounds decimals", "cuts times"},
+		"interval.handling.mode= heartbeat.interval.ms=":                        {"interval's months", "no heartbeats"},
+		"snapshot.mode=no_data errors.tolerance=all":                            {"leaves out the rows", "transform or converter fails"},
+		"event.processing.failure.handling.mode=warn":                           {"cannot process"},
+		"unavailable.value.placeholder=gone column.truncate.to.9.chars=a.b":     {"make them the same", "cuts values short"},
+		"binary.handling.mode=base64":                                           {"bytea as NULL"},
+		"binary.handling.mode=base64-url-safe":                                  {"bytea as NULL"},
+		"binary.handling.mode=hex":                                              nil,
+		"binary.handling.mode=base64 connector.class=SqlServerConnector":        nil,
+		"publish.via.partition.root=":                                           {"publish.via.partition.root=false (the default) sends"},
+		"unavailable.value.placeholder=gone connector.class=SqlServerConnector": {"make them the same"},
+		flattened + "transforms.Flat.drop.fields.header.name=Unchanged":         {"absent_columns", truncates},
+		flattened + "transforms.Flat.drop.fields.header.name=Unchanged transforms.Flat.drop.fields.from.key=true": {"absent_columns", "out of keys", truncates},
+		"connector.class=MySqlConnector column.propagate.source.type=.*":                                          nil,
+		"transforms=pg transforms.pg.type=io.debezium.connector.yugabytedb.transforms.PGCompatible":               {"untouched columns as NULL"},
+		flattened + "transforms.Flat.type=io.debezium.connector.yugabytedb.transforms.YBExtractNewRecordState":    {"absent_columns", truncates},
+		flattened + `connector.class=com.scylladb.cdc.debezium.connector.ScyllaConnector heartbeat.interval.ms=
+			transforms.Flat.type=com.scylladb.cdc.debezium.connector.transforms.ScyllaExtractNewRecordState`: {"untouched columns as NULL", truncates},
+		documents: nil,
+		documents + "capture.mode=change_streams":             {"change_streams_update_full"},
+		documents + "capture.mode=change_streams transforms=": nil,
 		flattened:                 {truncates},
 		flattened + "transforms=": nil,
 		flattened + "transforms.Flat.replace.null.with.default=":          {"in place of NULL", truncates},
@@ -43,7 +61,7 @@ func TestEachLossHasOneWarning(t *testing.T) {
 			key, value, _ := strings.Cut(pair, "=")
 			connector[key] = value
 		}
-		got := connector.losses("__debezium_unavailable_value")
+		got := connector.losses(ourSettings{placeholder: "__debezium_unavailable_value"})
 		matches := len(got) == len(want)
 		for i := 0; matches && i < len(want); i++ {
 			matches = strings.Contains(got[i], want[i])

@@ -33,8 +33,10 @@ const (
 	planned level = "plan"
 	// estimated is a line of the estimate of cost.
 	estimated level = "cost"
-	warned    level = "WARN"
-	failed    level = "FAIL"
+	// noted is a risk that only the user can rule out. It is no warning, since no setting would clear it.
+	noted  level = "note"
+	warned level = "WARN"
+	failed level = "FAIL"
 )
 
 func (r *report) add(l level, subject, text string) {

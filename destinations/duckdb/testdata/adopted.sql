@@ -46,7 +46,7 @@ WITH typed AS (
     CAST(v3 AS JSON) AS v3,
     CAST(pos3 AS VARCHAR) AS pos3,
     CAST(off3 AS BIGINT) AS off3
-  FROM temp.staged__tailrace
+  FROM temp.staged__tailrace WHERE rowid >= 0
 ), joined AS (
   SELECT s.*,
     t."ID" IS NOT NULL AS stored,
@@ -55,6 +55,7 @@ WITH typed AS (
     CASE WHEN t."ID" IS NOT NULL THEN t._cdc_offset ELSE d._cdc_offset END AS old_offset,
     CASE WHEN t."ID" IS NOT NULL THEN t._cdc_loose ELSE d._cdc_loose END AS old_loose,
     NOT (t."ID" IS NOT NULL) AND d._cdc_position IS NOT NULL AS was_deleted,
+    d."ID" IS NOT NULL AS remembered,
     t."body" AS old3
   FROM typed s
   LEFT JOIN main."orders" t ON t."ID" = s.v0
@@ -62,6 +63,7 @@ WITH typed AS (
 )
 SELECT s.stored,
   s.deleted,
+  s.remembered,
   GREATEST(s.pos, COALESCE(s.old_position, '')) AS _cdc_position,
   s.part AS _cdc_partition,
   s.off AS _cdc_offset,

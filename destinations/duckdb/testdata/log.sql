@@ -11,19 +11,21 @@ WITH typed AS (
     CAST(v0 AS VARCHAR) AS v0,
     CAST(v1 AS VARCHAR) AS v1,
     CAST(v2 AS VARCHAR) AS v2
-  FROM temp.staged__tailrace
+  FROM temp.staged__tailrace WHERE rowid >= 0
 ), joined AS (
   SELECT s.*,
     t."_cdc_event_id" IS NOT NULL AS stored,
     t._cdc_position AS old_position,
     t._cdc_partition AS old_partition,
     t._cdc_offset AS old_offset,
-    t._cdc_loose AS old_loose
+    t._cdc_loose AS old_loose,
+    false AS remembered
   FROM typed s
   LEFT JOIN main."orders" t ON t."_cdc_event_id" = s.v0
 )
 SELECT s.stored,
   s.deleted,
+  s.remembered,
   GREATEST(s.pos, COALESCE(s.old_position, '')) AS _cdc_position,
   s.part AS _cdc_partition,
   s.off AS _cdc_offset,

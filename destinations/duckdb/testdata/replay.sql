@@ -10,7 +10,7 @@ WITH typed AS (
     CASE commit_ts WHEN 9223372036854775807 THEN 'infinity' WHEN -9223372036854775807 THEN '-infinity' ELSE make_timestamptz(commit_ts) END AS commit_ts,
     CAST(v0 AS BIGINT) AS v0,
     CAST(v1 AS VARCHAR) AS v1
-  FROM temp.staged__tailrace
+  FROM temp.staged__tailrace WHERE rowid >= 0
 ), joined AS (
   SELECT s.*,
     t."id" IS NOT NULL AS stored,
@@ -18,13 +18,15 @@ WITH typed AS (
     CASE WHEN t."id" IS NOT NULL THEN t._cdc_partition ELSE d._cdc_partition END AS old_partition,
     CASE WHEN t."id" IS NOT NULL THEN t._cdc_offset ELSE d._cdc_offset END AS old_offset,
     CASE WHEN t."id" IS NOT NULL THEN t._cdc_loose ELSE d._cdc_loose END AS old_loose,
-    NOT (t."id" IS NOT NULL) AND d._cdc_position IS NOT NULL AS was_deleted
+    NOT (t."id" IS NOT NULL) AND d._cdc_position IS NOT NULL AS was_deleted,
+    d."id" IS NOT NULL AS remembered
   FROM typed s
   LEFT JOIN main."orders" t ON t."id" = s.v0
   LEFT JOIN main."orders__deletes" d ON d."id" = s.v0
 )
 SELECT s.stored,
   s.deleted,
+  s.remembered,
   GREATEST(s.pos, COALESCE(s.old_position, '')) AS _cdc_position,
   s.part AS _cdc_partition,
   s.off AS _cdc_offset,

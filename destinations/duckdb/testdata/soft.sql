@@ -32,7 +32,7 @@ WITH typed AS (
     CAST(v3 AS JSON) AS v3,
     CAST(pos3 AS VARCHAR) AS pos3,
     CAST(off3 AS BIGINT) AS off3
-  FROM temp.staged__tailrace
+  FROM temp.staged__tailrace WHERE rowid >= 0
 ), joined AS (
   SELECT s.*,
     t."id" IS NOT NULL AS stored,
@@ -41,12 +41,14 @@ WITH typed AS (
     t._cdc_offset AS old_offset,
     t._cdc_loose AS old_loose,
     coalesce(t._cdc_deleted, false) AS was_deleted,
+    false AS remembered,
     t."body" AS old3
   FROM typed s
   LEFT JOIN main."orders" t ON t."id" = s.v0
 )
 SELECT s.stored,
   s.deleted,
+  s.remembered,
   GREATEST(s.pos, COALESCE(s.old_position, '')) AS _cdc_position,
   s.part AS _cdc_partition,
   s.off AS _cdc_offset,

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tailrace/destinations"
@@ -87,7 +88,7 @@ func (w Warehouse) changeTable(ctx context.Context, tx Transaction, plan schemae
 		}
 	}
 	for _, widening := range plan.Widen {
-		if err := w.widen(ctx, tx, plan.To.Name, widening); err != nil {
+		if err := w.widen(ctx, tx, plan.To, widening); err != nil {
 			return err
 		}
 	}
@@ -125,10 +126,13 @@ func (w Warehouse) adopt(ctx context.Context, tx Transaction, table schemaevo.Ta
 	return tx.Exec(ctx, finish...)
 }
 
-func (w Warehouse) widen(ctx context.Context, tx Transaction, table string, widening schemaevo.Widening) error {
+func (w Warehouse) widen(ctx context.Context, tx Transaction, table schemaevo.Table, widening schemaevo.Widening) error {
+	if widening.Rescales {
+		return w.rescale(ctx, tx, table, widening)
+	}
 	to := schemaevo.Column{Type: widening.To.Type}
 	if widening.FloatIfExact {
-		fits, err := tx.FitsDouble(ctx, table, widening.From)
+		fits, err := tx.FitsDouble(ctx, table.Name, widening.From)
 		if err != nil {
 			return err
 		}
@@ -136,7 +140,33 @@ func (w Warehouse) widen(ctx context.Context, tx Transaction, table string, wide
 			to.Type = typing.Type{Kind: typing.Float}
 		}
 	}
-	return tx.Exec(ctx, w.AlterType(w.Tables(table).Mirror, widening.From, to))
+	return tx.Exec(ctx, w.AlterType(w.Tables(table.Name).Mirror, widening.From, to))
+}
+
+// rescale refuses a decimal type that lacks a digit of a stored value. It counts digits in the
+// values' text, since arithmetic at full precision could overflow.
+func (w Warehouse) rescale(ctx context.Context, tx Transaction, table schemaevo.Table, widening schemaevo.Widening) error {
+	to := widening.To
+	names := w.Tables(table.Name)
+	holders := []string{names.Mirror}
+	if table.KeepsDeletes() && slices.Contains(table.Key, to.Source) {
+		holders = append(holders, names.Deletes)
+	}
+	fitting := fmt.Sprintf(`^-?0?[0-9]{0,%d}([.][0-9]{0,%d}0*)?$`, to.Type.Precision-to.Type.Scale, to.Type.Scale)
+	for _, holder := range holders {
+		query := fmt.Sprintf("SELECT 1 FROM %s WHERE CAST(%s AS VARCHAR) !~ '%s'", holder, w.Dialect.Quote(to.Name), fitting)
+		hasMisfit, err := tx.HasRows(ctx, query)
+		if err != nil {
+			return err
+		}
+		if hasMisfit {
+			return fmt.Errorf("column %q of table %q has values that %s would not hold", to.Name, table.Name, to.Type)
+		}
+		if err := tx.Exec(ctx, w.AlterType(holder, widening.From, schemaevo.Column{Type: to.Type})); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // truncate removes the rows from before the table's latest truncate, unless one cannot be ordered against it.

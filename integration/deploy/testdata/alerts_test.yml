@@ -72,9 +72,8 @@ tests:
   - name: a budget that is too low warns until it is raised, a burst does not
     interval: 1m
     input_series:
-      - {series: 'tailrace_budget_too_low{job="tailrace",instance="a",table="orders"}', values: 0 1x19 0x10}
-      - {series: 'tailrace_budget_too_low{job="tailrace",instance="b",table="orders"}', values: 0x30}
-      - {series: 'tailrace_budget_too_low{job="tailrace",instance="a",table="burst"}', values: 0 1x9 0x20}
+      - {series: 'tailrace_budget_too_low{job="tailrace",instance="a",table="orders"}', values: _ 1x19 stale _x10}
+      - {series: 'tailrace_budget_too_low{job="tailrace",instance="a",table="burst"}', values: _ 1x9 stale _x20}
     alert_rule_test:
       - {eval_time: 15m, alertname: TailraceBudgetTooLow}
       - eval_time: 16m
@@ -84,7 +83,7 @@ tests:
             exp_annotations:
               summary: "The budget is too low for table orders: set TAILRACE_WRITE_MODE=stream, or raise TAILRACE_BIGQUERY_DAILY_BYTES"
               runbook: "docs/alerts.md#tailracebudgettoolow"
-      - {eval_time: 21m, alertname: TailraceBudgetTooLow}
+      - {eval_time: 23m, alertname: TailraceBudgetTooLow}
 
   - name: a merge is overdue by its own table's interval, pause and tier
     interval: 1m
@@ -249,8 +248,8 @@ tests:
   - name: a failed table of any tier pages once and at once, and not for its lag
     interval: 15s
     input_series:
-      - {series: 'tailrace_table_failed{job="tailrace",instance="a",table="audit"}', values: 0x3 1x119 0x20}
-      - {series: 'tailrace_table_failed{job="tailrace",instance="b",table="audit"}', values: 0x3 1x119 0x20}
+      - {series: 'tailrace_table_failed{job="tailrace",instance="a",table="audit"}', values: _x4 1x119 stale _x20}
+      - {series: 'tailrace_table_failed{job="tailrace",instance="b",table="audit"}', values: _x4 1x119 stale _x20}
       - {series: 'tailrace_table_tier{job="tailrace",instance="a",table="audit"}', values: 3x150}
       - {series: 'tailrace_lag_seconds{job="tailrace",instance="a",table="audit"}', values: 5000x150}
     alert_rule_test:
@@ -266,7 +265,7 @@ tests:
   - name: a paused table warns after an hour, through a restart, and pages for lag only once it is resumed
     interval: 15s
     input_series:
-      - {series: 'tailrace_table_paused{job="tailrace",instance="a",table="orders"}', values: 1x99 stale _x2 0 1x175 0x40}
+      - {series: 'tailrace_table_paused{job="tailrace",instance="a",table="orders"}', values: 1x99 stale _x3 1x175 stale _x40}
       - {series: 'tailrace_table_tier{job="tailrace",instance="a",table="orders"}', values: 1x320}
       - {series: 'tailrace_lag_seconds{job="tailrace",instance="a",table="orders"}', values: 3600x320}
       - {series: 'tailrace_merge_lag_seconds{job="tailrace",instance="a",table="orders"}', values: 3600x320}

@@ -4,12 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
+	"runtime"
 	"strings"
 	"testing"
 	"unicode/utf8"
-
-	"github.com/linkedin/goavro/v2"
 )
 
 const list = `{"type":"record","name":"a.List","fields":[{"name":"next","type":["null","List"]}]}`
@@ -28,6 +26,20 @@ var values = []struct{ schema, encoded, want string }{
 	{`["null","int"]`, "\x01", "error"},
 	{list, "\x02\x02\x00", `{"next":"{\"next\":{\"next\":null}}"}`},
 	{`"string"`, "\x7eprivate", "error"},
+	// goavro would lose the order and refuse the repeated key.
+	{`{"type":"map","values":"int"}`, "\x06\x02z\x02\x02a\x04\x02z\x06\x00", `{"z":1,"a":2,"z":3}`},
+	// goavro would cut these numbers short. The last is only padded.
+	{`"int"`, "\x80\x80\x80\x80\x20", "4294967296"},
+	{`"long"`, "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x02", "error"},
+	{`["null","long"]`, "\x02\x82\x80\x80\x80\x80\x80\x80\x80\x80\x80\x01", "error"},
+	{`["null","long"]`, "\x02\x82\x00", "1"},
+	// goavro would convert this, and refuses the schemas after it.
+	{`{"type":"long","logicalType":"timestamp-millis"}`, "\xfe\xff\xff\xff\xff\xff\xff\xff\xff\x01", "9223372036854775807"},
+	{`{"type":"fixed","name":"F","size":0}`, "", `""`},
+	{`{"type":"enum","name":"E","symbols":["a b"]}`, "\x00", `"a b"`},
+	{`["null","null","int"]`, "\x04\x02", "1"},
+	{`["null",["int","null"]]`, "\x02\x00\x02", "1"},
+	{`["null",[]]`, "\x00", "null"},
 	// goavro refuses both the name and the default.
 	{`{"type":"record","name":"my-db.Value","fields":[{"name":"a b","default":"\u0001","type":[` +
 		`{"type":"bytes","logicalType":"decimal","precision":2,"scale":-1},"null"]}]}`, "\x00\x02\x01", `{"a b":"AQ=="}`},
@@ -35,6 +47,9 @@ var values = []struct{ schema, encoded, want string }{
 		`{"name":"key","type":["null","string"]},{"name":"value","type":"int"}]}}`, "\x02\x02\x02k\x02\x00", `{"k":1}`},
 }
 
+func writeAll([]string, Type) int { return Write }
+
+// transcode reads with goavro, and checks that a plan gives the same.
 func transcode(t *testing.T, schema, encoded string) (string, error) {
 	t.Helper()
 	s, err := Parse(schema, nil)
@@ -42,6 +57,10 @@ func transcode(t *testing.T, schema, encoded string) (string, error) {
 		t.Fatal(err)
 	}
 	text, err := s.AppendJSON(nil, []byte(encoded))
+	fast, _, fastErr := s.Plan(writeAll).Append(nil, nil, []byte(encoded))
+	if (err == nil) != (fastErr == nil) || err == nil && string(fast) != string(text) {
+		t.Fatalf("%s %q\ngoavro gives %.200s, %v\na plan gives %.200s, %v", schema, encoded, text, err, fast, fastErr)
+	}
 	return string(text), err
 }
 
@@ -58,32 +77,62 @@ func TestValues(t *testing.T) {
 }
 
 func TestFewBytesCannotClaimMuch(t *testing.T) {
-	const million = "\x80\x89\x7a"
-	for schema, encoded := range map[string]string{
-		`{"type":"array","items":"null"}`:                          "\xfe\xff\xff\xff\x0f",
-		`{"type":"array","items":{"type":"array","items":"null"}}`: million + strings.Repeat(million+"\x00", 10),
-		list: strings.Repeat("\x02", MaxDepth) + "\x00",
-		`{"type":"record","name":"R","fields":[{"name":"r","type":"R"}]}`: "",
+	const million, billion = "\x80\x89\x7a", "\x80\xa8\xd6\xb9\x07"
+	// Memory stands in for time, which a busy machine would blur. These are bytes allocated in all, not at once.
+	const little, upToTheLimit = 1 << 20, 256 << 20
+	arrayOf := func(items string) string { return `{"type":"array","items":` + items + `}` }
+	inRecord := func(field string) string {
+		return `{"type":"record","name":"R","fields":[{"name":"r","type":` + field + `}]}`
+	}
+	for _, c := range []struct {
+		schema, encoded string
+		want            error
+		memory          uint64
+	}{
+		{arrayOf(`"null"`), billion, ErrTooLarge, little},
+		{inRecord(`["null",` + arrayOf(`"long"`) + `]`), "\x02" + billion, ErrTooLarge, little},
+		{`{"type":"map","values":"null"}`, billion, ErrTooLarge, little},
+		{arrayOf(`"long"`), million + "\x02", errMismatch, little},
+		{`{"type":"map","values":"long"}`, million, errMismatch, little},
+		{`"bytes"`, billion, errMismatch, little},
+		{arrayOf(`"null"`), strings.Repeat(million, 1000), ErrTooLarge, upToTheLimit},
+		{arrayOf(`{"type":"record","name":"E","fields":[]}`), strings.Repeat(million, 1000), ErrTooLarge, upToTheLimit},
+		{arrayOf(arrayOf(`"null"`)), million + strings.Repeat(million+"\x00", 10), ErrTooLarge, upToTheLimit},
+		{list, strings.Repeat("\x02", MaxDepth) + "\x00", ErrTooLarge, little},
+		{list, strings.Repeat("\x02", MaxDepth-1) + "\x00", nil, little},
+		{doubling(16), "", nil, upToTheLimit},
+		{inRecord(`"R"`), "", ErrTooLarge, little},
+		{inRecord(arrayOf(`"R"`)), strings.Repeat("\x02", MaxDepth), ErrTooLarge, little},
 	} {
-		if _, err := transcode(t, schema, encoded); !errors.Is(err, ErrTooLarge) {
-			t.Errorf("%s: got %v", schema, err)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := transcode(t, c.schema, c.encoded)
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, c.want) || allocated > c.memory {
+			t.Errorf("%.100s %.20q: got %v after allocating %d bytes, want %v", c.schema, c.encoded, err, allocated, c.want)
 		}
 	}
 }
 
-func TestUnusableSchemas(t *testing.T) {
-	doubling := `{"type":"record","name":"R0","fields":[]}`
-	for i := range 40 {
-		doubling = fmt.Sprintf(`{"type":"record","name":"R%d","fields":[{"name":"a","type":%s},{"name":"b","type":"R%d"}]}`, i+1, doubling, i)
+// doubling returns a short schema whose types double at each level.
+func doubling(levels int) string {
+	schema := `{"type":"record","name":"R0","fields":[]}`
+	for i := range levels {
+		schema = fmt.Sprintf(`{"type":"record","name":"R%d","fields":[{"name":"a","type":%s},{"name":"b","type":"R%d"}]}`, i+1, schema, i)
 	}
-	for _, schema := range []string{doubling, `"Missing"`, `{"type":"record","name":"R"}`, `{"type":"fixed","size":-1}`, `{"type":"array"}`, `syntax = "proto3";`} {
+	return schema
+}
+
+func TestUnusableSchemas(t *testing.T) {
+	for _, schema := range []string{doubling(40), `"Missing"`, `{"type":"record","name":"R"}`, `{"type":"fixed","size":-1}`, `{"type":"array"}`, `syntax = "proto3";`} {
 		if _, err := Parse(schema, nil); err == nil {
 			t.Errorf("%.80s was accepted", schema)
 		}
 	}
 }
 
-func FuzzSchemaAndValue(f *testing.F) {
+// FuzzAgainstGoavro checks that plans accept the same values as goavro, and give the same JSON.
+func FuzzAgainstGoavro(f *testing.F) {
 	for _, c := range values {
 		f.Add(c.schema, []byte(c.encoded))
 	}
@@ -92,53 +141,26 @@ func FuzzSchemaAndValue(f *testing.F) {
 		if err != nil {
 			return
 		}
-		text, err := s.AppendJSON(nil, encoded)
-		if err == nil && !json.Valid(text) {
+		text, err := transcode(t, schema, string(encoded))
+		if err == nil && !json.Valid([]byte(text)) {
 			t.Fatalf("%q is not JSON", text)
 		}
 		rest, _, planErr := s.Plan(func([]string, Type) int { return Discard }).Append(nil, nil, encoded)
-		if good := planErr == nil && json.Valid(rest) && utf8.Valid(rest); good != (err == nil && utf8.Valid(text)) && !errors.Is(err, ErrTooLarge) {
+		if good := planErr == nil && json.Valid(rest) && utf8.Valid(rest); good != (err == nil && utf8.ValidString(text)) && !errors.Is(err, ErrTooLarge) {
 			t.Fatalf("in full %q, %v; with a plan %q, %v", text, err, rest, planErr)
 		}
 	})
 }
 
-// FuzzAgainstGoavro reads what goavro writes, both as JSON and through a plan.
-func FuzzAgainstGoavro(f *testing.F) {
-	const schema = `{"type":"record","name":"R","fields":[{"name":"B","type":"boolean"},{"name":"N","type":"long"},{"name":"F","type":"float"},` +
-		`{"name":"D","type":"double"},{"name":"Raw","type":"bytes"},{"name":"S","type":["null","string"]}]}`
-	codec, err := goavro.NewCodec(schema)
-	s, parseErr := Parse(schema, nil)
-	if err = errors.Join(err, parseErr); err != nil {
-		f.Fatal(err)
+func TestGoavroReadsAFlatRowWhole(t *testing.T) {
+	s, err := Parse(`{"type":"record","name":"R","fields":[{"name":"id","type":"int"},{"name":"note","type":["null","string"]}]}`, nil)
+	if err != nil {
+		t.Fatal(err)
 	}
-	plan := s.Plan(func([]string, Type) int { return 0 })
-	f.Add(true, int64(math.MinInt64), float32(0.1), 1e300, []byte{0, 255}, "é\"\x01")
-	f.Fuzz(func(t *testing.T, b bool, n int64, single float32, double float64, raw []byte, text string) {
-		if sum := float64(single) + double; math.IsNaN(sum) || math.IsInf(sum, 0) { // strings in JSON
-			single, double = 0, 0
-		}
-		text = strings.ToValidUTF8(text, "?")
-		encoded, err := codec.BinaryFromNative(nil, object{"B": b, "N": n, "F": single, "D": double, "Raw": raw, "S": goavro.Union("string", text)})
-		restated, restateErr := s.AppendJSON(nil, encoded)
-		_, lifted, planErr := plan.Append(nil, nil, encoded)
-		var got struct {
-			B   bool
-			N   int64
-			F   float32
-			D   float64
-			Raw []byte
-			S   string
-		}
-		if err = errors.Join(err, restateErr, planErr, json.Unmarshal(restated, &got)); err != nil {
-			t.Fatal(err)
-		}
-		if got.B != b || got.N != n || got.F != single || got.D != double || string(got.Raw) != string(raw) || got.S != text {
-			t.Fatalf("restated as %s", restated)
-		}
-		if len(lifted) != 5 || (lifted[0].Number == 1) != b || lifted[1].Number != n || uint64(lifted[2].Number) != math.Float64bits(double) ||
-			string(lifted[3].Bytes) != string(raw) || string(lifted[4].Bytes) != text {
-			t.Fatalf("lifted %v", lifted)
-		}
-	})
+	if _, err = s.AppendJSON(nil, []byte("\x02\x02\x02a")); err != nil {
+		t.Fatal(err)
+	}
+	if s.root.codec.Load() == nil || s.root.children[0].codec.Load() != nil {
+		t.Error("the row was read part by part")
+	}
 }

@@ -1,5 +1,11 @@
 package avro
 
+import (
+	"sync/atomic"
+
+	"github.com/linkedin/goavro/v2"
+)
+
 type kind uint8
 
 const (
@@ -12,12 +18,11 @@ const (
 	text
 	fixed
 	enum
-	union
+	union // this kind and those below have children
 	record
 	array
-	dictionary
 	pair    // a record that is one entry of a map
-	entries // an array of pairs whose keys are strings
+	entries // a map, or an array of pairs whose keys are strings, which has the same bytes
 	quoted  // a value as a string that holds its JSON
 	lifted  // a field that a Plan takes out of the JSON
 )
@@ -31,9 +36,15 @@ type node struct {
 	names []string
 	size  int64
 	slot  int
+	// needsWalk is set if goavro is given only the parts of a value: if the type is or holds an array,
+	// a map or a quoted type, whose size and depth goavro would take on trust, or a union that Avro forbids.
+	needsWalk bool
+	codec     atomic.Pointer[goavro.Codec]
 
 	name    string
 	connect object
 	// types is the number of types in connect, nested ones included.
 	types int
 }
+
+func isNotNull(n *node) bool { return n.kind != null }

@@ -1,7 +1,6 @@
 package avro
 
 import (
-	"encoding/binary"
 	"slices"
 	"unicode/utf8"
 )
@@ -18,10 +17,10 @@ const (
 	String  = Type(text)
 )
 
-// Scalar is a value that was lifted, and is not null.
+// Scalar is a value that has no parts, and is not null.
 type Scalar struct {
 	Slot int
-	// Number is an integer, a boolean as 0 or 1, or the bits of a double.
+	// Number is an integer, a boolean as 0 or 1, or the bits of a float or a double.
 	Number int64
 	// Bytes are those of bytes or of a string, in the memory of the encoded value.
 	Bytes []byte
@@ -36,7 +35,8 @@ const (
 )
 
 // Plan converts values to JSON without some of their scalars, which it hands over as they are. That
-// saves writing them as JSON and reading them back. It is safe for concurrent use.
+// saves writing them as JSON and reading them back. It does not use goavro, which allocates for every
+// value. It is safe for concurrent use.
 type Plan struct{ root *node }
 
 // planDepth covers an envelope's members and theirs.
@@ -53,8 +53,7 @@ func planned(n *node, path []string, slotOf func([]string, Type) int) *node {
 	if len(path) == planDepth || n.kind != union && n.kind != record {
 		return n
 	}
-	changed := *n
-	changed.children = slices.Clone(n.children)
+	changed := &node{kind: n.kind, labels: n.labels, children: slices.Clone(n.children)}
 	for i, child := range n.children {
 		if n.kind == union {
 			changed.children[i] = planned(child, path, slotOf)
@@ -71,14 +70,14 @@ func planned(n *node, path []string, slotOf func([]string, Type) int) *node {
 			changed.children[i] = &node{kind: lifted, children: []*node{child}, slot: slot}
 		}
 	}
-	return &changed
+	return changed
 }
 
 // scalarType looks through a union with null. A union of several types never gets here as one: its
 // node is of the kind quoted.
 func (n *node) scalarType() (_ Type, liftable bool) {
 	if n.kind == union {
-		at := slices.IndexFunc(n.children, func(branch *node) bool { return branch.kind != null })
+		at := slices.IndexFunc(n.children, isNotNull)
 		if at < 0 {
 			return 0, false
 		}
@@ -93,7 +92,7 @@ func (n *node) scalarType() (_ Type, liftable bool) {
 
 // Append converts the one value that encoded holds, and appends its JSON and its lifted scalars.
 func (p *Plan) Append(to []byte, scalars []Scalar, encoded []byte) ([]byte, []Scalar, error) {
-	t := transcoder{in: encoded, out: to, scalars: scalars}
+	t := transcoder{in: encoded, out: to, scalars: scalars, planned: true}
 	err := t.run(p.root)
 	return t.out, t.scalars, err
 }
@@ -108,24 +107,13 @@ func (t *transcoder) lift(n *node, slot int) error {
 			return nil
 		}
 	}
-	var number int64
-	var raw []byte
-	var ok bool
-	if n.kind == integer {
-		number, ok = t.varint()
-	} else {
-		raw, ok = t.scalarBytes(n.kind)
-	}
-	switch {
-	case !ok, n.kind == text && !utf8.Valid(raw): // in JSON, its reader would have checked
+	s, ok := t.readScalar(n)
+	if !ok || n.kind == text && !utf8.Valid(s.Bytes) { // in JSON, its reader would have checked
 		return errMismatch
-	case n.kind == boolean:
-		number = int64(raw[0])
-	case n.kind == double:
-		number = int64(binary.LittleEndian.Uint64(raw))
 	}
 	if slot != Discard {
-		t.scalars = append(t.scalars, Scalar{slot, number, raw})
+		s.Slot = slot
+		t.scalars = append(t.scalars, s)
 	}
 	return nil
 }

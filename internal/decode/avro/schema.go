@@ -1,8 +1,8 @@
 // Package avro converts Avro to the JSON that Kafka Connect's JsonConverter would have written, so
 // that one table of types serves both. It does no I/O.
 //
-// The bytes are read here because goavro rejects some of Debezium's schemas, trusts block counts,
-// and allocates for every value. The tests compare the two.
+// goavro reads the values, except that this package steps through arrays, maps and recursive types to
+// keep them within the limits. A Plan is the fast path for envelopes, and reads without goavro.
 package avro
 
 import (
@@ -97,7 +97,7 @@ func (p parser) byName(name, namespace string) (*node, error) {
 
 // asJSON turns a type that Connect lacks into a string of JSON.
 func asJSON(n *node) *node {
-	return &node{kind: quoted, children: []*node{n}, connect: object{"type": "string", "name": "io.debezium.data.Json"}, types: 1}
+	return &node{kind: quoted, needsWalk: true, children: []*node{n}, connect: object{"type": "string", "name": "io.debezium.data.Json"}, types: 1}
 }
 
 func (p parser) union(branches []any, namespace string) (*node, error) {
@@ -109,7 +109,8 @@ func (p parser) union(branches []any, namespace string) (*node, error) {
 			return nil, err
 		}
 		n.children = append(n.children, child)
-		if child.kind != null {
+		n.needsWalk = n.needsWalk || child.needsWalk || child.kind == union
+		if isNotNull(child) {
 			n.connect = maps.Clone(child.connect)
 			n.types = child.types
 			values++
@@ -119,6 +120,8 @@ func (p parser) union(branches []any, namespace string) (*node, error) {
 	if values > 1 {
 		return asJSON(n), nil
 	}
+	isForbidden := len(branches) == 0 || len(branches)-values > 1
+	n.needsWalk = n.needsWalk || isForbidden
 	return n, nil
 }
 
@@ -129,7 +132,7 @@ func (p parser) complex(definition object, namespace string) (n *node, err error
 	case "array":
 		n, err = p.collection(array, definition["items"], namespace)
 	case "map":
-		n, err = p.collection(dictionary, definition["values"], namespace)
+		n, err = p.collection(entries, definition["values"], namespace)
 	case "enum":
 		n = &node{kind: enum, connect: object{"type": "string"}, types: 1}
 		symbols, _ := definition["symbols"].([]any)
@@ -193,6 +196,7 @@ func (p parser) record(definition object, namespace string) (*node, error) {
 		n.children = append(n.children, child)
 		n.labels = append(n.labels, quote(name)+":")
 		n.types += child.types
+		n.needsWalk = n.needsWalk || child.needsWalk
 	}
 	n.connect = object{"type": "struct", "name": n.name, "fields": columns}
 	annotate(n.connect, definition)
@@ -208,9 +212,10 @@ func (p parser) collection(kind kind, definition any, namespace string) (*node, 
 	if err != nil {
 		return nil, err
 	}
-	n := &node{kind: kind, children: []*node{child}, types: 1 + child.types}
+	n := &node{kind: kind, needsWalk: true, children: []*node{child}, types: 1 + child.types}
 	switch {
-	case kind == dictionary:
+	case kind == entries:
+		n.children[0] = &node{kind: pair, children: []*node{{kind: text}, child}}
 		n.connect = object{"type": "map", "keys": object{"type": "string"}, "values": child.connect}
 	case child.kind == pair: // a map whose keys are not plain strings
 		keys := child.children[0].connect

@@ -40,6 +40,8 @@ type transcoder struct {
 	in, out []byte
 	scalars []Scalar
 	limit   int
+	// planned is set for a Plan, which reads without goavro.
+	planned bool
 	// quoting is set inside a quoted value, where more quotes would double the escapes.
 	quoting bool
 }
@@ -53,31 +55,24 @@ func (t *transcoder) run(root *node) error {
 	return err
 }
 
+func (t *transcoder) isOverLimit(depth int) bool { return depth > MaxDepth || len(t.out) > t.limit }
+
 func (t *transcoder) value(n *node, depth int) error {
-	if depth > MaxDepth || len(t.out) > t.limit {
+	switch {
+	case t.isOverLimit(depth):
 		return ErrTooLarge
+	case !t.planned && t.suitsGoavro(n):
+		return t.withGoavro(n, depth)
 	}
+	return t.walk(n, depth)
+}
+
+// walk reads the outermost level of a value without goavro.
+func (t *transcoder) walk(n *node, depth int) error {
 	switch n.kind {
 	case null:
 		t.out = append(t.out, "null"...)
-	case integer:
-		i, ok := t.varint()
-		if !ok {
-			return errMismatch
-		}
-		t.out = strconv.AppendInt(t.out, i, 10)
-	case fixed:
-		raw, ok := t.take(n.size)
-		if !ok {
-			return errMismatch
-		}
-		t.base64(raw)
-	case enum:
-		i, ok := t.varint()
-		if !ok || i < 0 || i >= int64(len(n.labels)) {
-			return errMismatch
-		}
-		t.out = append(t.out, n.labels[i]...)
+		return nil
 	case union:
 		branch := t.branch(n)
 		if branch == nil {
@@ -85,15 +80,17 @@ func (t *transcoder) value(n *node, depth int) error {
 		}
 		return t.value(branch, depth)
 	case record, pair:
-		return t.fields(n, depth+1)
-	case array, dictionary, entries:
+		return t.fields(n, func(i int) error { return t.value(n.children[i], depth+1) })
+	case array, entries:
 		return t.blocks(n, depth+1)
 	case quoted:
 		return t.quoted(n.children[0], depth)
-	default:
-		return t.scalar(n.kind)
 	}
-	return nil
+	s, ok := t.readScalar(n)
+	if !ok {
+		return errMismatch
+	}
+	return t.writeScalar(n, s)
 }
 
 // branch returns nil if the union has no such branch.
@@ -121,42 +118,52 @@ func (t *transcoder) take(size int64) (taken []byte, ok bool) {
 	return taken, true
 }
 
-// sizes are those of the scalars whose bytes do not begin with their length.
-var sizes = [text + 1]int64{boolean: 1, float: 4, double: 8}
+// sizes are those of the scalars that are numbers of a fixed width.
+var sizes = [...]int64{boolean: 1, float: 4, double: 8}
 
-func (t *transcoder) scalarBytes(k kind) ([]byte, bool) {
-	size := sizes[k]
-	ok := true
-	if size == 0 {
-		size, ok = t.varint()
+func (t *transcoder) readScalar(n *node) (s Scalar, ok bool) {
+	switch n.kind {
+	case integer, enum:
+		s.Number, ok = t.varint()
+	case fixed:
+		s.Bytes, ok = t.take(n.size)
+	case blob, text:
+		if size, hasSize := t.varint(); hasSize {
+			s.Bytes, ok = t.take(size)
+		}
+	default:
+		raw, taken := t.take(sizes[n.kind])
+		var padded [8]byte
+		copy(padded[:], raw)
+		s.Number = int64(binary.LittleEndian.Uint64(padded[:]))
+		ok = taken && (n.kind != boolean || s.Number <= 1)
 	}
-	raw, taken := t.take(size)
-	return raw, ok && taken && (k != boolean || raw[0] <= 1)
+	return s, ok
 }
 
-func (t *transcoder) scalar(k kind) error {
-	raw, ok := t.scalarBytes(k)
-	switch {
-	case !ok:
-		return errMismatch
-	case k == text:
-		t.out = scan.AppendQuoted(t.out, raw)
-	case k == blob:
-		t.base64(raw)
-	case k == boolean:
-		t.out = strconv.AppendBool(t.out, raw[0] == 1)
-	case k == float:
-		t.float(float64(math.Float32frombits(binary.LittleEndian.Uint32(raw))), 32)
+func (t *transcoder) writeScalar(n *node, s Scalar) error {
+	switch n.kind {
+	case boolean:
+		t.out = strconv.AppendBool(t.out, s.Number == 1)
+	case integer:
+		t.out = strconv.AppendInt(t.out, s.Number, 10)
+	case float:
+		t.float(float64(math.Float32frombits(uint32(s.Number))), 32)
+	case double:
+		t.float(math.Float64frombits(uint64(s.Number)), 64)
+	case text:
+		t.out = scan.AppendQuoted(t.out, s.Bytes)
+	case enum:
+		if s.Number < 0 || s.Number >= int64(len(n.labels)) {
+			return errMismatch
+		}
+		t.out = append(t.out, n.labels[s.Number]...)
 	default:
-		t.float(math.Float64frombits(binary.LittleEndian.Uint64(raw)), 64)
+		t.out = append(t.out, '"')
+		t.out = base64.StdEncoding.AppendEncode(t.out, s.Bytes)
+		t.out = append(t.out, '"')
 	}
 	return nil
-}
-
-func (t *transcoder) base64(raw []byte) {
-	t.out = append(t.out, '"')
-	t.out = base64.StdEncoding.AppendEncode(t.out, raw)
-	t.out = append(t.out, '"')
 }
 
 func (t *transcoder) float(f float64, bits int) {
@@ -176,7 +183,7 @@ func (t *transcoder) float(f float64, bits int) {
 	}
 }
 
-func (t *transcoder) fields(n *node, depth int) error {
+func (t *transcoder) fields(n *node, writeField func(i int) error) error {
 	brackets := "{}"
 	if n.kind == pair {
 		brackets = "[]"
@@ -196,7 +203,7 @@ func (t *transcoder) fields(n *node, depth int) error {
 		if n.kind == record {
 			t.out = append(t.out, n.labels[i]...)
 		}
-		if err := t.value(child, depth); err != nil {
+		if err := writeField(i); err != nil {
 			return err
 		}
 	}
@@ -236,26 +243,20 @@ func (t *transcoder) blocks(n *node, depth int) error {
 	}
 }
 
-func (t *transcoder) item(n *node, depth int) (err error) {
+func (t *transcoder) item(n *node, depth int) error {
 	item := n.children[0]
-	start := len(t.out)
-	switch n.kind {
-	case array:
+	if n.kind == array {
 		return t.value(item, depth)
-	case dictionary:
-		err = t.scalar(text)
-	default: // the item is a pair of a key and a value
-		err = t.value(item.children[0], depth)
-		item = item.children[1]
 	}
-	if err != nil {
+	start := len(t.out)
+	if err := t.value(item.children[0], depth); err != nil {
 		return err
 	}
 	if t.out[start] != '"' {
 		return errors.New("a map has a null key")
 	}
 	t.out = append(t.out, ':')
-	return t.value(item, depth)
+	return t.value(item.children[1], depth)
 }
 
 func (t *transcoder) quoted(n *node, depth int) error {

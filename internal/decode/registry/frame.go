@@ -19,11 +19,13 @@ const (
 	guid    idKind = "guid"
 )
 
-// ID names a schema. The zero ID names none.
+// ID names a schema. The zero ID names none. Each of Confluent's contexts numbers its own schemas, so
+// an ID includes the subject, and the same number on two topics makes two IDs.
 type ID struct {
-	kind   idKind
-	number uint64
-	guid   [16]byte
+	kind    idKind
+	number  uint64
+	guid    [16]byte
+	subject subject
 }
 
 func (id ID) String() string {
@@ -34,17 +36,17 @@ func (id ID) String() string {
 }
 
 // Part is a record's key or its value.
-type Part struct{ confluent, global, content, encoding string }
+type Part struct{ name, confluent, global, content, encoding string }
 
 // The parts of a record, by the headers that can name their schemas.
 var (
-	Key   = &Part{"__key_schema_id", "apicurio.key.globalId", "apicurio.key.contentId", "apicurio.key.encoding"}
-	Value = &Part{"__value_schema_id", "apicurio.value.globalId", "apicurio.value.contentId", "apicurio.value.encoding"}
+	Key   = &Part{"key", "__key_schema_id", "apicurio.key.globalId", "apicurio.key.contentId", "apicurio.key.encoding"}
+	Value = &Part{"value", "__value_schema_id", "apicurio.value.globalId", "apicurio.value.contentId", "apicurio.value.encoding"}
 )
 
 // Unframe returns the schema's id and the Avro bytes, or the zero ID for a message that is not
 // framed. JSON never is, since it cannot begin with a zero byte.
-func (p *Part) Unframe(message []byte, headers []kgo.RecordHeader) (id ID, payload []byte, err error) {
+func (p *Part) Unframe(topic string, message []byte, headers []kgo.RecordHeader) (id ID, payload []byte, err error) {
 	for _, h := range headers {
 		size := len(h.Value)
 		switch h.Key {
@@ -71,10 +73,13 @@ func (p *Part) Unframe(message []byte, headers []kgo.RecordHeader) (id ID, paylo
 			}
 		}
 	}
-	if id.kind != "" {
-		return id, message, nil
+	payload = message
+	if id.kind == "" {
+		id, payload = cutPrefix(message)
 	}
-	id, payload = cutPrefix(message)
+	if id.kind != "" {
+		id.subject = subject{topic: topic, part: p}
+	}
 	return id, payload, nil
 }
 

@@ -2,9 +2,8 @@
 package registry
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,18 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"tailrace/config"
+	"tailrace/internal/clientauth"
 	"tailrace/internal/decode/avro"
-)
-
-// Errors that are not the fault of the record that named the schema.
-var (
-	ErrUnreachable = errors.New("the schema registry is not answering")
-	ErrSetup       = errors.New("the settings do not allow the record to be read")
-)
-
-var (
-	errNotFound     = errors.New("the registry does not have it")
-	errLoginRefused = fmt.Errorf("%w: the registry refuses the login", ErrSetup)
 )
 
 const (
@@ -42,83 +31,90 @@ type Registry struct {
 	cfg config.Registry
 	// confluent is nil if the URL is that of Apicurio's own API, and apicurio if it is not Apicurio's.
 	confluent, apicurio api
-	mutex               sync.Mutex
-	schemas             map[ID]*avro.Schema
+	// tokens is nil without OAuth.
+	tokens *clientauth.TokenSource
+	lag    *lagWaiter
+
+	mutex   sync.Mutex
+	schemas map[ID]*avro.Schema
 }
 
 // api is one of the ways to ask a registry.
 type api interface {
 	ping(ctx context.Context) error
-	byID(ctx context.Context, id ID) (document, error)
+	// byID returns a document for each context in which the id may be meant, and at least one.
+	byID(ctx context.Context, id ID) ([]document, error)
 	byReference(ctx context.Context, to reference) (document, error)
 }
 
 type document struct {
 	text       string
 	references []reference
+	// context is the name of Confluent's context, or empty.
+	context string
 }
 
 type reference struct{ Group, Artifact, Version string }
 
-var apicurioPath = regexp.MustCompile(`/apis/(registry|ccompat)/v\d+$`)
+var (
+	apicurioPath       = regexp.MustCompile(`/apis/(registry|ccompat)/v\d+$`)
+	contextPath        = regexp.MustCompile(`/contexts/[^/]+$`)
+	defaultContextPath = regexp.MustCompile(`/contexts/(\.|:\.:)$`)
+)
 
 // New does no I/O.
 func New(cfg config.Registry) *Registry {
-	r := &Registry{cfg: cfg, schemas: map[ID]*avro.Schema{}}
+	r := &Registry{cfg: cfg, schemas: map[ID]*avro.Schema{}, lag: newLagWaiter()}
 	if len(cfg.URLs) == 0 {
 		return r
 	}
-	path := apicurioPath.FindString(cfg.URLs[0])
-	if strings.HasPrefix(path, "/apis/registry/") {
-		r.apicurio = apicurio{newClient(cfg, cfg.URLs), !strings.HasSuffix(path, "/v2")}
-		return r
+	if cfg.OAuth != nil {
+		r.tokens = clientauth.NewTokenSource(*cfg.OAuth, "TAILRACE_SCHEMA_REGISTRY_OAUTH")
 	}
-	r.confluent = confluent{newClient(cfg, cfg.URLs)}
-	if path != "" { // Apicurio's imitation of Confluent's API cannot find global ids
-		var urls []string
-		for _, url := range cfg.URLs {
-			urls = append(urls, apicurioPath.ReplaceAllString(url, "/apis/registry/v2"))
-		}
-		r.apicurio = apicurio{newClient(cfg, urls), false}
+	path := apicurioPath.FindString(cfg.URLs[0])
+	switch {
+	case path == "":
+		// A path without a context means the default one already, and a last dot would be cleaned out of the path.
+		client := r.newClient(replaceInAll(cfg.URLs, defaultContextPath, ""))
+		r.confluent = confluent{client: client, contextIsKnown: contextPath.MatchString(cfg.URLs[0])}
+	case strings.HasPrefix(path, "/apis/registry/"):
+		r.apicurio = apicurio{client: r.newClient(cfg.URLs), v3: !strings.HasSuffix(path, "/v2")}
+	default: // Apicurio's imitation of Confluent's API has one context, and cannot find global ids
+		r.confluent = confluent{client: r.newClient(cfg.URLs), contextIsKnown: true}
+		r.apicurio = apicurio{client: r.newClient(replaceInAll(cfg.URLs, apicurioPath, "/apis/registry/v2"))}
 	}
 	return r
 }
 
-func newClient(cfg config.Registry, urls []string) *sr.Client {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = &tls.Config{RootCAs: cfg.Roots, MinVersion: tls.VersionTLS12}
-	options := []sr.ClientOpt{
-		sr.URLs(urls...), sr.UserAgent("tailrace"), sr.HTTPClient(&http.Client{Transport: transport, Timeout: timeout}),
-		sr.PreReq(func(request *http.Request) error {
-			request.Header.Set("Accept", "application/vnd.schemaregistry.v1+json, application/json, */*")
-			if cfg.User != "" {
-				request.SetBasicAuth(cfg.Login())
-			}
-			return nil
-		}),
+func replaceInAll(urls []string, pattern *regexp.Regexp, replacement string) (replaced []string) {
+	for _, url := range urls {
+		replaced = append(replaced, pattern.ReplaceAllString(url, replacement))
 	}
-	client, _ := sr.NewClient(options...) // it fails only without a URL or an HTTP client
+	return replaced
+}
+
+func (r *Registry) newClient(urls []string) *sr.Client {
+	httpClient := &http.Client{Transport: clientauth.Transport(r.cfg.TLS), Timeout: timeout}
+	// It fails only without a URL or an HTTP client.
+	client, _ := sr.NewClient(sr.URLs(urls...), sr.UserAgent("tailrace"), sr.HTTPClient(httpClient), sr.PreReq(r.addHeaders))
 	return client
 }
 
 // Ping tries the registry, if one is set.
-func (r *Registry) Ping(ctx context.Context) (err error) {
-	if r.confluent != nil {
-		err = classify(r.confluent.ping(ctx))
-	} else if r.apicurio != nil {
-		err = classify(r.apicurio.ping(ctx))
+func (r *Registry) Ping(ctx context.Context) error {
+	target := cmp.Or(r.confluent, r.apicurio)
+	if target == nil {
+		return nil
 	}
+	err := r.withLogin(func() error { return classify(target.ping(ctx)) })
 	if errors.Is(err, errNotFound) {
 		return errNotARegistry
-	}
-	if err == nil {
-		r.cfg.Password.NoteAccepted()
 	}
 	return err
 }
 
-// Schema returns the same pointer for an id each time. An error that is neither ErrUnreachable nor
-// ErrSetup is the fault of the record.
+// Schema returns the same pointer for an id each time. If the registry lacks the id, it may wait for
+// a replica to catch up. An error that is neither ErrUnreachable nor ErrSetup is the fault of the record.
 func (r *Registry) Schema(ctx context.Context, id ID) (*avro.Schema, error) {
 	r.mutex.Lock()
 	schema := r.schemas[id]
@@ -126,13 +122,13 @@ func (r *Registry) Schema(ctx context.Context, id ID) (*avro.Schema, error) {
 	if schema != nil {
 		return schema, nil
 	}
-	texts, err := r.fetch(ctx, id)
-	if errors.Is(err, errLoginRefused) && r.cfg.Password.MayBeRotating() {
-		return nil, fmt.Errorf("schema %s: %w: it refuses a login that worked before, as it would while "+
-			"TAILRACE_SCHEMA_REGISTRY_PASSWORD_FILE is being rotated", id, ErrUnreachable)
+	var texts []string
+	fetch := func() (err error) {
+		texts, err = r.fetch(ctx, id)
+		return err
 	}
+	err := r.lag.outwait(ctx, id, func() error { return r.withLogin(fetch) })
 	if err == nil {
-		r.cfg.Password.NoteAccepted()
 		schema, err = avro.Parse(texts[len(texts)-1], texts[:len(texts)-1])
 	}
 	if err != nil {
@@ -193,7 +189,27 @@ func (r *Registry) fetchByEitherID(ctx context.Context, number uint64) (found []
 	return found, nil
 }
 
-func resolve(ctx context.Context, from api, id ID) (texts []string, _ error) {
+// resolve fetches a schema with its references. Several contexts may have the id, as long as they agree.
+func resolve(ctx context.Context, from api, id ID) (found []string, _ error) {
+	candidates, err := from.byID(ctx, id)
+	if err != nil {
+		return nil, classify(err)
+	}
+	for _, candidate := range candidates {
+		texts, err := withReferences(ctx, from, candidate)
+		if err != nil {
+			return nil, err
+		}
+		if found != nil && !slices.Equal(found, texts) {
+			return nil, fmt.Errorf("%w: the contexts %.200q and %.200q have different schemas with this id for the topic; %s",
+				ErrSetup, candidates[0].context, candidate.context, nameContextAdvice)
+		}
+		found = texts
+	}
+	return found, nil
+}
+
+func withReferences(ctx context.Context, from api, root document) (texts []string, _ error) {
 	seen := map[reference]bool{}
 	var add func(document) error
 	add = func(d document) error {
@@ -209,7 +225,7 @@ func resolve(ctx context.Context, from api, id ID) (texts []string, _ error) {
 			if err != nil {
 				// Not errNotFound: the id itself was found.
 				if err = classify(err); errors.Is(err, errNotFound) {
-					return fmt.Errorf("the registry lacks %.200q, to which it refers", to.Artifact)
+					return fmt.Errorf("%w, %.200q", errLacksReference, to.Artifact)
 				}
 				return err
 			}
@@ -220,55 +236,6 @@ func resolve(ctx context.Context, from api, id ID) (texts []string, _ error) {
 		texts = append(texts, d.text)
 		return nil
 	}
-	root, err := from.byID(ctx, id)
-	if err != nil {
-		return nil, classify(err)
-	}
-	err = add(root)
+	err := add(root)
 	return texts, err
-}
-
-var errNotARegistry = fmt.Errorf("%w: what answers at TAILRACE_SCHEMA_REGISTRY_URL is not a schema registry; "+
-	"Apicurio's URL ends with /apis/registry/v2 or /apis/registry/v3", ErrSetup)
-
-// classify turns a request's error into ErrUnreachable, ErrSetup or errNotFound. It quotes no response, which
-// a proxy might fill with the request's credentials.
-func classify(err error) error {
-	if err == nil || errors.Is(err, ErrSetup) {
-		return err
-	}
-	if response, ok := errors.AsType[*sr.ResponseError](err); ok {
-		switch status := response.StatusCode; {
-		case status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
-			return fmt.Errorf("%w: HTTP %d from TAILRACE_SCHEMA_REGISTRY_URL", ErrUnreachable, status)
-		case status == http.StatusUnauthorized || status == http.StatusForbidden:
-			return fmt.Errorf("%w with HTTP %d; check TAILRACE_SCHEMA_REGISTRY_USER, TAILRACE_SCHEMA_REGISTRY_PASSWORD "+
-				"and that user's right to read schemas", errLoginRefused, status)
-		case status == http.StatusNotFound && lacksSchema(response):
-			return errNotFound
-		default:
-			return fmt.Errorf("%w (HTTP %d)", errNotARegistry, status)
-		}
-	}
-	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("%w: %w; check the host in TAILRACE_SCHEMA_REGISTRY_URL, and name a private authority in TAILRACE_SCHEMA_REGISTRY_CA_FILE", ErrSetup, untrusted)
-	}
-	if errors.Is(err, http.ErrSchemeMismatch) {
-		return fmt.Errorf("%w: TAILRACE_SCHEMA_REGISTRY_URL begins with https, and the server speaks plain HTTP", ErrSetup)
-	}
-	_, malformed := errors.AsType[*json.SyntaxError](err)
-	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
-	if malformed || mistyped {
-		return errNotARegistry
-	}
-	return fmt.Errorf("%w: %w; check TAILRACE_SCHEMA_REGISTRY_URL", ErrUnreachable, err)
-}
-
-// lacksSchema tells a registry's own "not found" from that of a wrong path, which must not send
-// good events to the dead-letter topic.
-func lacksSchema(response *sr.ResponseError) bool {
-	var apicurio struct{ Name string }
-	_ = json.Unmarshal(response.Raw, &apicurio) // any other body has no name
-	return response.ErrorCode/100 == http.StatusNotFound ||
-		strings.HasSuffix(apicurio.Name, "NotFoundException") && apicurio.Name != "NotFoundException"
 }

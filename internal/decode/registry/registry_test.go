@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -42,18 +43,33 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func serve(t *testing.T, m *mock, path, ids string) *Registry {
 	server := httptest.NewServer(m)
 	t.Cleanup(server.Close)
-	return New(config.Registry{URLs: []string{server.URL + path}, IDs: ids})
+	return impatient(config.Registry{URLs: []string{server.URL + path}, IDs: ids})
+}
+
+// impatient gives a registry that does not wait for a replica.
+func impatient(cfg config.Registry) *Registry {
+	r := New(cfg)
+	r.lag.budget = time.Nanosecond
+	return r
 }
 
 // outcome is the Connect schema, or the error after its class.
 func outcome(t *testing.T, r *Registry, message string, headers ...kgo.RecordHeader) string {
-	id, _, err := Value.Unframe([]byte(message), headers)
+	return outcomeOn(t, r, "orders", Value, message, headers...)
+}
+
+func outcomeOn(t *testing.T, r *Registry, topic string, part *Part, message string, headers ...kgo.RecordHeader) string {
+	id, _, err := part.Unframe(topic, []byte(message), headers)
 	if err == nil {
 		schema, fetchErr := r.Schema(t.Context(), id)
 		if err = fetchErr; err == nil {
 			return string(schema.Connect)
 		}
 	}
+	return describe(err)
+}
+
+func describe(err error) string {
 	switch {
 	case errors.Is(err, ErrUnreachable):
 		return "away: " + err.Error()
@@ -88,8 +104,8 @@ func TestConfluentReferencesAreFetchedOnce(t *testing.T) {
 	r := serve(t, m, "", "auto")
 	expect(t, outcome(t, r, seven), `"deep"`)
 	expect(t, outcome(t, r, "x", kgo.RecordHeader{Key: "__value_schema_id", Value: []byte(seven)}), `"deep"`)
-	if n := m.requests.Load(); n != 3 {
-		t.Errorf("three schemas took %d requests", n)
+	if n := m.requests.Load(); n != 4 {
+		t.Errorf("the list of contexts and three schemas took %d requests", n)
 	}
 	expect(t, outcome(t, r, seven, kgo.RecordHeader{Key: "__value_schema_id", Value: []byte("\x010123456789abcdef")}), "int64")
 	expect(t, outcome(t, r, "x", kgo.RecordHeader{Key: "__value_schema_id", Value: []byte("x")}), "bad event")
@@ -154,7 +170,7 @@ func TestPingOverTLSWithAPassword(t *testing.T) {
 	defer server.Close()
 	cfg := config.Registry{URLs: []string{server.URL}, User: "eve", Password: config.NewSecret("private")}
 	ping := func() string { return fmt.Sprint(New(cfg).Ping(t.Context())) }
-	expect(t, ping(), "TAILRACE_SCHEMA_REGISTRY_CA_FILE")
+	expect(t, ping(), "TAILRACE_SCHEMA_REGISTRY_TLS_CA_FILE")
 	cfg.Roots = x509.NewCertPool()
 	cfg.Roots.AddCert(server.Certificate())
 	expect(t, ping(), "TAILRACE_SCHEMA_REGISTRY_PASSWORD")

@@ -1,0 +1,181 @@
+package applier
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func documentEvent(id, members string) *kgo.Record {
+	return message(fmt.Sprintf(`{"id":%q}`, id), `{"source":{"connector":"mongodb"},`+members+`}`)
+}
+
+// document is an insert. The id and the fields are extended JSON.
+func document(id, fields string) *kgo.Record {
+	return documentEvent(id, fmt.Sprintf(`"op":"c","after":%q`, `{"_id": `+id+`, `+fields+`}`))
+}
+
+func documentUpdate(id, fields string) *kgo.Record {
+	return documentEvent(id, fmt.Sprintf(`"op":"u","after":null,"updateDescription":{"updatedFields":%q}`, "{"+fields+"}"))
+}
+
+func documentDelete(id string) *kgo.Record { return documentEvent(id, `"op":"d","after":null`) }
+
+func TestIDsOfAllTypesShareACollection(t *testing.T) {
+	for setting, table := range map[string]string{
+		"WRITE_MODE=merge": "orders", "WRITE_MODE=stream": "orders__live", "HISTORY=only": "orders__history", "APPEND_TOPICS=orders": "orders",
+	} {
+		t.Run(setting, func(t *testing.T) {
+			f := newFeeder(t, setting)
+			for n, id := range []string{`7`, `"7"`, `{"$date": 0}`, `"1970-01-01T00:00:00Z"`, `{"$oid": "65f000000000000000000001"}`} {
+				f.apply(document(id, fmt.Sprintf(`"n": %d`, n)))
+				f.restart()
+			}
+			f.expectBad()
+			f.expect("SELECT _id FROM "+table+" ORDER BY n", `7 "7" {"$date":"1970-01-01T00:00:00Z"} 1970-01-01T00:00:00Z 65f000000000000000000001`)
+		})
+	}
+}
+
+func TestStringsOfDocumentsStayText(t *testing.T) {
+	const instant, day = `"2025-06-01T10:00:00.000Z"`, `"2025-06-01"`
+	for name, records := range map[string][]*kgo.Record{
+		"document":   {document(instant, `"day": `+day)},
+		"update":     {documentUpdate(instant, `"day": `+day)},
+		"flattened":  {message(`{"id":`+instant+`}`, `{"_id":`+instant+`,"day":`+day+`}`)},
+		"scalar key": {message(instant, `{"_id":`+instant+`,"day":`+day+`}`)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFeeder(t)
+			f.apply(records...)
+			f.expect(columnTypes, "_id,VARCHAR day,VARCHAR")
+			f.expect("SELECT _id, day FROM orders", "2025-06-01T10:00:00.000Z,2025-06-01")
+		})
+	}
+}
+
+func TestStringIsNotReadAsItsColumnsType(t *testing.T) {
+	f := newFeeder(t)
+	f.apply(document("1", `"at": {"$date": 0}, "b": {"$binary": "AQ==", "$type": "00"}`))
+	f.restart()
+	f.apply(document("2", `"at": "2025-06-01T12:00:00+02:00"`), document("3", `"b": "word"`))
+	f.expectBad("1 bad-value", "2 bad-value")
+}
+
+func TestDocumentValuesBeyondTheirColumnFollowThePolicy(t *testing.T) {
+	f := newFeeder(t, "OUT_OF_RANGE=null")
+	f.apply(document("1", `"at": {"$date": 9223372036854775807}, "price": {"$numberDecimal": "NaN"}, "ratio": NaN`))
+	f.apply(
+		document("2", `"at": {"$date": -9223372036854775808}, "price": {"$numberDecimal": "-Infinity"}, "ratio": -Infinity`),
+		document("3", `"at": {"$date": 1000}, "price": {"$numberDecimal": "2"}, "ratio": 0.5`),
+	)
+	f.expectBad()
+	f.expect(`SELECT "at", price::INT, ratio FROM orders ORDER BY _id`, "<null>,<null>,NaN <null>,<null>,-Infinity 1970-01-01T00:00:01Z,2,0.5")
+
+	f.restart("OUT_OF_RANGE=dead-letter")
+	f.apply(document("4", `"at": {"$date": 9223372036854775807}`))
+	f.expectBad("3 bad-value")
+}
+
+func TestFlattenedTopicMayBeginWithARemoval(t *testing.T) {
+	const deletedSchema = `{"schema":{"type":"struct","fields":[{"field":"__deleted","type":"boolean"}]},"payload":{"__deleted":true}}`
+	for name, c := range map[string]struct{ value, table string }{
+		"delete":                      {value: `{"__deleted":true,"__op":"d"}`},
+		"delete with a schema":        {value: deletedSchema},
+		"tombstone":                   {},
+		"tombstone in a user's table": {table: "CREATE TABLE orders (_id VARCHAR, n BIGINT)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFeeder(t)
+			if c.table != "" {
+				f.query(c.table)
+			}
+			f.apply(message(`{"id":1}`, c.value))
+			f.restart()
+			f.apply(message(`{"id":7}`, `{"_id":7,"n":1}`), message(`{"id":"7"}`, `{"_id":"7","n":2}`))
+			f.restart()
+			f.apply(message(`{"id":"7"}`, ""))
+			f.expectBad()
+			f.expect(columnTypes, "_id,VARCHAR n,BIGINT")
+			f.expect("SELECT _id, n FROM orders", "7,1")
+		})
+	}
+}
+
+func TestChosenTypeOfIDIsKept(t *testing.T) {
+	const id = `{"$binary": "AQID", "$type": "00"}`
+	for name, prepare := range map[string]func(*feeder){
+		"option": func(f *feeder) { f.restart(tableFile(t, "types: {_id: bytes}")) },
+		"table":  func(f *feeder) { f.query("CREATE TABLE orders (_id BLOB)") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFeeder(t)
+			prepare(f)
+			f.apply(document(id, `"n": 1`))
+			f.restart()
+			f.apply(document(id, `"n": 2`))
+			f.expectBad()
+			f.expect("SELECT hex(_id), n FROM orders", "010203,2")
+		})
+	}
+}
+
+// guessedRow makes the table that the first release made of a document: its types are guessed from plain JSON.
+func guessedRow(keyColumn, id, columns string) *kgo.Record {
+	key := fmt.Sprintf("%q:%s", keyColumn, id)
+	return message("{"+key+"}", `{"op":"c","after":{`+key+`,`+columns+`}}`)
+}
+
+func TestTablesOfTheFirstReleaseTakeTheirDocuments(t *testing.T) {
+	for name, c := range map[string]struct{ stored, id, want string }{
+		"integer": {`7`, `7`, "BIGINT"},
+		"instant": {`"2025-06-01T10:00:00.000Z"`, `"2025-06-01T10:00:00.000Z"`, "TIMESTAMP WITH TIME ZONE"},
+		"nested":  {`"{\"u\":\"65f000000000000000000001\"}"`, `{"u": {"$oid": "65f000000000000000000001"}}`, "VARCHAR"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFeeder(t)
+			f.apply(guessedRow("_id", c.stored, `"seen":"2025-01-01T00:00:00.000Z"`))
+			for range 2 {
+				f.restart()
+				f.apply(document(c.id, `"seen": "2025-02-02T00:00:00.000Z", "day": "2025-06-01"`))
+			}
+			f.expectBad()
+			f.expect(columnTypes, "_id,"+c.want+" day,VARCHAR seen,TIMESTAMP WITH TIME ZONE")
+			f.expect("SELECT seen FROM orders", "2025-02-02T00:00:00Z")
+			f.apply(documentDelete(c.id))
+			f.expect("SELECT count(*) FROM orders", "0")
+		})
+	}
+}
+
+func TestTableWithTheKeyIDTakesFlattenedDocuments(t *testing.T) {
+	f := newFeeder(t)
+	f.apply(guessedRow("id", `"a"`, `"n":0`))
+	f.restart()
+	f.apply(message(`{"id":"a"}`, `{"_id":"a","n":1,"__deleted":false}`), message(`{"id":"b"}`, `{"_id":"b","n":2}`))
+	f.expect("SELECT id, n FROM orders ORDER BY id", "a,1 b,2")
+	f.apply(message(`{"id":"a"}`, `{"__deleted":true}`))
+	f.expectBad()
+	f.expect("SELECT id, _id FROM orders", "b,b")
+}
+
+func TestMirrorThatIsMadeAgainReadsIDsAsItsHistoryDoes(t *testing.T) {
+	f := newFeeder(t, "HISTORY=only")
+	f.apply(guessedRow("_id", `7`, `"n":1`))
+	f.restart("HISTORY=beside")
+	f.apply(document("7", `"n": 2`))
+	f.expect(columnTypes, "_id,BIGINT n,BIGINT")
+}
+
+func TestRebuiltTableKeepsTheTextOfItsIDs(t *testing.T) {
+	w := newWorld(t, 1)
+	in := w.serve()
+	w.produce(to(orders, 0, []*kgo.Record{document(`{"$date": 0}`, `"n": 1`)})...)
+	w.awaitCommitted(orders, 1)
+	in.control("rebuild")
+	w.produce(to(orders, 0, []*kgo.Record{document(`"1970-01-01T00:00:00Z"`, `"n": 2`)})...)
+	in.awaitRebuilt()
+	w.awaitCommitted(orders, 2)
+	w.expect("SELECT n FROM orders ORDER BY n", "1 2")
+}
