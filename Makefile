@@ -5,6 +5,10 @@ TOOLS := $(CURDIR)/.tools
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 
+# A long-term release that conda-forge has.
+MYSQL_VERSION := 8.4.2
+MYSQL := .tools/mysql/version-$(MYSQL_VERSION)
+
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := .tools/apidiff-$(APIDIFF_VERSION)/apidiff
 
@@ -31,7 +35,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 DIST ?= dist
 ARCHIVE = tailrace-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build dist demo test test-live bench bench-decode lint apidiff e2e e2e-tools tools upgrade fixtures clean
+.PHONY: build dist demo test test-live bench bench-decode bench-cores lint apidiff e2e e2e-tools tools upgrade fixtures clean
 
 build:
 	go build -o bin/tailrace ./cmd/tailrace
@@ -67,7 +71,10 @@ bench: build e2e-tools
 	go run -tags e2e ./integration/bench $(ARGS)
 
 bench-decode:
-	go test -run '^$$' -bench DecodeAndFold -cpu 1 -benchmem ./applier
+	go test -run '^$$' -bench DecodeAndFold -cpu 1 -benchmem ./applier $(ARGS)
+
+bench-cores:
+	go test -run '^$$' -bench OneTable -benchtime 2x ./applier $(ARGS)
 
 lint: $(GOLANGCI_LINT) .tools/python/lint/installed
 	@unformatted=$$(find . -name '.?*' -prune -o -name '*.go' -exec gofmt -l {} +) || exit 1; \
@@ -93,7 +100,7 @@ e2e: build e2e-tools $(APIDIFF) $(RELEASES:=/tailrace)
 upgrade: build e2e-tools $(RELEASES:=/tailrace)
 	go test -tags e2e -count 1 -v ./integration/upgrade $(ARGS)
 
-e2e-tools: $(JARS) $(filter-out %/lint/installed,$(VENVS)) $(ZETASQL) .tools/promtool .tools/compose/bin/docker-compose
+e2e-tools: $(JARS) $(filter-out %/lint/installed,$(VENVS)) $(ZETASQL) .tools/promtool .tools/compose/bin/docker-compose $(MYSQL)
 	@integration/install-postgres.sh "$(TOOLS)/postgres"
 	@integration/install-mariadb.sh "$(TOOLS)/mariadb"
 
@@ -119,6 +126,10 @@ clean:
 
 .tools/compose/bin/docker-compose:
 	integration/install-compose.sh "$(TOOLS)/compose"
+
+$(MYSQL):
+	integration/install-mysql.sh $(MYSQL_VERSION) "$(TOOLS)/mysql"
+	touch $@
 
 $(GOLANGCI_LINT):
 	integration/install-golangci-lint.sh $(GOLANGCI_LINT_VERSION) "$(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)"

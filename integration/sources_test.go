@@ -12,13 +12,13 @@ import (
 
 // sources are the databases that the scenarios share, with the connectors that they have asked for.
 type sources struct {
-	postgres   *stack.Postgres
-	mariaDB    *stack.MariaDB
-	connectors []stack.Connector
+	postgres       *stack.Postgres
+	mariaDB, mySQL *binlogSource
+	connectors     []stack.Connector
 	// connect is nil until all scenarios are set up.
 	connect *stack.Connect
-	// markers are writes that reach every connector of each database.
-	postgresMarker, mariaDBMarker string
+	// postgresMarker is a write that reaches every connector of PostgreSQL.
+	postgresMarker string
 }
 
 // scenario is what follows a set-up, which has made tables and asked for connectors.
@@ -38,8 +38,14 @@ func TestDebezium(t *testing.T) {
 		{"flattened", flattenedTopics(t, s)},
 		{"table options", tableOptions(t, s)},
 		{"TOAST", toastedValues(t, s)},
-		{"MariaDB", mariaDBOrders(t, s)},
-		{"MariaDB types", mariaDBTypes(t, s)},
+		{"incremental snapshot", incrementalSnapshot(t, s)},
+		{"routed topic", routedTopic(t, s)},
+		{"partitioned table", partitionedTable(t, s)},
+		{"MariaDB", binlogOrders(t, s, s.mariaDB)},
+		{"MariaDB types", binlogTypes(t, s, s.mariaDB, "mariadb")},
+		{"MySQL", binlogOrders(t, s, s.mySQL)},
+		{"MySQL types", binlogTypes(t, s, s.mySQL, "mysql")},
+		{"MySQL NOBLOB", unloggedBlobs(t, s)},
 		{"dbt", dbtRecipe(t, s)},
 		{"lost slot", lostSlot(t, s)},
 	}
@@ -48,10 +54,12 @@ func TestDebezium(t *testing.T) {
 	t.Cleanup(connect.Kill)
 	s.connect = connect
 	must(t, connect.AwaitStreaming(t.Context(), s.postgres))
-	must(t, connect.AwaitBinlogReaders(t.Context(), s.mariaDB))
+	must(t, connect.AwaitBinlogReaders(t.Context(), s.mariaDB.server))
+	must(t, connect.AwaitBinlogReaders(t.Context(), s.mySQL.server))
 	drain := func() {
 		must(t, connect.Drain(t.Context(), s.postgres, s.postgresMarker))
-		must(t, connect.DrainBinlog(t.Context(), s.mariaDB, s.mariaDBMarker))
+		must(t, connect.DrainBinlog(t.Context(), s.mariaDB.server, s.mariaDB.marker))
+		must(t, connect.DrainBinlog(t.Context(), s.mySQL.server, s.mySQL.marker))
 	}
 
 	drain()
@@ -68,10 +76,11 @@ func startSources(t *testing.T) *sources {
 	postgres, err := servers.StartPostgres(t.Context())
 	must(t, err)
 	t.Cleanup(postgres.Stop)
-	mariaDB, err := servers.StartMariaDB(t.Context())
-	must(t, err)
-	t.Cleanup(mariaDB.Stop)
-	s := &sources{postgres: postgres, mariaDB: mariaDB}
+	s := &sources{
+		postgres: postgres,
+		mariaDB:  startBinlogSource(t, servers.StartMariaDB),
+		mySQL:    startBinlogSource(t, servers.StartMySQL),
+	}
 	s.inPostgres(t, "CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE EXTENSION ltree; "+
 		"CREATE TYPE mood AS ENUM ('glad', 'so, so'); CREATE DOMAIN positive AS integer CHECK (VALUE > 0)")
 	return s
@@ -82,13 +91,6 @@ func (s *sources) inPostgres(t *testing.T, sql string) {
 	execute(t, s.postgres.Pool, sql)
 }
 
-func (s *sources) inMariaDB(t *testing.T, sql string) []byte {
-	t.Helper()
-	rows, err := s.mariaDB.Run(t.Context(), sql)
-	must(t, err)
-	return rows
-}
-
 // streamSchema adds a connector for a schema of PostgreSQL, which it creates if need be. It returns what
 // the names of the tables' topics begin with.
 func (s *sources) streamSchema(t *testing.T, schema string, partitions int, settings map[string]string) string {
@@ -96,14 +98,6 @@ func (s *sources) streamSchema(t *testing.T, schema string, partitions int, sett
 	s.inPostgres(t, fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; CREATE TABLE IF NOT EXISTS %[1]s.marker (id serial PRIMARY KEY)", schema))
 	s.postgresMarker += fmt.Sprintf("INSERT INTO %s.marker DEFAULT VALUES;", schema)
 	return s.add(stack.PostgresConnector(s.postgres, uniqueName(schema), schema, partitions), schema, settings)
-}
-
-// streamDatabase is streamSchema for a database of MariaDB.
-func (s *sources) streamDatabase(t *testing.T, database string, partitions int, settings map[string]string) string {
-	t.Helper()
-	s.inMariaDB(t, fmt.Sprintf("CREATE DATABASE IF NOT EXISTS %s; CREATE TABLE IF NOT EXISTS %[1]s.marker (id serial PRIMARY KEY)", database))
-	s.mariaDBMarker += fmt.Sprintf("INSERT INTO %s.marker VALUES ();", database)
-	return s.add(stack.MariaDBConnector(kafka, s.mariaDB, uniqueName(database), database, 2+len(s.connectors), partitions), database, settings)
 }
 
 func (s *sources) add(connector stack.Connector, namespace string, settings map[string]string) string {

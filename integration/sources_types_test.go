@@ -52,14 +52,20 @@ func postgresTypes(t *testing.T, s *sources) scenario {
 	}
 }
 
-func mariaDBTypes(t *testing.T, s *sources) scenario {
+// binlogTypes takes the tag that selects the outcomes of source.
+func binlogTypes(t *testing.T, s *sources, source *binlogSource, tag string) scenario {
 	const table = "types.extremes"
-	defaults := s.streamDatabase(t, "types", 1, nil)
-	precise := s.streamDatabase(t, "types", 1, map[string]string{"bigint.unsigned.handling.mode": "precise"})
-	cases := readTypeCases(t, "testdata/mariadb_types.txt")
-	s.inMariaDB(t, cases.createSQL(table)+cases.insertSQL(table, 0))
+	defaults := s.streamDatabase(t, source, "types", 1, nil)
+	precise := s.streamDatabase(t, source, "types", 1, map[string]string{"bigint.unsigned.handling.mode": "precise"})
+	propagated := s.streamDatabase(t, source, "types", 1, map[string]string{"column.propagate.source.type": ".*"})
+	cases := readTypeCases(t, "testdata/binlog_types.txt")
+	source.run(t, cases.createSQL(table)+cases.insertSQL(table, 0))
 	return scenario{
-		change: func(t *testing.T) { s.inMariaDB(t, cases.insertSQL(table, streamedIDs)) },
-		check:  cases.checkRuns(typeRun{defaults, deadLetter, "long"}, typeRun{precise, "clamp", "precise"}),
+		change: func(t *testing.T) { source.run(t, cases.insertSQL(table, streamedIDs)) },
+		check: cases.checkRuns(
+			typeRun{defaults, deadLetter, tag + " long"},
+			typeRun{precise, "clamp", tag + " precise"},
+			typeRun{propagated, deadLetter, tag + " long propagated"},
+		),
 	}
 }

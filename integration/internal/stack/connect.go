@@ -70,13 +70,16 @@ func (c *Connect) Start(ctx context.Context) error {
 	if c.process, err = c.stack.Start("connect", cmd); err != nil {
 		return err
 	}
-	return c.process.awaitWithin(ctx, workerPatience, "the connectors to start", c.checkTasksRun)
+	return c.process.AwaitWithin(ctx, workerPatience, "the connectors to start", c.checkTasksRun)
 }
 
 // Kill sends SIGKILL, so whatever was produced since offsets were last stored is sent again.
 func (c *Connect) Kill() {
 	c.process.Kill()
 }
+
+// URL is that of the REST API. It changes with each Start.
+func (c *Connect) URL() string { return c.restURL }
 
 func (c *Connect) offsetsFile() string { return filepath.Join(c.dir, "offsets") }
 

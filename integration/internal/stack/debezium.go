@@ -17,7 +17,6 @@ import (
 const (
 	jsonConverter  = "org.apache.kafka.connect.json.JsonConverter"
 	postgresPlugin = "debezium-postgres"
-	mariaDBPlugin  = "debezium-mariadb"
 )
 
 // PostgresConnector streams one schema of source, as JSON with the schema envelope,
@@ -118,7 +117,7 @@ func (c *Connect) connectorsOf(plugin string) []Connector {
 	return slices.DeleteFunc(slices.Clone(c.connectors), func(connector Connector) bool { return connector.plugin != plugin })
 }
 
-// sourceOffset has PostgreSQL's fields, and then MariaDB's.
+// sourceOffset has PostgreSQL's fields, and then those of MySQL and MariaDB.
 type sourceOffset struct {
 	LSN        int64 `json:"lsn"`
 	LastCommit int64 `json:"lsn_commit"`

@@ -116,10 +116,11 @@ func (p *Process) Wait(ctx context.Context) (int, error) {
 
 // Await polls until check returns nil. It gives up early if the process exits.
 func (p *Process) Await(ctx context.Context, goal string, check func(context.Context) error) error {
-	return p.awaitWithin(ctx, patience, goal, check)
+	return p.AwaitWithin(ctx, patience, goal, check)
 }
 
-func (p *Process) awaitWithin(ctx context.Context, limit time.Duration, goal string, check func(context.Context) error) error {
+// AwaitWithin is Await with another limit.
+func (p *Process) AwaitWithin(ctx context.Context, limit time.Duration, goal string, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var previous error
