@@ -18,8 +18,10 @@ import (
 
 const (
 	mebibyte = 1 << 20
-	// overhead is how far an instance's resident memory may exceed TAILRACE_BUFFER_BYTES.
-	overhead = 128 * mebibyte
+	// memoryBound is the most resident memory that an instance with the default buffer may have.
+	memoryBound = 256 * mebibyte
+	// shortSession would have a member that a stall had blocked out of the group well before the end.
+	shortSession = "TAILRACE_KAFKA_SESSION_TIMEOUT=10s"
 )
 
 // shape is a load: tables of text columns beside their key.
@@ -31,25 +33,49 @@ type shape struct {
 
 func TestBounds(t *testing.T) {
 	if !*full {
-		stall(t, shape{1, 4, 1, 1_000_000, true}, 5*time.Second, "TAILRACE_BUFFER_BYTES=16MiB")
+		stall(t, shape{1, 4, 1, 1_000_000, true}, 5*time.Second, 144*mebibyte, "TAILRACE_BUFFER_BYTES=16MiB")
 		return
 	}
 	t.Run("slow table", slowTable) // alone, since it measures time
+	t.Run("5 minutes", func(t *testing.T) {
+		t.Parallel()
+		stall(t, shape{1, 12, 10, 30, false}, 5*time.Minute, memoryBound, shortSession)
+	})
+	t.Run("memory", func(t *testing.T) {
+		t.Parallel()
+		memoryCases(t)
+	})
+}
+
+// memoryCases try the shapes of table that take the most memory.
+func memoryCases(t *testing.T) {
 	for _, c := range []struct {
 		name  string
 		shape shape
-		stall time.Duration
 	}{
-		{"5 minutes", shape{1, 12, 10, 30, false}, 5 * time.Minute},
-		{"500 tables", shape{500, 1, 10, 30, false}, time.Minute},
-		{"1000 columns", shape{1, 12, 999, 6, false}, time.Minute},
-		{"8 MB rows", shape{1, 12, 1, 8_000_000, false}, time.Minute},
-		{"8 MB rows that compress", shape{1, 12, 1, 8_000_000, true}, time.Minute},
+		{"500 tables", shape{500, 1, 10, 30, false}},
+		{"1000 columns", shape{1, 12, 999, 6, false}},
+		{"8 MB rows", shape{1, 12, 1, 8_000_000, false}},
+		{"8 MB rows that compress", shape{1, 12, 1, 8_000_000, true}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			// A member that the stall had blocked would be out of the group well before its end.
-			stall(t, c.shape, c.stall, "TAILRACE_KAFKA_SESSION_TIMEOUT=10s")
+			stall(t, c.shape, 30*time.Second, memoryBound, shortSession)
+		})
+	}
+	for _, c := range []struct {
+		name            string
+		tables, deletes int
+		settings        []string
+	}{
+		{"deletes of 1000 columns", 1, 100_000, nil},
+		{"deletes of 1000 columns with history", 1, 20_000, []string{"TAILRACE_HISTORY=beside"}},
+		{"deletes of 1000 columns in stream mode", 1, 20_000, []string{"TAILRACE_WRITE_MODE=stream"}},
+		{"deletes of 1000 columns in 20 tables", 20, 20_000, nil},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			startBehindDeletes(t, shape{c.tables, 4, 999, 6, false}, c.deletes, c.settings...)
 		})
 	}
 }
@@ -63,14 +89,15 @@ type bench struct {
 	layout   *layout
 	letters  string
 	tables   []string
-	budget   int64
+	// budget is the size of the buffer, and bound the most resident memory that the instance may have.
+	budget, bound int64
 	// sent counts the rows, and is the last one's key.
 	sent int
 }
 
 // newBench returns once every table exists.
-func newBench(t *testing.T, s shape, settings ...string) *bench {
-	b := &bench{t: t, shape: s}
+func newBench(t *testing.T, s shape, bound int64, settings ...string) *bench {
+	b := &bench{t: t, shape: s, bound: bound}
 	columns := []column{{name: "id", kind: integer}}
 	for i := range s.columns {
 		columns = append(columns, column{name: fmt.Sprint("c", i), kind: text})
@@ -84,10 +111,7 @@ func newBench(t *testing.T, s shape, settings ...string) *bench {
 	}
 	b.site, b.layout, b.letters = newSite(t, int32(s.partitions), s.valueBytes, b.tables...), newLayout(columns...), string(letters)
 
-	var err error
-	b.instance, err = b.startInstance(append(settings, "TAILRACE_RETRY_BUDGET=1h")...)
-	must(t, err)
-	t.Cleanup(b.instance.kill)
+	b.start(settings)
 	for i := range b.tables {
 		b.insert(i)
 	}
@@ -96,6 +120,13 @@ func newBench(t *testing.T, s shape, settings ...string) *bench {
 	must(t, err)
 	b.budget = now.BufferLimit
 	return b
+}
+
+func (b *bench) start(settings []string) {
+	var err error
+	b.instance, err = b.startInstance(append(settings, "TAILRACE_RETRY_BUDGET=1h")...)
+	must(b.t, err)
+	b.t.Cleanup(b.instance.kill)
 }
 
 // insert returns the size of the record.
@@ -107,17 +138,21 @@ func (b *bench) insert(table int) int64 {
 	}
 	record := c.records(b.topics[table])[0]
 	size := len(record.Value)
+	b.produce(record)
+	return int64(size)
+}
+
+func (b *bench) produce(record *kgo.Record) {
 	b.producer.Produce(b.t.Context(), record, func(_ *kgo.Record, err error) {
 		if err != nil && b.t.Context().Err() == nil {
 			b.t.Error(err)
 		}
 	})
-	return int64(size)
 }
 
 // flood sends the first tables twice what the instance may hold in memory, spread over the time.
 func (b *bench) flood(tables int, over time.Duration) {
-	backlog := 2 * (b.budget + overhead)
+	backlog := 2 * b.bound
 	for started, sent := time.Now(), int64(0); sent < backlog; {
 		sent += b.insert(b.sent % tables)
 		if ahead := time.Until(started.Add(time.Duration(float64(over) * float64(sent) / float64(backlog)))); ahead > 10*time.Millisecond {
@@ -150,8 +185,8 @@ func (b *bench) checkMemory(when string) {
 	peak, err := b.instance.PeakResidentBytes()
 	must(b.t, err)
 	b.t.Logf("peak resident memory %s: %d MiB, with a buffer of %d MiB", when, peak/mebibyte, b.budget/mebibyte)
-	if peak > b.budget+overhead {
-		b.t.Errorf("that is over %d MiB", (b.budget+overhead)/mebibyte)
+	if peak > b.bound {
+		b.t.Errorf("that is over %d MiB", b.bound/mebibyte)
 	}
 }
 
@@ -166,8 +201,8 @@ func (b *bench) member() string {
 }
 
 // stall locks every table while the load goes on, and then lets the instance catch up.
-func stall(t *testing.T, s shape, length time.Duration, settings ...string) {
-	b := newBench(t, s, settings...)
+func stall(t *testing.T, s shape, length time.Duration, bound int64, settings ...string) {
+	b := newBench(t, s, bound, settings...)
 	member := b.member()
 	lock, err := postgres.Pool.Begin(t.Context())
 	must(t, err)
@@ -187,9 +222,27 @@ func stall(t *testing.T, s shape, length time.Duration, settings ...string) {
 	}
 }
 
+// startBehindDeletes starts an instance that has deletes waiting, whose records do not show how wide the tables are.
+func startBehindDeletes(t *testing.T, s shape, deletes int, settings ...string) {
+	settings = append(settings, shortSession) // the second instance waits for the first one's session to end
+	b := newBench(t, s, memoryBound, settings...)
+	b.instance.kill()
+	keyOnly := newLayout(b.layout.columns[0])
+	for i := range deletes {
+		key := b.sent + 1 + i
+		c := change{op: 'd', layout: keyOnly, values: []string{strconv.Itoa(key)}, lsn: int64(key), committed: time.Now()}
+		b.produce(c.records(b.topics[i%s.tables])[0])
+	}
+	must(t, b.producer.Flush(t.Context()))
+	started := time.Now()
+	b.start(settings)
+	must(t, b.catchUp(t.Context()))
+	b.checkMemory(fmt.Sprintf("after %d deletes in %s", deletes, time.Since(started).Round(time.Second)))
+}
+
 // slowTable has one table take seconds for each write, and gives it a backlog that fills the buffer.
 func slowTable(t *testing.T) {
-	b := newBench(t, shape{5, 4, 10, 30, false})
+	b := newBench(t, shape{5, 4, 10, 30, false}, memoryBound)
 	before := b.lagOfOthers()
 	_, err := postgres.Pool.Exec(t.Context(), fmt.Sprintf(`
 		CREATE FUNCTION %[1]s.dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(10); RETURN NULL; END';

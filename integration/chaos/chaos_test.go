@@ -5,41 +5,48 @@ package chaos
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 )
 
 const (
-	instances  = 3
-	partitions = 12
-	table      = "accounts"
+	instances = 3
 	// maxMisses bounds the tries at one fault.
 	maxMisses = 40
+	// plannedFaults is what the times in tracks add up to.
+	plannedFaults = 510
+)
+
+var (
+	fullFaults  = flag.Int("faults", plannedFaults, "with -full, about how many faults the chaos run injects")
+	fullChanges = flag.Int64("changes", 2_500_000, "with -full, how many changes the chaos run makes at least")
+	fullRate    = flag.Int64("rate", 12_000, "with -full, how many changes it makes in a second at most")
+	fullBulk    = flag.Int("bulk", 88, "with -full, the percentage of them that go to the bulk table alone")
 )
 
 // run is one chaos run.
 type run struct {
 	t         *testing.T
 	site      *site
+	tables    []*table
 	connector *connector
 	fleet     *fleet
-	// mode is the write mode in which the run starts and ends.
-	mode writeMode
-	// viewDropped is set from an operator's ALTER until the live view is back.
-	viewDropped atomic.Bool
 
 	mu     sync.Mutex
+	random *rand.Rand
 	counts map[string]int
 }
 
-func (r *run) mirror() string  { return r.site.name + "." + table }
-func (r *run) history() string { return r.mirror() + "__history" }
+func (r *run) bulk() *table { return r.tables[0] }
 
 func (r *run) count(what string, n int) {
 	r.mu.Lock()
@@ -48,70 +55,85 @@ func (r *run) count(what string, n int) {
 }
 
 type fault struct {
-	name string
-	// times is for the full run. The short one has each fault once.
+	name   string
 	times  int
 	inject func(context.Context) error
+}
+
+// scaled turns a fault's planned times into those of this run. The short one has each fault once.
+func scaled(planned int) int {
+	if !*full {
+		return 1
+	}
+	return (planned**fullFaults + plannedFaults - 1) / plannedFaults
 }
 
 // tracks run side by side, so faults overlap. At most two instances are down at once.
 func (r *run) tracks() [][]fault {
 	victim := r.fleet.onVictim
-	tracks := [][]fault{
+	on := func(fits func(design) bool, inject func(context.Context, *table) error) func(context.Context) error {
+		return func(ctx context.Context) error {
+			t := r.pick(fits)
+			if err := inject(ctx, t); err != nil {
+				return fmt.Errorf("%s: %w", t.name, err)
+			}
+			return nil
+		}
+	}
+	return [][]fault{
 		{
-			{"SIGKILL", 16, victim(r.kill)},
-			{"SIGKILL with a write in progress", 12, victim(r.killInWrite)},
-			{"join, then SIGTERM", 12, victim(r.joinAndLeave)},
+			{"SIGKILL", scaled(10), victim(r.kill)},
+			{"SIGKILL with a write in progress", scaled(10), victim(r.killInWrite)},
+			{"SIGKILL with a merge in progress", scaled(5), victim(r.killInMerge)},
+			{"join, then SIGTERM", scaled(8), victim(r.joinAndLeave)},
+			{"restarted into merge mode and back, one by one", scaled(1), on(switchesMode, r.switchAndBack)},
 		},
 		{
-			{"SIGSTOP until its partitions are lost", 10, victim(r.freeze)},
-			{"SIGSTOP, and its write lands after its heirs'", 10, victim(r.zombieWrite)},
+			{"SIGSTOP until its partitions are lost", scaled(5), victim(r.freeze)},
+			{"SIGSTOP, and its write lands after its heirs'", scaled(7), victim(r.zombieWrite)},
 		},
 		{
-			{"broker killed and restarted", 3, r.crashBroker},
-			{"database crashed and restarted", 6, r.crashDatabase},
+			{"broker killed and restarted", scaled(2), r.crashBroker},
+			{"database crashed and restarted", scaled(4), r.crashDatabase},
 		},
 		{
-			{"connection cut after COMMIT", 45, victim(r.cutAfterCommit)},
-			{"connector rewound", 25, r.connector.rewind},
-			{"old range repeated", 25, r.connector.repeatRange},
-			{"hopeless events", 20, r.connector.sendHopeless},
+			{"connection cut after a write's COMMIT", scaled(110), victim(r.cutAfterCommit)},
+			{"connection cut after a merge's COMMIT", scaled(10), victim(r.cutAfterMerge)},
 		},
 		{
-			{"column added", 6, r.addColumn},
-			{"column widened", 4, r.widen},
-			{"bad values, ALTER and replay", 4, r.fixAndReplay},
-			{"replay of all that is pending", 8, r.replay},
+			{"connector rewound", scaled(70), r.connector.rewind},
+			{"old range repeated", scaled(70), r.connector.repeatRange},
+			{"hopeless events", scaled(40), on(isNeverRebuilt, r.connector.sendHopeless)},
+			{"table truncated", scaled(50), on(isSmall, r.connector.truncate)},
+			{"partition added", min(scaled(15), 30), on(mayGrow, r.connector.addPartition)},
+		},
+		{
+			{"column added", scaled(6), on(isAltered, r.addColumn)},
+			{"column widened", min(scaled(4), maxWidenings), on(isAltered, r.widen)},
+			{"bad values, ALTER and replay", scaled(4), on(isAltered, r.fixAndReplay)},
+			{"replay of all that is pending", scaled(6), r.replay},
+		},
+		{{"table paused and resumed", scaled(20), on(anyTable, r.pauseTable)}},
+		{{"table merged on request", scaled(40), on(isStreamed, r.mergeTable)}},
+		{
+			{"table rebuilt", scaled(9), on(isRebuilt, r.rebuildTable)},
+			{"table locked while the watermark moves on", scaled(4), on(isRebuilt, r.lockTable)},
 		},
 	}
-	if r.mode == streamMode {
-		tracks[0] = append(tracks[0], r.streamFaults()...)
-	}
-	return tracks
 }
 
 func TestChaos(t *testing.T) {
 	if *seed == 0 {
 		*seed = uint64(time.Now().UnixNano())
 	}
-	for _, mode := range []writeMode{mergeMode, streamMode} {
-		t.Run(string(mode), func(t *testing.T) { testChaos(t, mode) })
-	}
-}
-
-func testChaos(t *testing.T, mode writeMode) {
-	changes, perSecond := int64(20_000), int64(1500)
-	if *full {
-		changes, perSecond = 1_000_000, 8000
-	}
-	if *full && mode == streamMode { // the server also folds for each merge and each read, on the same cores
-		changes, perSecond = 400_000, 1500
-	}
 	t.Logf("-seed %d", *seed)
+	size := load{changes: 20_000, perSecond: 1500}
+	if *full {
+		size = load{changes: *fullChanges, perSecond: *fullRate, bulkPercent: *fullBulk}
+	}
 	started := time.Now()
 	ctx, fail := context.WithCancelCause(t.Context())
-	site := newSite(t, partitions, 0, table)
-	r := &run{t: t, site: site, connector: newConnector(site, *seed, fail), fleet: newFleet(site, mode, *seed), mode: mode, counts: map[string]int{}}
+	r := newRun(t, fail)
 	var background sync.WaitGroup
 	defer func() {
 		fail(nil)
@@ -125,58 +147,69 @@ func testChaos(t *testing.T, mode writeMode) {
 		must(t, err)
 	}
 	background.Go(func() { fail(r.fleet.supervise(ctx)) })
-	if mode == streamMode {
-		background.Go(func() { endBlockingZombies(ctx) })
-	}
-	streaming, stopStreaming := context.WithCancel(ctx)
-	defer stopStreaming()
-	var stream sync.WaitGroup
-	stream.Go(func() { r.connector.stream(streaming, perSecond) })
-	stream.Go(func() {
-		if err := r.readThroughout(streaming); err != nil {
-			fail(err)
-		}
-	})
+	background.Go(func() { endBlockingZombies(ctx) })
 
-	var tracks sync.WaitGroup
-	for i, track := range r.tracks() {
-		tracks.Go(func() {
-			if err := r.follow(ctx, schedule(track, rand.New(rand.NewPCG(*seed, uint64(2+i)))), changes); err != nil {
+	r.injectFaults(ctx, fail, size)
+	must(t, context.Cause(ctx))
+	faultsTook := time.Since(started)
+	r.checkEnd(ctx)
+	must(t, context.Cause(ctx))
+	r.report(faultsTook, time.Since(started))
+}
+
+func newRun(t *testing.T, fail context.CancelCauseFunc) *run {
+	r := &run{t: t, site: newSite(t, 1, 0, tableNames()...), random: rand.New(rand.NewPCG(*seed, 2)), counts: map[string]int{}}
+	database := newSource(*seed)
+	for _, d := range designs {
+		added := newTable(d, r.site, database)
+		must(t, r.site.growTopic(t.Context(), added.topic, d.partitions))
+		r.tables = append(r.tables, added)
+	}
+	var err error
+	r.connector, err = newConnector(r.site, database, r.tables, fail)
+	must(t, err)
+	t.Cleanup(func() { r.connector.producer.Close() })
+	options := filepath.Join(t.TempDir(), "tables.yml")
+	must(t, os.WriteFile(options, tableFile(), 0o600))
+	r.fleet = newFleet(r.site, options, *seed)
+	return r
+}
+
+// injectFaults follows all tracks to their end, under load and with readers. The first error goes to fail.
+func (r *run) injectFaults(ctx context.Context, fail context.CancelCauseFunc, size load) {
+	start := func(group *sync.WaitGroup, work func() error) {
+		group.Go(func() {
+			if err := work(); err != nil {
 				fail(err)
 			}
 		})
 	}
-	tracks.Wait()
-	stopStreaming()
-	stream.Wait()
-	must(t, context.Cause(ctx))
+	var traffic, tracks sync.WaitGroup
+	flowing, stopTraffic := context.WithCancel(ctx)
+	defer traffic.Wait()
+	defer stopTraffic()
 
-	must(t, site.producer.Flush(ctx))
-	must(t, site.catchUp(ctx))
-	r.checkDeadLetters(ctx)
-	if mode == streamMode {
-		r.checkTables(ctx, liveSuffix)
-		must(t, r.awaitMerged(ctx))
+	start(&traffic, func() error { return r.stream(flowing, size) })
+	for _, t := range r.tables {
+		if err := awaitReadable(ctx, t); err != nil {
+			fail(err)
+			return
+		}
+		start(&traffic, func() error { return r.readThroughout(flowing, t) })
 	}
-	r.checkTables(ctx, "")
-	r.checkVerify(ctx)
-	must(t, context.Cause(ctx))
-	r.report(time.Since(started))
+	for i, track := range r.tracks() {
+		faults := schedule(track, rand.New(rand.NewPCG(*seed, uint64(3+i))))
+		start(&tracks, func() error { return r.follow(ctx, faults, size.changes) })
+	}
+	tracks.Wait()
 }
 
 func schedule(track []fault, random *rand.Rand) (faults []fault) {
 	for _, f := range track {
-		faults = append(faults, slices.Repeat([]fault{f}, timesOf(f))...)
+		faults = append(faults, slices.Repeat([]fault{f}, f.times)...)
 	}
 	random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	return faults
-}
-
-func timesOf(f fault) int {
-	if *full {
-		return f.times
-	}
-	return 1
 }
 
 // follow spreads the faults over the changes, and returns once all of both have happened.
@@ -203,34 +236,38 @@ func (r *run) follow(ctx context.Context, faults []fault, changes int64) error {
 			}
 			r.t.Log(err)
 			r.count("tries that missed, and are not counted", 1)
+			pause(ctx, 500*time.Millisecond) // a crashed server refuses at once
 		}
 	}
 	reach(len(faults) + 1)
 	return nil
 }
 
-// report prints what happened, and fails a run in which too little did.
-func (r *run) report(took time.Duration) {
+// report prints what happened, and fails a run in which too little was checked.
+func (r *run) report(faultsTook, took time.Duration) {
+	var summary strings.Builder
 	faults := 0
 	for _, f := range slices.Concat(r.tracks()...) {
-		r.t.Logf("%8d %s", r.counts[f.name], f.name)
-		if faults += r.counts[f.name]; r.counts[f.name] != timesOf(f) {
-			r.t.Errorf("%s: want %d", f.name, timesOf(f))
-		}
+		fmt.Fprintf(&summary, "%8d %s\n", r.counts[f.name], f.name)
+		faults += r.counts[f.name]
 		delete(r.counts, f.name)
 	}
-	maps.Copy(r.counts, r.connector.source.seen)
-	for _, what := range slices.Sorted(maps.Keys(r.counts)) {
-		r.t.Logf("%8d %s", r.counts[what], what)
+	for _, counts := range []map[string]int{r.connector.source.seen, r.counts} {
+		summary.WriteString("\n")
+		for _, what := range slices.Sorted(maps.Keys(counts)) {
+			fmt.Fprintf(&summary, "%8d %s\n", counts[what], what)
+		}
 	}
-	r.t.Logf("%d faults, %d changes in %d records, %s", faults, r.connector.changes.Load(), r.connector.records.Load(), took.Round(time.Second))
-	if r.counts[readsChecked] == 0 {
-		r.t.Error("no read was checked during the faults")
+	r.t.Logf("summary of -seed %d:\n%s\n%d faults and %d changes in %d records; %s in all, of which %s for the last checks", *seed, &summary,
+		faults, r.connector.changes.Load(), r.connector.records.Load(), took.Round(time.Second), (took - faultsTook).Round(time.Second))
+
+	for _, t := range r.tables {
+		// The end has one read of each view.
+		if r.counts[readsChecked+" in "+t.name] <= len(t.views) {
+			r.t.Errorf("no read of %s was checked during the faults", t.name)
+		}
 	}
-	if r.mode == streamMode && r.counts[readsWithWaiting] == 0 {
-		r.t.Error("no read of the view met waiting changes")
-	}
-	if *full && faults < 200 {
-		r.t.Error("want at least 200 faults")
+	if r.counts[readsWithWaiting] == 0 {
+		r.t.Error("no read of a live view met waiting changes")
 	}
 }

@@ -8,89 +8,120 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 )
 
-// checkTables compares every value of the mirror and the history with the source. With a suffix, it compares their views.
-func (r *run) checkTables(ctx context.Context, suffix string) {
-	source := r.connector.source
-	var rows []string
-	for _, values := range source.rows {
-		rows = append(rows, source.describe(values))
+// checkEnd lets the group finish, and checks all that it has made.
+func (r *run) checkEnd(ctx context.Context) {
+	must(r.t, r.connector.producer.Flush(ctx))
+	for _, t := range r.tables {
+		must(r.t, r.catchUp(ctx, t))
 	}
-	var cells []string
-	for _, c := range source.layout.columns {
-		value := c.name
-		if c.kind == decimal {
-			value = "trim_scale(" + c.name + ")"
-		}
-		cells = append(cells, fmt.Sprintf("'%s=' || %s || ' '", c.name, value))
+	r.checkDeadLetters(ctx)
+	var checks sync.WaitGroup
+	for _, t := range r.tables {
+		checks.Go(func() {
+			if err := errors.Join(r.checkTable(ctx, t), r.checkVerify(ctx, t)); err != nil {
+				r.t.Errorf("%s: %v", t.name, err)
+			}
+		})
 	}
-	described := "concat(" + strings.Join(cells, ", ") + ")"
-	r.compare(ctx, r.mirror()+suffix, described, rows)
-	r.compare(ctx, r.history()+suffix, "_cdc_position || ' ' || _cdc_op || ' ' || "+described, source.history)
+	checks.Wait()
 }
 
-// compare wants each of the lines from exactly one row, and no other row.
-func (r *run) compare(ctx context.Context, table, expression string, want []string) {
-	found := make(map[string]int, len(want))
-	for _, line := range want {
-		found[line] = 0
+// checkTable compares every value of the mirror and the history with the source, and in stream mode their live views too.
+func (r *run) checkTable(ctx context.Context, t *table) error {
+	r.checkLastWatermark(ctx, t)
+	if err := awaitMerged(ctx, t); err != nil {
+		return err
 	}
-	var line string
-	var wrong, repeated, missing []string
-	rows, _ := postgres.Pool.Query(ctx, "SELECT "+expression+" FROM "+table) // the rows have the error
-	_, err := pgx.ForEachRow(rows, []any{&line}, func() error {
-		if times, wanted := found[line]; !wanted {
-			wrong = append(wrong, line)
-		} else if found[line]++; times > 0 {
-			repeated = append(repeated, line)
+	mirror := slices.Collect(maps.Values(t.source.mirror))
+	var history []row
+	for _, line := range t.source.history {
+		history = append(history, row{line: line})
+	}
+	for _, v := range t.views {
+		if err := r.compare(ctx, v.relation, mirror); err != nil {
+			return err
 		}
+		if !t.hasHistory {
+			continue
+		}
+		if err := r.compare(ctx, v.history, history); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// compare wants each of the rows once, and no other.
+func (r *run) compare(ctx context.Context, relation string, want []row) error {
+	unseen := make(map[row]bool, len(want))
+	for _, wanted := range want {
+		unseen[wanted] = true
+	}
+	var wrong, missing []string
+	err := readRows(ctx, relation, func(_ int, got row) error {
+		if !unseen[got] {
+			wrong = append(wrong, fmt.Sprintf("%+v", got))
+		}
+		delete(unseen, got)
 		return nil
 	})
-	must(r.t, err)
-	for _, line := range want {
-		if found[line] == 0 {
-			missing = append(missing, line)
-		}
+	if err != nil {
+		return err
 	}
-	r.wantNone(table+": rows that the source does not have", wrong)
-	r.wantNone(table+": repeated rows", repeated)
-	r.wantNone(table+": rows that are missing", missing)
-	r.count("rows compared in "+strings.TrimPrefix(table, r.site.name+"."), len(want))
+	for wanted := range unseen {
+		missing = append(missing, fmt.Sprintf("%+v", wanted))
+	}
+	r.wantNone(relation+": rows that are repeated, or that the source does not have", wrong)
+	r.wantNone(relation+": rows that are missing", missing)
+	r.count("rows compared in "+strings.TrimPrefix(relation, r.site.name+"."), len(want))
+	return nil
 }
 
 // checkVerify wants `tailrace verify` to accept every row, with none counted as unverifiable.
-func (r *run) checkVerify(ctx context.Context) {
+func (r *run) checkVerify(ctx context.Context, t *table) error {
 	var output bytes.Buffer
-	cmd := r.site.command(postgres.Addr.String(), r.fleet.settings, "verify", "--json")
+	cmd := r.site.command(postgres.Addr.String(), r.fleet.settings, "verify", "--json", t.name)
 	cmd.Stdout = &output
-	process, err := servers.Start("tailrace verify", cmd)
-	must(r.t, err)
+	process, err := servers.Start("tailrace verify "+t.name, cmd)
+	if err != nil {
+		return err
+	}
 	defer process.Kill()
 	for !process.Exited() && pause(ctx, 100*time.Millisecond) { // a long run's takes more than Wait allows
 	}
 	code, err := process.Wait(ctx)
-	must(r.t, err)
-	matching, want := 0, len(r.connector.source.rows)
+	if err != nil {
+		return err
+	}
+	matching := map[string]int{}
 	for line := range bytes.Lines(output.Bytes()) {
 		var result struct {
 			Table    string
 			Matching int
 		}
-		if must(r.t, json.Unmarshal(line, &result)); result.Table == table {
-			matching = result.Matching
+		if err := json.Unmarshal(line, &result); err != nil {
+			return err
 		}
+		matching[result.Table] = result.Matching
+		r.count("rows that tailrace verify found matching", result.Matching)
 	}
-	if code != 0 || matching != want {
-		r.t.Errorf("tailrace verify gave exit code %d and %d matching rows, want 0 and %d:\n%s%s", code, matching, want, &output, process.LogTail())
+	want := map[string]int{t.name: len(t.source.mirror)}
+	if t.hasHistory {
+		want[t.name+historySuffix] = len(t.source.history)
 	}
-	r.count("rows that tailrace verify found matching", matching)
+	if code != 0 || !maps.Equal(matching, want) {
+		return fmt.Errorf("tailrace verify gave exit code %d and the matching rows %v, want 0 and %v:\n%s%s", code, matching, want, &output, process.LogTail())
+	}
+	return nil
 }
 
 func (r *run) wantNone(what string, found []string) {

@@ -62,11 +62,12 @@ func (in *instance) spring(ctx context.Context, t *trap) error {
 	select {
 	case <-t.caught:
 	case <-ctx.Done():
-	case <-time.After(glimpse):
+	case <-time.After(3 * time.Second): // longer than the time between two merges
 	}
 	if in.proxy.armed.CompareAndSwap(t, nil) {
 		return missed(errors.New("its moment did not come"))
 	}
+	<-t.caught
 	return nil
 }
 
@@ -84,26 +85,29 @@ func (t *trap) land(ctx context.Context) error {
 }
 
 func (r *run) freeze(ctx context.Context, in *instance) error {
+	in.requests.Lock()
+	defer in.requests.Unlock()
 	return r.whileFrozen(ctx, in, func() error { return nil })
 }
 
 // zombieWrite freezes an instance with a write on its way, which lands after the partitions' new owners have written newer rows.
 // In stream mode those have been merged by then.
 func (r *run) zombieWrite(ctx context.Context, in *instance) error {
+	in.requests.Lock()
+	defer in.requests.Unlock()
 	t := newTrap(committingWrite)
 	t.mirrorOnly = true
 	defer close(t.release)
 	if err := in.spring(ctx, t); err != nil {
 		return err
 	}
+	written := r.pick(func(d design) bool { return d.name == t.table })
 	return r.whileFrozen(ctx, in, func() error {
-		if err := r.site.catchUp(ctx); err != nil {
+		if err := r.catchUp(ctx, written); err != nil {
 			return err
 		}
-		if r.mode == streamMode {
-			if err := r.awaitMerged(ctx); err != nil {
-				return err
-			}
+		if err := awaitMerged(ctx, written); err != nil {
+			return err
 		}
 		return t.land(ctx)
 	})
@@ -124,7 +128,7 @@ func (r *run) whileFrozen(ctx context.Context, in *instance, meanwhile func() er
 			ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // the heir may be frozen next
 			defer cancel()
 			for _, other := range r.fleet.awake() {
-				if slices.ContainsFunc(other.partitions(ctx), func(p int32) bool { return slices.Contains(owned, p) }) {
+				if slices.ContainsFunc(other.partitions(ctx), func(p string) bool { return slices.Contains(owned, p) }) {
 					return nil
 				}
 			}
@@ -178,7 +182,7 @@ func (r *run) crashBroker(ctx context.Context) error {
 	if err := servers.CrashKafka(kafka); err != nil {
 		return err
 	}
-	return r.site.catchUp(ctx)
+	return r.catchUp(ctx, r.bulk())
 }
 
 func (r *run) crashDatabase(ctx context.Context) error {
@@ -192,50 +196,54 @@ func (r *run) crashDatabase(ctx context.Context) error {
 	if err := await(ctx, patience, "PostgreSQL to recover", postgres.Pool.Ping); err != nil {
 		return err
 	}
-	return r.site.catchUp(ctx)
+	return r.catchUp(ctx, r.bulk())
 }
 
-func (r *run) addColumn(ctx context.Context) error {
-	return r.awaitColumn(ctx, r.connector.addColumn(), "bigint")
+func (r *run) addColumn(ctx context.Context, t *table) error {
+	_, err := r.addIntegerColumn(ctx, t)
+	return err
 }
 
-func (r *run) widen(ctx context.Context) error {
-	c := r.connector.widen()
-	return r.awaitColumn(ctx, c.name, fmt.Sprintf("numeric(%d,%d)", wholeDigits+c.scale, c.scale))
+func (r *run) addIntegerColumn(ctx context.Context, t *table) (name string, err error) {
+	if err := r.connector.round(ctx, func() { name = t.source.addColumn() }); err != nil {
+		return "", err
+	}
+	return name, awaitColumn(ctx, t, name, "bigint")
 }
 
-func (r *run) awaitColumn(ctx context.Context, name, nativeType string) error {
-	return await(ctx, patience, "column "+name+" to be "+nativeType, func(ctx context.Context) error {
-		var types []string
-		err := postgres.Pool.QueryRow(ctx, `SELECT array_agg(format_type(atttypid, atttypmod)) FROM pg_attribute
-			WHERE attname = $1 AND attrelid IN (to_regclass($2), to_regclass($3))`, name, r.mirror(), r.history()).Scan(&types)
-		if err == nil && !slices.Equal(types, []string{nativeType, nativeType}) {
-			return fmt.Errorf("the mirror and the history have %q", types)
-		}
+func (r *run) widen(ctx context.Context, t *table) error {
+	var c column
+	if err := r.connector.round(ctx, func() { c = t.source.alter(amountColumn, func(c *column) { c.scale++ }) }); err != nil {
 		return err
-	})
+	}
+	return awaitColumn(ctx, t, c.name, fmt.Sprintf("numeric(%d,%d)", wholeDigits+c.scale, c.scale))
+}
+
+func awaitColumn(ctx context.Context, t *table, name, nativeType string) error {
+	const query = "SELECT count(*) = 1 FROM pg_attribute WHERE attrelid = to_regclass('%s') AND attname || ' ' || format_type(atttypid, atttypmod) = $1"
+	definition := name + " " + nativeType
+	return awaitInStored(ctx, t, "the column "+definition, query, definition)
 }
 
 // fixAndReplay sends events that their column cannot take, alters it as an operator would, and replays them.
-func (r *run) fixAndReplay(ctx context.Context) error {
-	name := r.connector.addColumn()
-	if err := r.awaitColumn(ctx, name, "bigint"); err != nil {
+func (r *run) fixAndReplay(ctx context.Context, t *table) error {
+	name, err := r.addIntegerColumn(ctx, t)
+	if err != nil {
 		return err
 	}
-	r.connector.sendMisfits(name)
-	if err := r.connector.misfitsTaken(ctx); err != nil {
+	if err := r.connector.sendMisfits(ctx, t, name); err != nil {
 		return err
 	}
-	if err := r.site.catchUp(ctx); err != nil {
+	if err := r.catchUp(ctx, t); err != nil {
 		return err
 	}
-	r.viewDropped.Store(true)
-	defer r.viewDropped.Store(false)
+	t.viewDropped.Store(true)
+	defer t.viewDropped.Store(false)
 	var repair string
-	for _, altered := range []string{r.mirror(), r.history()} {
-		repair += fmt.Sprintf("DROP VIEW IF EXISTS %[1]s%[2]s; ALTER TABLE %[1]s ALTER %[3]s TYPE text;", altered, liveSuffix, name)
+	for _, stored := range t.stored() {
+		repair += fmt.Sprintf("DROP VIEW IF EXISTS %[1]s%[2]s; ALTER TABLE %[1]s ALTER %[3]s TYPE text;", stored, liveSuffix, name)
 	}
-	err := await(ctx, patience, "the ALTER", func(context.Context) error {
+	err = await(ctx, patience, "the ALTER", func(context.Context) error {
 		_, err := postgres.Pool.Exec(ctx, repair)
 		return err
 	})
@@ -245,13 +253,13 @@ func (r *run) fixAndReplay(ctx context.Context) error {
 	if _, err := r.replayAll(ctx); err != nil {
 		return err
 	}
-	return r.awaitReadable(ctx)
+	return awaitReadable(ctx, t)
 }
 
 func (r *run) replay(ctx context.Context) error {
 	matched, err := r.replayAll(ctx)
 	if err == nil && matched == 0 {
-		return missed(errors.Join(errors.New("nothing was pending"), r.connector.sendHopeless(ctx), r.site.catchUp(ctx)))
+		return missed(errors.Join(errors.New("nothing was pending"), r.connector.sendHopeless(ctx, r.bulk()), r.catchUp(ctx, r.bulk())))
 	}
 	return err
 }

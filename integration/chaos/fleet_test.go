@@ -13,23 +13,16 @@ import (
 	"time"
 )
 
-// fleetSettings are those of a run in the given mode.
-func fleetSettings(mode writeMode) []string {
+const flushInterval = 400 * time.Millisecond
+
+var fleetSettings = []string{
+	"TAILRACE_MERGE_INTERVAL=2s",
+	"TAILRACE_FLUSH_INTERVAL=" + flushInterval.String(),
+	"TAILRACE_WATERMARK_MARGIN=200ms",
+	"TAILRACE_KAFKA_SESSION_TIMEOUT=3s",
 	// With the default, the server would often end a zombie's session, and spare the ordering rule its test.
-	idleTimeout := "5m"
-	if mode == streamMode {
-		// Here a zombie can hold locks, which the others need before their retry budget ends.
-		idleTimeout = "90s"
-	}
-	return []string{
-		"TAILRACE_WRITE_MODE=" + string(mode),
-		"TAILRACE_MERGE_INTERVAL=2s",
-		"TAILRACE_HISTORY=beside",
-		"TAILRACE_FLUSH_INTERVAL=200ms",
-		"TAILRACE_KAFKA_SESSION_TIMEOUT=3s",
-		"TAILRACE_POSTGRES_IDLE_TIMEOUT=" + idleTimeout,
-		"TAILRACE_POSTGRES_CONNECTIONS=4",
-	}
+	"TAILRACE_POSTGRES_IDLE_TIMEOUT=90s",
+	"TAILRACE_POSTGRES_CONNECTIONS=6",
 }
 
 // fleet is the group's instances and their supervisor.
@@ -40,14 +33,15 @@ type fleet struct {
 	mu        sync.Mutex
 	random    *rand.Rand
 	instances []*instance
-	// mode is that of the instances that start from now on.
+	// mode is the default of the instances that start from now on.
 	mode writeMode
 	// taken are the victims of faults in progress.
 	taken map[*instance]bool
 }
 
-func newFleet(s *site, mode writeMode, seed uint64) *fleet {
-	return &fleet{site: s, settings: fleetSettings(mode), mode: mode, random: rand.New(rand.NewPCG(seed, 1)), taken: map[*instance]bool{}}
+func newFleet(s *site, tableFile string, seed uint64) *fleet {
+	settings := append(slices.Clone(fleetSettings), "TAILRACE_TABLES_FILE="+tableFile, "TAILRACE_WRITE_MODE="+string(streamMode))
+	return &fleet{site: s, settings: settings, mode: streamMode, random: rand.New(rand.NewPCG(seed, 1)), taken: map[*instance]bool{}}
 }
 
 func (f *fleet) setMode(mode writeMode) {
@@ -154,10 +148,12 @@ func (f *fleet) setTaken(in *instance, taken bool) (changed bool) {
 // call asks the admin API of any instance, until one answers.
 func (f *fleet) call(ctx context.Context, method, path string, answer any) error {
 	return await(ctx, patience, "an answer to "+path, func(ctx context.Context) error {
-		awake := f.awake()
-		if len(awake) == 0 {
-			return errors.New("no instance is awake")
+		for _, in := range f.living() {
+			if in.requests.TryRLock() {
+				defer in.requests.RUnlock()
+				return in.call(ctx, method, path, answer)
+			}
 		}
-		return awake[0].call(ctx, method, path, answer)
+		return errors.New("no instance is awake")
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"tailrace/integration/internal/stack"
@@ -29,6 +30,8 @@ type instance struct {
 	admin string
 	// frozen and doomed say that the test has stopped it, or is ending it.
 	frozen, doomed atomic.Bool
+	// requests keeps a freeze apart from operators' requests, which the instance would carry out long after the test gave up on them.
+	requests sync.RWMutex
 }
 
 func (s *site) command(database string, settings []string, args ...string) *exec.Cmd {
@@ -95,6 +98,7 @@ type status struct {
 	BufferBytes int64 `json:"buffer_bytes"`
 	BufferLimit int64 `json:"buffer_limit_bytes"`
 	Tables      []struct {
+		Name       string
 		Partitions []struct{ Partition int32 }
 	}
 }
@@ -105,11 +109,11 @@ func (in *instance) status(ctx context.Context) (s status, err error) {
 }
 
 // partitions returns those that the instance believes it owns, or none if it does not answer.
-func (in *instance) partitions(ctx context.Context) (owned []int32) {
+func (in *instance) partitions(ctx context.Context) (owned []string) {
 	s, _ := in.status(ctx)
 	for _, table := range s.Tables {
 		for _, p := range table.Partitions {
-			owned = append(owned, p.Partition)
+			owned = append(owned, fmt.Sprint(table.Name, ":", p.Partition))
 		}
 	}
 	return owned

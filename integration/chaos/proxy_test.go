@@ -43,7 +43,9 @@ const (
 // session follows the queries of one connection.
 type session struct {
 	transaction transaction
-	onHistory   bool
+	// table is the one that the transaction writes. The progress table does not count.
+	table     string
+	onHistory bool
 }
 
 func (s *session) next(query []byte) moment {
@@ -51,7 +53,12 @@ func (s *session) next(query []byte) moment {
 	if bytes.HasPrefix(query, []byte("BEGIN")) {
 		*s = session{}
 	}
-	s.onHistory = s.onHistory || has("__history")
+	for _, d := range designs {
+		if s.table == "" && has(`"`+d.name) {
+			s.table = d.name
+		}
+	}
+	s.onHistory = s.onHistory || has(historySuffix)
 	switch {
 	case has(changesSuffix) && has("COPY "):
 		s.transaction = appendedChanges
@@ -77,6 +84,8 @@ type trap struct {
 	mirrorOnly bool
 	// cut closes the connection in place of passing on the answer to COMMIT.
 	cut bool
+	// table is the caught message's.
+	table string
 	// caught is closed when the message is held. It goes on if release gives true, and is lost otherwise.
 	caught  chan struct{}
 	release chan bool
@@ -137,9 +146,10 @@ func (p *proxy) serve(client net.Conn) {
 		}
 		now := queries.next(body)
 		t := p.armed.Load()
-		if t == nil || !t.catches(now, queries.onHistory) || !p.armed.CompareAndSwap(t, nil) {
+		if t == nil || !t.catches(now, queries) || !p.armed.CompareAndSwap(t, nil) {
 			return true
 		}
+		t.table = queries.table
 		sprung.Store(t)
 		close(t.caught)
 		return <-t.release
@@ -149,8 +159,8 @@ func (p *proxy) serve(client net.Conn) {
 	settle(false)
 }
 
-func (t *trap) catches(now moment, onHistory bool) bool {
-	return now == t.moment && (!t.mirrorOnly || !onHistory)
+func (t *trap) catches(now moment, s session) bool {
+	return now == t.moment && s.table != "" && (!t.mirrorOnly || !s.onHistory)
 }
 
 // relay copies messages until pass refuses one or a side closes. The first has kindBytes of kind,

@@ -12,114 +12,162 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 const (
-	readsChecked     = "reads checked during the faults"
-	readsWithWaiting = "of those reads, with changes waiting"
+	readsChecked      = "reads checked"
+	readsWithWaiting  = "reads of a live view with changes waiting"
+	watermarksChecked = "watermarks checked"
 
 	undefinedTable = "42P01"
 )
 
-var errRepeatedKey = errors.New("a key has two rows")
+// errWrong marks what a read has found, as opposed to a read that failed.
+var errWrong = errors.New("wrong result")
 
-// readThroughout reads the whole table again and again, as an analyst would, and returns an error at the
-// first wrong row. In stream mode it reads the live view.
-func (r *run) readThroughout(ctx context.Context) error {
-	if err := r.awaitReadable(ctx); err != nil {
-		return err
+// view is a mirror or its live view, with what a reader may see there.
+type view struct {
+	relation string
+	// history is the history table that goes with it, if there is one.
+	history string
+	// progressColumn has its watermark in the progress table.
+	progressColumn string
+	versions       *versions
+	// watermark is the highest that was claimed, and checked the highest that a read was held to. The table's reading lock guards them.
+	watermark, checked time.Time
+}
+
+func newView(t *table, suffix, progressColumn string) *view {
+	v := &view{relation: t.mirror + suffix, progressColumn: progressColumn, versions: newVersions(t.softDeletes)}
+	if t.hasHistory {
+		v.history = t.mirror + historySuffix + suffix
 	}
+	return v
+}
+
+// readThroughout reads the whole table again and again, as an analyst would, and returns an error at the first wrong row.
+func (r *run) readThroughout(ctx context.Context, t *table) error {
 	for rest := time.Duration(0); pause(ctx, rest); {
+		t.reading.Lock()
 		started := time.Now()
-		if err := r.checkOneRead(ctx); err != nil && ctx.Err() == nil {
-			return fmt.Errorf("read %s: %w", r.freshest(), err)
+		err := r.checkViews(ctx, t)
+		t.reading.Unlock()
+		if err != nil && !errors.Is(err, errMissed) && ctx.Err() == nil {
+			return err
 		}
 		// Most of the machine is left to the instances.
-		rest = max(200*time.Millisecond, min(2*time.Since(started), 2*time.Second))
+		rest = max(500*time.Millisecond, min(20*time.Since(started), 8*time.Second))
 	}
 	return nil
 }
 
-// freshest is the relation that has every committed change.
-func (r *run) freshest() string {
-	if r.mode == streamMode {
-		return r.mirror() + liveSuffix
-	}
-	return r.mirror()
+// awaitReadable returns once the table's freshest view exists, and that of any history.
+func awaitReadable(ctx context.Context, t *table) error {
+	suffix := strings.TrimPrefix(t.freshest().relation, t.mirror)
+	return awaitInStored(ctx, t, t.name+" to be readable", "SELECT to_regclass('%s' || $1) IS NOT NULL", suffix)
 }
 
-func (r *run) awaitReadable(ctx context.Context) error {
-	return await(ctx, patience, r.freshest()+" to exist", func(ctx context.Context) error {
-		_, err := postgres.Pool.Exec(ctx, "SELECT FROM "+r.freshest()+" LIMIT 0")
+// commitsOf returns the group's commits for the table. While the broker is down, it soon gives up.
+func (r *run) commitsOf(ctx context.Context, t *table) (map[int32]kadm.OffsetResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	commits, err := kafka.Admin.FetchOffsets(ctx, r.site.name)
+	return commits[t.topic], errors.Join(err, commits.Error())
+}
+
+// checkViews reads each view once. It needs the table's reading lock, and gives errMissed if a fault kept it from reading.
+func (r *run) checkViews(ctx context.Context, t *table) error {
+	if commits, err := r.commitsOf(ctx, t); err == nil { // otherwise those that are known already must do
+		t.freshest().versions.committed(commits)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*glimpse)
+	defer cancel()
+	for _, v := range t.views {
+		wasDropped := t.viewDropped.Load()
+		err := r.checkView(ctx, t, v)
+		if err == nil {
+			continue
+		}
+		if isExcused(err, wasDropped || t.viewDropped.Load()) {
+			r.count("reads that met a crashed database, a lock or a dropped view", 1)
+			return missed(err)
+		}
+		return fmt.Errorf("read %s, with the watermark %s: %w", v.relation, v.watermark.Format(time.RFC3339Nano), err)
+	}
+	return nil
+}
+
+func (r *run) checkView(ctx context.Context, t *table, v *view) error {
+	if err := r.readProgress(ctx, t, v); err != nil {
 		return err
-	})
-}
-
-func (r *run) checkOneRead(ctx context.Context) error {
-	// While the broker is down, the commits that are known already must do.
-	fetch, cancel := context.WithTimeout(ctx, time.Second)
-	commits, err := kafka.Admin.FetchOffsets(fetch, r.site.name)
-	cancel()
-	if err == nil {
-		r.connector.versions.committed(commits)
 	}
-
-	wasDropped := r.viewDropped.Load()
-	rows, changesWait, err := r.readRows(ctx)
+	changes, excused := v.versions.completeThrough(v.watermark)
+	rows, err := readMirror(ctx, v.relation)
 	if err != nil {
-		if !isExcused(err, wasDropped || r.viewDropped.Load()) {
+		return err
+	}
+	if wrong := v.versions.seen(rows); len(wrong) > 0 {
+		return fmt.Errorf("%w for %d keys, such as\n%s", errWrong, len(wrong), strings.Join(wrong[:min(5, len(wrong))], "\n"))
+	}
+	r.count(readsChecked+" in "+t.name, 1)
+	if v.watermark.After(v.checked) {
+		if err := v.checkHistory(ctx, changes, excused); err != nil {
 			return err
 		}
-		r.count("reads that met a crashed database or a dropped view", 1)
+		v.checked = v.watermark
+		r.count(watermarksChecked+" in "+t.name, 1)
+	}
+	if !strings.HasSuffix(v.relation, liveSuffix) {
 		return nil
 	}
-	if wrong := r.connector.versions.seen(rows); len(wrong) > 0 {
-		return fmt.Errorf("%d keys are wrong, such as\n%s", len(wrong), strings.Join(wrong[:min(5, len(wrong))], "\n"))
-	}
-	r.count(readsChecked, 1)
+	var changesWait bool
+	err = postgres.Pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+t.mirror+changesSuffix+")").Scan(&changesWait)
 	if changesWait {
 		r.count(readsWithWaiting, 1)
 	}
-	return nil
+	return err
 }
 
 // isExcused reports whether a fault of the test's own explains a failed read.
 func isExcused(err error, viewDropped bool) bool {
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	if !refused {
-		return !errors.Is(err, errRepeatedKey) // the connection was lost
+		return !errors.Is(err, errWrong) // the connection was lost
 	}
 	serverIsDown := strings.HasPrefix(refusal.Code, "57P")
 	return serverIsDown || viewDropped && refusal.Code == undefinedTable
 }
 
-// readRows gives each row in the form of a version. It is one statement, so it sees one moment.
-func (r *run) readRows(ctx context.Context) (byKey map[int]string, changesWait bool, err error) {
-	waiting := "false"
-	if r.mode == streamMode {
-		waiting = "EXISTS (SELECT FROM " + r.mirror() + changesSuffix + ")"
-	}
-	// The columns change, so the statement cannot be prepared.
-	rows, err := postgres.Pool.Query(ctx, "SELECT "+waiting+" AS _cdc_waiting, * FROM "+r.freshest(), pgx.QueryExecModeSimpleProtocol)
-	if err != nil {
-		return nil, false, err
-	}
-	defer rows.Close()
-	byKey = map[int]string{}
-	for rows.Next() {
-		cells := rows.RawValues()
-		changesWait = string(cells[0]) == "t"
-		id, row := describeCells(rows.FieldDescriptions(), cells)
+func readMirror(ctx context.Context, relation string) (map[int]row, error) {
+	byKey := map[int]row{}
+	return byKey, readRows(ctx, relation, func(id int, got row) error {
 		if other, repeated := byKey[id]; repeated {
-			return nil, false, fmt.Errorf("%w: %q and %q", errRepeatedKey, other, row)
+			return fmt.Errorf("%w: a key has two rows, %+v and %+v", errWrong, other, got)
 		}
-		byKey[id] = row
-	}
-	return byKey, changesWait, rows.Err()
+		byKey[id] = got
+		return nil
+	})
 }
 
-func describeCells(fields []pgconn.FieldDescription, cells [][]byte) (id int, row string) {
-	var position, values string
+// readRows gives each row in the source's form. It is one statement, so it sees one moment.
+func readRows(ctx context.Context, relation string, take func(id int, got row) error) error {
+	// The columns change, so the statement cannot be prepared.
+	rows, err := postgres.Pool.Query(ctx, "SELECT * FROM "+relation, pgx.QueryExecModeSimpleProtocol)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := take(describeCells(rows.FieldDescriptions(), rows.RawValues())); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+func describeCells(fields []pgconn.FieldDescription, cells [][]byte) (id int, got row) {
+	var position, operation, values string
 	for i, field := range fields {
 		value := string(cells[i])
 		switch field.Name {
@@ -128,11 +176,16 @@ func describeCells(fields []pgconn.FieldDescription, cells [][]byte) (id int, ro
 		case "amount":
 			value = strings.TrimRight(value, "0") // a widening adds zeros
 		case "_cdc_position":
-			position = value
+			position = value + " "
+		case "_cdc_op":
+			operation = value + " "
+		case "_cdc_deleted":
+			got.deleted = value == "t"
 		}
 		if cells[i] != nil && !strings.HasPrefix(field.Name, "_cdc_") {
 			values += field.Name + "=" + value + " "
 		}
 	}
-	return id, position + " " + values
+	got.line = position + operation + values
+	return id, got
 }

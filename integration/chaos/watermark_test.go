@@ -3,245 +3,134 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
-	"sync"
-	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
-
-const ledgerOptions = `tables:
-  debits: {write_mode: merge}
-  credits: {write_mode: stream}
-`
 
 var (
-	transferLayout = newLayout(column{name: "id", kind: integer})
-	claimedTime    = regexp.MustCompile(`(?m)^(debits|credits) is complete through (\S+)$`)
+	claimedTime = regexp.MustCompile(`(?m)^\w+ is complete through (\S+Z)`)
+	// longAgo makes `tailrace wait` give whatever watermark there is.
+	longAgo = time.Unix(1, 0)
 )
 
-// ledger is a source whose transactions each add a debit and a credit, with the same id.
-type ledger struct {
-	site *site
-
-	mu sync.Mutex
-	// committed has the commit time of each id.
-	committed []time.Time
-}
-
-// commit returns the records of a new transfer.
-func (l *ledger) commit() (debit, credit *kgo.Record) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	id := len(l.committed)
-	lsn := int64(1000 + 16*id)
-	c := change{op: 'c', layout: transferLayout, values: []string{strconv.Itoa(id)}, lsn: lsn, previousCommit: lsn - 8}
-	c.committed = time.Now().Truncate(time.Millisecond)
-	l.committed = append(l.committed, c.committed)
-	return c.records(l.site.topics[0])[0], c.records(l.site.topics[1])[0]
-}
-
-// stream sends transfers until stop is closed.
-func (l *ledger) stream(ctx context.Context, stop <-chan struct{}) error {
-	for {
-		debit, credit := l.commit()
-		if err := l.site.producer.ProduceSync(ctx, debit, credit).FirstErr(); err != nil {
-			return err
-		}
-		select {
-		case <-stop:
-			return nil
-		case <-time.After(10 * time.Millisecond):
-		}
+// claim takes note of a watermark, to which all later reads are held.
+func (v *view) claim(watermark time.Time) {
+	if watermark.After(v.watermark) {
+		v.watermark = watermark
 	}
 }
 
-func (l *ledger) countBefore(at time.Time) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	count, _ := slices.BinarySearchFunc(l.committed, at, time.Time.Compare)
-	return count
-}
-
-// wait gives `tailrace wait` no way to the database.
-func (l *ledger) wait(through time.Time, timeout time.Duration, tables ...string) (stdout []byte, err error) {
-	args := []string{"wait", "--through", through.Format(time.RFC3339Nano), "--timeout", timeout.String()}
-	return l.site.command("127.0.0.1:0", nil, append(args, tables...)...).Output()
-}
-
-// checkClaims reads both tables' watermarks, and then looks for every transfer before them. It returns the lesser.
-func (l *ledger) checkClaims(ctx context.Context) (least time.Time, err error) {
-	stdout, err := l.wait(time.Unix(1, 0), patience)
-	claims := claimedTime.FindAllStringSubmatch(string(stdout), -1)
-	if err != nil || len(claims) != 2 {
-		return least, errors.Join(fmt.Errorf("wait printed %q", stdout), err)
+func (r *run) readProgress(ctx context.Context, t *table, v *view) error {
+	query := fmt.Sprintf("SELECT %[1]s FROM %s._tailrace_progress WHERE table_name = $1 AND %[1]s IS NOT NULL", v.progressColumn, r.site.name)
+	var watermark time.Time
+	err := postgres.Pool.QueryRow(ctx, query, t.name).Scan(&watermark)
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	hasNoneYet := errors.Is(err, pgx.ErrNoRows) || refused && refusal.Code == undefinedTable
+	if hasNoneYet {
+		return nil
 	}
-	for _, claim := range claims {
-		through, err := time.Parse(time.RFC3339, claim[2])
-		if err != nil {
-			return least, err
-		}
-		if least.IsZero() || through.Before(least) {
-			least = through
-		}
-		want := l.countBefore(through)
-		if want == 0 { // the table need not exist yet
-			continue
-		}
-		for _, name := range []string{claim[1], claim[1] + "__history"} {
-			var got int
-			query := fmt.Sprintf("SELECT count(*) FROM %s.%s WHERE id < $1", l.site.name, name)
-			if err := postgres.Pool.QueryRow(ctx, query, want).Scan(&got); err != nil {
-				return least, err
-			}
-			if got != want {
-				return least, fmt.Errorf("%s claims to be complete through %s, but has %d of the %d transfers before that", name, claim[2], got, want)
-			}
-		}
-	}
-	return least, nil
-}
-
-// checkWhileLocked keeps one mirror from being written until the other's watermark is well ahead. So transfers
-// stay half done for as long as it takes to look.
-func (l *ledger) checkWhileLocked(ctx context.Context, locked, flowing string) error {
-	tx, err := postgres.Pool.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback(ctx) }() // it has only the lock to lose
-	if _, err := tx.Exec(ctx, fmt.Sprintf("LOCK TABLE %s.%s IN EXCLUSIVE MODE", l.site.name, locked)); err != nil {
-		return err
-	}
-	if _, err := l.wait(time.Now().Add(time.Second), patience, flowing); err != nil {
-		return err
-	}
-	_, err = l.checkClaims(ctx)
+	v.claim(watermark)
 	return err
 }
 
-// checkThroughout returns how many different watermarks it has checked when stop is closed.
-func (l *ledger) checkThroughout(ctx context.Context, stop <-chan struct{}) (checked int, err error) {
-	var latest time.Time
-	for {
-		through, err := l.checkClaims(ctx)
-		if err != nil {
-			return checked, err
-		}
-		if through.After(latest) {
-			latest = through
-			checked++
-		}
-		select {
-		case <-stop:
-			return checked, nil
-		case <-time.After(100 * time.Millisecond):
-		}
+// checkHistory counts the changes before the watermark in the view's history table.
+func (v *view) checkHistory(ctx context.Context, want int, excused []string) error {
+	if v.history == "" || want == 0 {
+		return nil
 	}
+	var got int
+	query := "SELECT count(*) FROM " + v.history + " WHERE _cdc_commit_ts < $1 AND _cdc_position <> ALL($2)"
+	err := postgres.Pool.QueryRow(ctx, query, v.watermark, excused).Scan(&got)
+	if err == nil && got != want {
+		return fmt.Errorf("%w: %s has %d changes from before the watermark, want %d", errWrong, v.history, got, want)
+	}
+	return err
 }
 
-func TestChaosLeavesNoTransferHalfDoneBeforeTheWatermark(t *testing.T) {
-	ctx, fail := context.WithCancelCause(t.Context())
-	l := &ledger{site: newSite(t, 3, 0, "debits", "credits")}
-	tableFile := filepath.Join(t.TempDir(), "tables.yml")
-	must(t, os.WriteFile(tableFile, []byte(ledgerOptions), 0o600))
-	r := &run{t: t, site: l.site, fleet: newFleet(l.site, mergeMode, *seed), counts: map[string]int{}}
-	r.fleet.settings = append(r.fleet.settings, "TAILRACE_TABLES_FILE="+tableFile, "TAILRACE_WATERMARK_MARGIN=200ms", "TAILRACE_MERGE_INTERVAL=1s")
-
-	stop := make(chan struct{})
-	stopStreaming := sync.OnceFunc(func() { close(stop) })
-	var supervisor, streaming sync.WaitGroup
-	defer func() {
-		stopStreaming()
-		streaming.Wait()
-		fail(nil)
-		supervisor.Wait()
-		for _, in := range r.fleet.living() {
-			in.kill()
-		}
-	}()
-	for range instances {
-		_, err := r.fleet.start()
-		must(t, err)
+// wait runs `tailrace wait`, with no way to the database, and returns the watermark that it prints.
+func (r *run) wait(ctx context.Context, t *table, through time.Time, timeout time.Duration) (time.Time, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := r.site.command("127.0.0.1:0", r.fleet.settings, "wait", "--through", through.Format(time.RFC3339Nano), "--timeout", timeout.String(), t.name)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	if err := cmd.Start(); err != nil {
+		return time.Time{}, err
 	}
-	supervisor.Go(func() { fail(r.fleet.supervise(ctx)) })
-	streaming.Go(func() {
-		if err := l.stream(ctx, stop); err != nil {
-			fail(err)
-		}
-	})
-	var checked int
-	streaming.Go(func() {
-		var err error
-		if checked, err = l.checkThroughout(ctx, stop); err != nil {
-			fail(err)
-		}
-	})
-
-	// The reader's finding cancels ctx, and explains any error that follows.
-	check := func(err error) {
-		t.Helper()
-		must(t, errors.Join(context.Cause(ctx), err))
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })() // it may just have ended
+	err := cmd.Wait()
+	claim := claimedTime.FindSubmatch(stdout.Bytes())
+	if err != nil || claim == nil {
+		return time.Time{}, errors.Join(err, fmt.Errorf("wait printed %q:\n%s", &stdout, &stderr))
 	}
-	awaitNow := func() {
-		t.Helper()
-		_, err := l.wait(time.Now(), patience)
-		check(err)
-	}
-	awaitNow()
-	check(l.checkWhileLocked(ctx, "debits", "credits"))
-	check(l.checkWhileLocked(ctx, "credits", "debits"))
-	faults := []func(context.Context, *instance) error{r.killInWrite, r.joinAndLeave}
-	if *full { // only one instance merges at each tick, so this often misses
-		faults = append(faults, r.killInMerge)
-	}
-	for _, inject := range slices.Repeat(faults, timesOf(fault{times: 10})) {
-		err := errMissed
-		for misses := 0; errors.Is(err, errMissed) && misses < maxMisses && ctx.Err() == nil; misses++ {
-			err = r.fleet.onVictim(inject)(ctx)
-		}
-		check(err)
-		awaitNow()
-	}
-	stopStreaming()
-	streaming.Wait()
-	must(t, context.Cause(ctx))
-	t.Logf("%d watermarks checked over %d transfers", checked, len(l.committed))
-	if checked < len(faults) {
-		t.Errorf("only %d watermarks were checked", checked)
-	}
-
-	l.checkPausedConnector(ctx, t)
+	return time.Parse(time.RFC3339, string(claim[1]))
 }
 
-// checkPausedConnector pauses the connector in the middle of a transfer.
-func (l *ledger) checkPausedConnector(ctx context.Context, t *testing.T) {
-	debit, credit := l.commit()
-	paused := l.committed[len(l.committed)-1]
-	afterPause := paused.Add(time.Millisecond)
-	must(t, l.site.producer.ProduceSync(ctx, debit).FirstErr())
-	_, err := l.wait(paused, patience)
-	must(t, err)
-	_, err = l.wait(afterPause, 2*time.Second)
-	if exit, hasExited := errors.AsType[*exec.ExitError](err); !hasExited || exit.ExitCode() != 1 {
-		t.Fatalf("with the connector paused, wait gave %v, want exit code 1", err)
+// checkWait holds the table to the watermark that `tailrace wait` gives once it has reached the time. It needs the table's reading lock.
+func (r *run) checkWait(ctx context.Context, t *table, through time.Time, timeout time.Duration) error {
+	watermark, err := r.wait(ctx, t, through, timeout)
+	if err != nil {
+		return err
 	}
+	return r.checkWatermark(ctx, t, watermark)
+}
 
-	must(t, l.site.producer.ProduceSync(ctx, credit).FirstErr())
-	// An event of one table moves the other on too.
-	nextDebit, _ := l.commit()
-	must(t, l.site.producer.ProduceSync(ctx, nextDebit).FirstErr())
-	_, err = l.wait(afterPause, patience)
-	must(t, err)
-	_, err = l.checkClaims(ctx)
-	must(t, err)
+// checkWatermark holds the table to a watermark. It needs the table's reading lock.
+func (r *run) checkWatermark(ctx context.Context, t *table, watermark time.Time) error {
+	for _, v := range t.views {
+		v.claim(watermark)
+	}
+	return r.checkViews(ctx, t)
+}
+
+// lockTable keeps a mirror from being written until another table's watermark is well ahead, and then checks the mirror's own.
+func (r *run) lockTable(ctx context.Context, t *table) error {
+	t.operating.Lock()
+	defer t.operating.Unlock()
+	if _, err := r.wait(ctx, t, longAgo, patience); err != nil {
+		return err
+	}
+	tx, err := postgres.Pool.Begin(ctx)
+	if err != nil {
+		return missed(err)
+	}
+	defer func() { _ = tx.Rollback(ctx) }() // it has only the lock to lose
+	if _, err := tx.Exec(ctx, "LOCK TABLE "+t.mirror+" IN EXCLUSIVE MODE"); err != nil {
+		return missed(err)
+	}
+	if _, err := r.wait(ctx, r.bulk(), time.Now().Add(time.Second), 3*glimpse); err != nil {
+		return missed(err)
+	}
+	// If the table has gained a partition meanwhile, it has no watermark until the lock ends.
+	watermark, err := r.wait(ctx, t, longAgo, glimpse)
+	if err != nil {
+		return missed(err)
+	}
+	t.reading.Lock()
+	defer t.reading.Unlock()
+	if err := r.checkWatermark(ctx, t, watermark); err != nil {
+		return err
+	}
+	return missed(tx.Commit(ctx)) // a crash of the database may have ended the lock early
+}
+
+// checkLastWatermark is for when the connector has stopped. The watermark must reach its last commit, and go no further.
+func (r *run) checkLastWatermark(ctx context.Context, t *table) {
+	last := r.connector.source.lastCommit
+	t.reading.Lock()
+	defer t.reading.Unlock()
+	if err := r.checkWait(ctx, t, last, patience); err != nil {
+		r.t.Error(err)
+	}
+	for _, v := range t.views {
+		if !v.watermark.Equal(last) {
+			r.t.Errorf("%s has the watermark %s, want the last commit's time %s", v.relation, v.watermark, last)
+		}
+	}
 }

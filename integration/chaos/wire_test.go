@@ -24,6 +24,8 @@ const (
 
 	// wholeDigits is how many a decimal has before its point.
 	wholeDigits = 6
+	// maxWidenings keeps a decimal within 63 bits.
+	maxWidenings = 10
 )
 
 type column struct {
@@ -53,10 +55,12 @@ func newLayout(columns ...column) *layout {
 type change struct {
 	op     byte
 	layout *layout
-	// values are as the warehouse prints them, and need no escapes. A delete has only the key.
+	// values are as the warehouse prints them, and need no escapes. A delete has only the key, and a truncate has none.
 	values              []string
 	lsn, previousCommit int64
 	committed           time.Time
+	// otherKey is set in both halves of a key change, to the id of the other half.
+	otherKey string
 	// id is the key, and result what the change makes of its row.
 	id     int
 	result version
@@ -67,22 +71,34 @@ func (c *change) position() string {
 	return fmt.Sprintf("%08x-%024x-%016x", 0, max(c.previousCommit, c.lsn), c.lsn)
 }
 
+func messageKey(id string) []byte {
+	return []byte(`{"schema":{"type":"struct","fields":[{"field":"id","type":"int64","optional":false}]},"payload":{"id":` + id + `}}`)
+}
+
 // records returns what Debezium's PostgreSQL connector sends for the change: for a delete, with its tombstone.
 func (c *change) records(topic string) []*kgo.Record {
-	key := fmt.Appendf(nil, `{"schema":{"type":"struct","fields":[{"field":"id","type":"int64","optional":false}]},"payload":{"id":%s}}`, c.values[0])
-	before, after := []byte("null"), c.image()
-	if c.op == 'd' {
-		before, after = after, before
+	event := &kgo.Record{Topic: topic}
+	before, after := []byte("null"), []byte("null")
+	switch c.op {
+	case 'c', 'u':
+		event.Key = messageKey(c.values[0])
+		after = c.image()
+	case 'd':
+		event.Key = messageKey(c.values[0])
+		before = c.image()
+	}
+	if c.otherKey != "" {
+		header := map[byte]string{'d': "__debezium.newkey", 'c': "__debezium.oldkey"}[c.op]
+		event.Headers = []kgo.RecordHeader{{Key: header, Value: []byte(`{"id":` + c.otherKey + `}`)}}
 	}
 	connector, _, _ := strings.Cut(topic, ".")
-	value := fmt.Appendf(nil, `{"schema":%s,"payload":{"before":%s,"after":%s,`+
+	event.Value = fmt.Appendf(nil, `{"schema":%s,"payload":{"before":%s,"after":%s,`+
 		`"source":{"connector":"postgresql","name":%q,"ts_ms":%d,"sequence":"[\"%d\",\"%d\"]","lsn":%[7]d},"op":"%c"}}`,
 		c.layout.schema, before, after, connector, c.committed.UnixMilli(), c.previousCommit, c.lsn, c.op)
-	records := []*kgo.Record{{Topic: topic, Key: key, Value: value}}
 	if c.op == 'd' {
-		records = append(records, &kgo.Record{Topic: topic, Key: key})
+		return []*kgo.Record{event, {Topic: topic, Key: event.Key, Headers: event.Headers}}
 	}
-	return records
+	return []*kgo.Record{event}
 }
 
 func (c *change) image() (image []byte) {
