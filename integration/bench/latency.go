@@ -234,7 +234,7 @@ func (b *bench) slowDestination(ctx context.Context) error {
 		offsets[topic] = ends[topic][0].Offset
 	}
 	if err == nil {
-		err = b.timeStream(ctx, targets{50: 2, 95: 5, 99: 15}, func(watch *stopwatch) error {
+		err = b.timeStream(ctx, targets{50: 1.6, 95: 5, 99: 15}, func(watch *stopwatch) error {
 			for range 100 {
 				record := w.next()
 				offsets[record.Topic]++

@@ -21,7 +21,7 @@ const (
 	tailrace = "bin/tailrace"
 	toolsDir = ".tools"
 
-	allParts = "throughput,scaling,debezium,slow,stream-debezium,stream-bigquery,stream-cpu,stream-view"
+	allParts = "throughput,scaling,debezium,slow,idle,stream-debezium,stream-bigquery,stream-cpu,stream-view,duckdb-tables,duckdb-growth"
 )
 
 type bench struct {
@@ -65,10 +65,13 @@ func (b *bench) run(ctx context.Context, parts []string) (err error) {
 		"scaling":         b.scaling,
 		"debezium":        b.throughDebezium,
 		"slow":            b.slowDestination,
+		"idle":            b.idle,
 		"stream-debezium": b.streamThroughDebezium,
 		"stream-bigquery": b.streamToBigQuery,
 		"stream-cpu":      b.streamCPU,
 		"stream-view":     b.streamView,
+		"duckdb-tables":   b.duckDBTables,
+		"duckdb-growth":   b.duckDBGrowth,
 	}
 	if slices.ContainsFunc(parts, func(part string) bool { return known[part] == nil }) {
 		return errors.New("the parts are " + allParts)

@@ -64,10 +64,10 @@ func (b *bench) throughput(ctx context.Context) error {
 			}
 			fmt.Printf("  %-26s %s\n", run.name, *run.cost)
 		}
-		atMost("CPU into PostgreSQL, times the floor", postgres.cpu.Seconds()/floor.cpu.Seconds(), 2.5)
+		atMost("CPU into PostgreSQL, times the floor", postgres.cpu.Seconds()/floor.cpu.Seconds(), 2)
 		atMost("CPU into DuckDB, times the floor", duckDB.cpu.Seconds()/floor.cpu.Seconds(), 5)
 		atLeast("Events a second, times the baseline", postgres.perSecond()/baseline.perSecond(), 5)
-		atMost("Peak MiB into PostgreSQL", float64(postgres.peakMiB), 256)
+		atMost("Peak MiB into PostgreSQL", float64(postgres.peakMiB), 160)
 	}
 	return nil
 }
