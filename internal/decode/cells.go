@@ -3,7 +3,6 @@ package decode
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -89,34 +88,15 @@ func (d *Decoder) readCells(ctx context.Context, c *change) (hasCells bool, err 
 
 // findCells returns the style of the row's cells, and the columns that have it.
 func (d *Decoder) findCells(ctx context.Context, c *change, row members) (_ cellStyle, wrapped []string, err error) {
-	schema := c.rowSchema()
-	styles := d.stylesOfColumns(schema, row)
+	styles := d.stylesOfColumns(c.rowSchema(), row)
 	if styles.allFlagged() && d.mayHaveKeyInRow(c, row) {
-		return flaggedCell, slices.Concat(styles[flaggedCell], styles[nullCell]), nil
+		return flaggedCell, styles.fitting(flaggedCell), nil
 	}
-	wrapped = slices.Concat(styles[valueOnlyCell], styles[nullCell])
-	if schema != nil && slices.ContainsFunc(schema.schemas, connectSchema.isScyllaCell) {
-		return valueOnlyCell, wrapped, nil
-	}
-	if c.sender != scylla {
-		return noCell, nil, nil
-	}
-
-	// ScyllaDB's advanced format has no cells, but can have a user-defined type that looks like one.
-	key, err := d.readMessageKey(ctx, c.record)
-	if errors.Is(err, ErrRegistryUnreachable) {
+	found, err := d.hasScyllaCells(ctx, c, &styles)
+	if !found || err != nil {
 		return noCell, nil, err
 	}
-	keyNamesColumns := key.scalar.Values == nil && !key.absent()
-	isOutsideKey := func(column string) bool { return keyNamesColumns && !key.hasColumn(column) }
-	hasPlainValue := slices.ContainsFunc(styles[noCell], isOutsideKey)
-	// A row without a schema shows no cell if the change touched none.
-	isKnownForCells := d.topic.everHadCells() || d.tableHoldsCells(wrapped)
-	showsCells := len(styles[valueOnlyCell]) > 0 || schema == nil && isKnownForCells
-	if hasPlainValue || !showsCells {
-		return noCell, nil, nil
-	}
-	return valueOnlyCell, wrapped, nil
+	return valueOnlyCell, styles.fitting(valueOnlyCell), nil
 }
 
 // mayHaveKeyInRow is false for a flattened row that has left its key to a message key without cells.
@@ -241,55 +221,4 @@ func (d *Decoder) unwrapKey(key message) (_ message, err error) {
 	columns, _ = unwrapCells(columns, flaggedCell)
 	key.payload = columns.object()
 	return key, nil
-}
-
-// ExpectColumns tells the Decoder the table's columns, or none if it does not exist, under the source's names. Call
-// RestoreTopicFacts after it, since only the stored facts say how that table's cells were read.
-func (d *Decoder) ExpectColumns(columns []typing.Field) {
-	if !slices.Equal(d.tableColumns, columns) {
-		d.columnChanges++
-	}
-	d.tableColumns = columns
-	d.topic.forgetCells()
-}
-
-// tableHoldsCells reports whether an earlier release made the table, and stored these columns' cells as JSON.
-// They go on being stored so, or a key would no longer find its row. A table that has had the same
-// rows without their cells can have JSON columns too, but not as its key.
-func (d *Decoder) tableHoldsCells(wrapped []string) bool {
-	if d.topic.everHadCells() {
-		return false
-	}
-	mayHoldCells := false
-	hasPlainColumn := false
-	for _, column := range d.tableColumns {
-		if !slices.ContainsFunc(wrapped, func(name string) bool { return d.isSameColumn(name, column.Name) }) {
-			continue
-		}
-		isKey := d.topic.keyKind(column.Name) != typing.Unknown
-		isJSON := column.Type.Kind == typing.JSON
-		isMasked := d.options.Hidden != nil && d.options.Hidden(column.Name) // it is text, whatever it was made from
-		switch {
-		case isKey && isJSON:
-			return true
-		case isJSON, isKey && isMasked:
-			mayHoldCells = true
-		case !isMasked:
-			hasPlainColumn = true
-		}
-	}
-	// The connectors' own flattening takes the values out of their cells.
-	return mayHoldCells && !hasPlainColumn && !d.topic.isNoLongerFlattened()
-}
-
-// tableHoldsCellsOfKey goes by all columns too, since those of the message's key may be hidden.
-func (d *Decoder) tableHoldsCellsOfKey(key []string) bool {
-	if d.topic.everHadCells() {
-		return false
-	}
-	all := make([]string, len(d.tableColumns))
-	for i, column := range d.tableColumns {
-		all[i] = column.Name
-	}
-	return d.tableHoldsCells(key) || d.tableHoldsCells(all)
 }

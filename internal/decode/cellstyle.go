@@ -100,6 +100,9 @@ func (d *Decoder) stylesOfColumns(schema *Shape, row members) (styles columnStyl
 	return styles
 }
 
+// fitting returns the columns that have the style, or are null.
+func (s *columnStyles) fitting(style cellStyle) []string { return slices.Concat(s[style], s[nullCell]) }
+
 // allFlagged reports whether every column that is not null is a flaggedCell. One such struct among
 // plain columns is the user's own.
 func (s *columnStyles) allFlagged() bool {

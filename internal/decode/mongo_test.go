@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"tailrace/internal/rebuild"
 	"tailrace/typing"
 )
 
@@ -138,12 +137,6 @@ func TestOneDocumentNeverGetsTwoKeysFromFlattening(t *testing.T) {
 		flattened, refused(enveloped), flattened,
 		{idKey(`{"$oid": "` + oid + `"}`), deletion, "delete [_id=text:" + oid + "]", nil},
 	})
-}
-
-func TestRebuildKeepsTheFactsAboutColumns(t *testing.T) {
-	if rebuild.ColumnHabits != ColumnFacts {
-		t.Errorf("a rebuild keeps the bits %b, want %b", rebuild.ColumnHabits, ColumnFacts)
-	}
 }
 
 func TestFlattenedUpdateOfANestedField(t *testing.T) {

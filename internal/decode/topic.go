@@ -3,6 +3,7 @@ package decode
 import (
 	"slices"
 
+	"tailrace/internal/rebuild"
 	"tailrace/typing"
 )
 
@@ -18,18 +19,18 @@ const (
 	// flattenedRows: a record was a row without an envelope.
 	flattenedRows TopicFacts = 4
 	// unwrappedCells: a row's values were taken out of their cells.
-	unwrappedCells TopicFacts = 16
+	unwrappedCells TopicFacts = rebuild.UnwrappedCells
 	// unflattenableIDs: a document had an id whose text would differ if the event were flattened.
 	unflattenableIDs TopicFacts = 32
 	// declaredStrings: no column of the table has a type that was guessed from a document's strings.
-	declaredStrings TopicFacts = 64
+	declaredStrings TopicFacts = rebuild.DeclaredStrings
 	// textIDs: the table has the ids of documents as readIDText spells them.
-	textIDs TopicFacts = 128
+	textIDs TopicFacts = rebuild.TextIDs
 
 	// documentFacts are fixed when a table gets its first document.
 	documentFacts = declaredStrings | textIDs
 	// ColumnFacts are true of a table's columns rather than its topic. So every kind of table stores them, and a rebuild keeps them.
-	ColumnFacts = documentFacts | unwrappedCells
+	ColumnFacts TopicFacts = rebuild.ColumnHabits
 )
 
 // topicContent is what a topic's values are, going by the latest.

@@ -11,8 +11,15 @@ import (
 // Snowflake keeps the first in a column's comment, which a transaction cannot change.
 const idSeparator = "."
 
-// ColumnHabits are the bits of a table's Provenance.Habits that describe its columns, and so stay as those do.
-const ColumnHabits = 0xd0
+// These bits of a table's Provenance.Habits describe its columns, and so stay as those do. They are
+// stored, so they must never change. decode.TopicFacts explains them, and has the other bits.
+const (
+	UnwrappedCells  = 16
+	DeclaredStrings = 64
+	TextIDs         = 128
+
+	ColumnHabits = UnwrappedCells | DeclaredStrings | TextIDs
+)
 
 // Plan empties a mirror, and keeps its columns. The mirror gets a new id, so that no write, waiting change
 // or commit from before counts for it.
