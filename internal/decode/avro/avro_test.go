@@ -33,6 +33,10 @@ var values = []struct{ schema, encoded, want string }{
 	{`"long"`, "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x02", "error"},
 	{`["null","long"]`, "\x02\x82\x80\x80\x80\x80\x80\x80\x80\x80\x80\x01", "error"},
 	{`["null","long"]`, "\x02\x82\x00", "1"},
+	{`"bytes"`, "\x82\x80\x80\x80\x80\x80\x80\x80\x80\x02a", "error"},
+	// These only look like such numbers.
+	{`["null","string"]`, "\x02\x18Привет", `"Привет"`},
+	{`{"type":"fixed","name":"F","size":12}`, "Привет", `"0J/RgNC40LLQtdGC"`},
 	// goavro would convert this, and refuses the schemas after it.
 	{`{"type":"long","logicalType":"timestamp-millis"}`, "\xfe\xff\xff\xff\xff\xff\xff\xff\xff\x01", "9223372036854775807"},
 	{`{"type":"fixed","name":"F","size":0}`, "", `""`},

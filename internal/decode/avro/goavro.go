@@ -79,12 +79,27 @@ func (t *transcoder) withGoavro(n *node, depth int) error {
 		return errMismatch
 	}
 	// goavro drops the bits of a number beyond 64 without an error. Text can look like such a number,
-	// and walk tells the two apart.
-	if mayHaveOverflow(t.in[:len(t.in)-len(rest)]) {
+	// so a value with parts is then read again, part by part, to see where its numbers are.
+	encoded := t.in[:len(t.in)-len(rest)]
+	hasParts := n.kind >= union
+	if hasParts && mayHaveOverflow(encoded) {
 		return t.walk(n, depth)
+	}
+	if beginsWithOverflow(n, encoded) {
+		return errMismatch
 	}
 	t.in = rest
 	return t.writeNative(n, datum, depth)
+}
+
+// beginsWithOverflow reports whether a scalar's number or length has more than 64 bits.
+func beginsWithOverflow(n *node, encoded []byte) bool {
+	switch n.kind {
+	case integer, enum, blob, text:
+		_, size := binary.Varint(encoded)
+		return size <= 0
+	}
+	return false
 }
 
 // mayHaveOverflow reports whether any of the bytes could be a varint of more than 64 bits.

@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"encoding/binary"
 	"slices"
 	"unicode/utf8"
 )
@@ -116,4 +117,38 @@ func (t *transcoder) lift(n *node, slot int) error {
 		t.scalars = append(t.scalars, s)
 	}
 	return nil
+}
+
+// take fails for a negative size too.
+func (t *transcoder) take(size int64) (taken []byte, ok bool) {
+	if uint64(size) > uint64(len(t.in)) {
+		return nil, false
+	}
+	taken = t.in[:size]
+	t.in = t.in[size:]
+	return taken, true
+}
+
+// sizes are those of the scalars that are numbers of a fixed width.
+var sizes = [...]int64{boolean: 1, float: 4, double: 8}
+
+// readScalar serves only plans. Elsewhere goavro reads the scalars.
+func (t *transcoder) readScalar(n *node) (s Scalar, ok bool) {
+	switch n.kind {
+	case integer, enum:
+		s.Number, ok = t.varint()
+	case fixed:
+		s.Bytes, ok = t.take(n.size)
+	case blob, text:
+		if size, hasSize := t.varint(); hasSize {
+			s.Bytes, ok = t.take(size)
+		}
+	default:
+		raw, taken := t.take(sizes[n.kind])
+		var padded [8]byte
+		copy(padded[:], raw)
+		s.Number = int64(binary.LittleEndian.Uint64(padded[:]))
+		ok = taken && (n.kind != boolean || s.Number <= 1)
+	}
+	return s, ok
 }

@@ -67,7 +67,7 @@ func (t *transcoder) value(n *node, depth int) error {
 	return t.walk(n, depth)
 }
 
-// walk reads the outermost level of a value without goavro.
+// walk reads the outermost level of a value without goavro. Only a plan gives it a scalar.
 func (t *transcoder) walk(n *node, depth int) error {
 	switch n.kind {
 	case null:
@@ -106,39 +106,6 @@ func (t *transcoder) varint() (int64, bool) {
 	n, size := binary.Varint(t.in)
 	t.in = t.in[max(size, 0):]
 	return n, size > 0
-}
-
-// take fails for a negative size too.
-func (t *transcoder) take(size int64) (taken []byte, ok bool) {
-	if uint64(size) > uint64(len(t.in)) {
-		return nil, false
-	}
-	taken = t.in[:size]
-	t.in = t.in[size:]
-	return taken, true
-}
-
-// sizes are those of the scalars that are numbers of a fixed width.
-var sizes = [...]int64{boolean: 1, float: 4, double: 8}
-
-func (t *transcoder) readScalar(n *node) (s Scalar, ok bool) {
-	switch n.kind {
-	case integer, enum:
-		s.Number, ok = t.varint()
-	case fixed:
-		s.Bytes, ok = t.take(n.size)
-	case blob, text:
-		if size, hasSize := t.varint(); hasSize {
-			s.Bytes, ok = t.take(size)
-		}
-	default:
-		raw, taken := t.take(sizes[n.kind])
-		var padded [8]byte
-		copy(padded[:], raw)
-		s.Number = int64(binary.LittleEndian.Uint64(padded[:]))
-		ok = taken && (n.kind != boolean || s.Number <= 1)
-	}
-	return s, ok
 }
 
 func (t *transcoder) writeScalar(n *node, s Scalar) error {
