@@ -9,7 +9,7 @@ import (
 // connectorConfig is a connector's configuration as Kafka Connect shows it.
 type connectorConfig map[string]string
 
-var databases = []string{"postgres", "mysql", "mariadb", "sqlserver", "oracle", "mongodb", "db2", "scylla"}
+var databases = []string{"postgres", "mysql", "mariadb", "sqlserver", "oracle", "mongodb", "db2", "scylla", "spanner", "yugabytedbgrpc"}
 
 // database is empty for anything but a Debezium source. Connect also takes a class by its short name.
 func (c connectorConfig) database() string {
@@ -19,12 +19,15 @@ func (c connectorConfig) database() string {
 	if inOtherPackage || strings.Contains(class, "sink") {
 		return ""
 	}
-	short := strings.TrimSuffix(class[strings.LastIndex(class, ".")+1:], "connector")
+	short := strings.TrimSuffix(shortClass(class), "connector")
 	if slices.Contains(databases, short) || inDebezium {
 		return short
 	}
 	return ""
 }
+
+// shortClass leaves out a class's package.
+func shortClass(class string) string { return class[strings.LastIndex(class, ".")+1:] }
 
 // get returns a value in lower case, as Debezium matches its choices.
 func (c connectorConfig) get(key, fallback string) string {

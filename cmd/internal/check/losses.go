@@ -46,7 +46,7 @@ func (c connectorConfig) losses(ours ourSettings) (warnings []string) {
 // connectorLosses are those that come before any transform or converter.
 func (c connectorConfig) connectorLosses(ours ourSettings) (warnings []string) {
 	if c.is("scylla") { // it has settings and defaults of its own
-		return nil
+		return c.scyllaLosses()
 	}
 	for _, s := range lossySettings {
 		value := c.get(s.key, s.fallback)
@@ -66,6 +66,15 @@ func (c connectorConfig) connectorLosses(ours ourSettings) (warnings []string) {
 		}
 	}
 	return slices.Concat(warnings, c.unsignedLosses(), c.skippedOperations())
+}
+
+func (c connectorConfig) scyllaLosses() []string {
+	const key = "cdc.output.format"
+	if c.get(key, "legacy") != "advanced" {
+		return nil
+	}
+	return []string{key + "=advanced does not show whether a null is an untouched column, so most changes that have one are dead-lettered: " +
+		"set it to legacy, which leaves out collections and user-defined types"}
 }
 
 func (c connectorConfig) unsignedLosses() []string {

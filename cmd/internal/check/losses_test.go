@@ -1,6 +1,7 @@
 package check
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -15,6 +16,8 @@ const (
 		transforms.Flat.add.fields=lsn,source.sequence `
 	documents = flattened + `connector.class=MongoDbConnector
 		transforms.Flat.type=io.debezium.connector.mongodb.transforms.ExtractNewDocumentState `
+	scylla  = `connector.class=com.scylladb.cdc.debezium.connector.ScyllaConnector heartbeat.interval.ms= `
+	spanner = flattened + `connector.class=io.debezium.connector.spanner.SpannerConnector `
 )
 
 func TestEachLossHasOneWarning(t *testing.T) {
@@ -44,8 +47,6 @@ func TestEachLossHasOneWarning(t *testing.T) {
 		"connector.class=MySqlConnector column.propagate.source.type=.*":                                          nil,
 		"transforms=pg transforms.pg.type=io.debezium.connector.yugabytedb.transforms.PGCompatible":               {"untouched columns as NULL"},
 		flattened + "transforms.Flat.type=io.debezium.connector.yugabytedb.transforms.YBExtractNewRecordState":    {"absent_columns", truncates},
-		flattened + `connector.class=com.scylladb.cdc.debezium.connector.ScyllaConnector heartbeat.interval.ms=
-			transforms.Flat.type=com.scylladb.cdc.debezium.connector.transforms.ScyllaExtractNewRecordState`: {"untouched columns as NULL", truncates},
 		documents: nil,
 		documents + "capture.mode=change_streams":             {"change_streams_update_full"},
 		documents + "capture.mode=change_streams transforms=": nil,
@@ -56,18 +57,52 @@ func TestEachLossHasOneWarning(t *testing.T) {
 		flattened + "transforms.Flat.delete.tombstone.handling.mode=":     {"older versions", truncates},
 		flattened + "transforms.Flat.add.fields=lsn":                      {"lacks the position in the source's log", truncates},
 	} {
-		connector := connectorConfig{}
-		for _, pair := range strings.Fields(recommended + changes) {
-			key, value, _ := strings.Cut(pair, "=")
-			connector[key] = value
-		}
-		got := connector.losses(ourSettings{placeholder: "__debezium_unavailable_value"})
-		matches := len(got) == len(want)
-		for i := 0; matches && i < len(want); i++ {
-			matches = strings.Contains(got[i], want[i])
-		}
-		if !matches {
-			t.Errorf("%s:\ngot  %q\nwant %q", changes, got, want)
-		}
+		expectLosses(t, changes, want)
+	}
+}
+
+func TestLossesOfConnectorsThatSendPartialRows(t *testing.T) {
+	const (
+		truncates  = "drops truncates"
+		nulls      = "untouched columns as NULL"
+		unnamed    = "add.fields lacks source.connector,"
+		named      = " transforms.Flat.add.fields=op,source.connector"
+		transforms = "transforms.Flat.type=com.scylladb.cdc.debezium.connector.transforms."
+	)
+	for _, c := range []struct {
+		changes string
+		want    []string
+	}{
+		{scylla, nil},
+		{scylla + "cdc.output.format=advanced", []string{"cdc.output.format=advanced"}},
+		{scylla + "transforms=Flat " + transforms + "ScyllaFlattenColumns", []string{nulls}},
+		{scylla + "transforms=Flat transforms.Flat.type=ScyllaFlattenColumns", []string{nulls}},
+		{flattened + scylla + transforms + "ScyllaExtractNewRecordState", []string{nulls, unnamed, truncates}},
+		{flattened + scylla + transforms + "ScyllaExtractFlattenedNewRecordState" + named, []string{"whole collection", truncates}},
+		{flattened + "connector.class=io.debezium.connector.cassandra.Cassandra4Connector", []string{unnamed, truncates}},
+		{flattened + "connector.class=io.debezium.connector.yugabytedb.YugabyteDBgRPCConnector", []string{unnamed, truncates}},
+		{flattened + "connector.class=io.debezium.connector.yugabytedb.YugabyteDBgRPCConnector" + named, []string{truncates}},
+		{flattened + "connector.class=io.debezium.connector.postgresql.YugabyteDBConnector", []string{truncates}},
+		{spanner, []string{"lacks source.connector and source.value_capture_type,", truncates}},
+		{spanner + "connector.class=SpannerConnector" + named, []string{"lacks source.value_capture_type,", truncates}},
+		{spanner + "transforms.Flat.add.fields=source.connector:from,value_capture_type", []string{unnamed, truncates}},
+		{spanner + "transforms.Flat.add.fields=connector transforms.Flat.add.headers=source.value_capture_type", []string{truncates}},
+		{spanner + "transforms=", nil},
+	} {
+		expectLosses(t, c.changes, c.want)
+	}
+}
+
+// expectLosses changes the recommended settings, and wants a part of each warning.
+func expectLosses(t *testing.T, changes string, want []string) {
+	t.Helper()
+	connector := connectorConfig{}
+	for _, pair := range strings.Fields(recommended + changes) {
+		key, value, _ := strings.Cut(pair, "=")
+		connector[key] = value
+	}
+	got := connector.losses(ourSettings{placeholder: "__debezium_unavailable_value"})
+	if !slices.EqualFunc(got, want, strings.Contains) {
+		t.Errorf("%s:\ngot  %q\nwant %q", changes, got, want)
 	}
 }
