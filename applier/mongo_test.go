@@ -179,3 +179,42 @@ func TestRebuiltTableKeepsTheTextOfItsIDs(t *testing.T) {
 	w.awaitCommitted(orders, 2)
 	w.expect("SELECT n FROM orders ORDER BY n", "1 2")
 }
+
+const routerColumn = "__dbz__physicalTableIdentifier"
+
+// routed is a record of a topic that several shards feed.
+func routed(shard, id, value string) *kgo.Record {
+	return message(fmt.Sprintf(`{"id":%s,%q:%q}`, id, routerColumn, shard), value)
+}
+
+func TestFlattenedDocumentsOfShardsStayText(t *testing.T) {
+	const short, long = `"2025-06-01T10:00:00Z"`, `"2025-06-01T10:00:00.000Z"`
+	insert := func(shard, id string) *kgo.Record { return routed(shard, id, `{"_id":`+id+`,"day":"2025-06-01"}`) }
+	f := newFeeder(t)
+	f.apply(insert("a", short), insert("a", long), insert("b", short), insert("b", long))
+	f.restart()
+	f.apply(routed("b", short, ""), routed("b", long, `{"__deleted":true}`))
+	f.expectBad()
+	f.expect("SELECT _id, typeof(day) FROM orders ORDER BY _id", "2025-06-01T10:00:00.000Z,VARCHAR 2025-06-01T10:00:00Z,VARCHAR")
+}
+
+func TestRoutedTableWithTheKeyIDTakesFlattenedDocuments(t *testing.T) {
+	stored := func() *kgo.Record { return routed("a", "7", `{"op":"c","after":{"_id":7,"n":1}}`) }
+	update := func() *kgo.Record { return routed("a", "7", `{"_id":7,"n":2,"day":"2025-06-01","__op":"u"}`) }
+
+	mirror := newFeeder(t)
+	mirror.apply(stored())
+	mirror.restart()
+	mirror.apply(update())
+	mirror.expect("SELECT id, n, typeof(day) FROM orders", "7,2,VARCHAR")
+	mirror.apply(routed("a", "7", `{"__deleted":true}`))
+	mirror.expectBad()
+	mirror.expect("SELECT count(*) FROM orders", "0")
+
+	appended := newFeeder(t, "APPEND_TOPICS=orders")
+	appended.apply(stored())
+	appended.restart()
+	appended.apply(update())
+	appended.expectBad()
+	appended.expect("SELECT id, n FROM orders ORDER BY n", "7,1 7,2")
+}

@@ -135,7 +135,7 @@ func (d *Decoder) appendedKey(ctx context.Context, c *change) (Tuple, error) {
 	case err != nil:
 		return d.keyAsOneColumn(c, typing.NewString(view(c.record.Key)))
 	case key.scalar.Values != nil && c.format != formatMongo:
-		return renamed(key.scalar, d.keyColumnFor(c, key.scalar.Values[0])), nil
+		return renamed(key.scalar, 0, d.keyColumnFor(c, key.scalar.Values[0])), nil
 	}
 	columns, err := d.keyColumns(c, key)
 	if errors.Is(err, scan.ErrHalfCharacter) {

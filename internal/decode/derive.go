@@ -3,6 +3,7 @@ package decode
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tailrace/typing"
@@ -91,12 +92,12 @@ func (d *Decoder) pick(t Tuple, names []string) (Tuple, error) {
 	return Tuple{shape, values}, err
 }
 
-// renamed gives the one column of t another name.
-func renamed(t Tuple, name string) Tuple {
-	t.Shape, _ = t.Shape.derive(">"+name, func() []typing.Field { // one column cannot clash
-		field := t.Shape.Fields[0]
-		field.Name = strings.Clone(name)
-		return []typing.Field{field}
+// renamed gives a column a name that no other column of t has.
+func renamed(t Tuple, at int, name string) Tuple {
+	t.Shape, _ = t.Shape.derive(">"+strconv.Itoa(at)+" "+name, func() []typing.Field {
+		fields := slices.Clone(t.Shape.Fields)
+		fields[at].Name = strings.Clone(name)
+		return fields
 	})
 	return t
 }

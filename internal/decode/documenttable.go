@@ -56,7 +56,7 @@ func (d *Decoder) finishDocument(c *change) error {
 	if !isEnvelope && c.idOrigin == noDocumentID {
 		// A key of one value, or in a Struct{...}, has lost the id's type, but the row's strings are still strings.
 		mayBeMongoDBs := c.Document && c.Position.None() // flattening leaves its events no position
-		if mayBeMongoDBs && len(c.Key.Values) == 1 && c.Row.hasValue(DocumentID, c.Key.Values[0]) {
+		if mayBeMongoDBs && c.keyHoldsRowsID() {
 			c.TextTyping = TextStaysText
 		}
 		return nil
@@ -76,6 +76,15 @@ func (d *Decoder) finishDocument(c *change) error {
 		c.Row = d.withIDText(c.Row)
 	}
 	return d.checkOneIDForm(c.idOrigin)
+}
+
+// keyHoldsRowsID reports whether the key, under whatever name, is the row's _id.
+func (c *change) keyHoldsRowsID() bool {
+	if len(c.Key.Values) == 0 {
+		return false
+	}
+	at, found := soleOwnColumn(c.Key.Shape.Fields)
+	return found && c.Row.hasValue(DocumentID, c.Key.Values[at])
 }
 
 // checkOneIDForm refuses the later of two forms that would give one document two keys.

@@ -106,7 +106,7 @@ func (d *Decoder) keyColumns(c *change, key messageKey) (Tuple, error) {
 		return Tuple{}, err
 	}
 	if key.hasSchema {
-		return renamed(key.scalar, name), nil
+		return renamed(key.scalar, 0, name), nil
 	}
 	return d.textKey([]string{name}, []string{key.scalar.Values[0].Raw()}, row)
 }

@@ -132,7 +132,7 @@ func (d *Decoder) hasDocumentKey(c *change, key messageKey) bool {
 	if d.topic.everHadFlattenedRows() { // the string "7" must not be taken for the number
 		return strings.HasPrefix(id.Raw(), `{"$`) && id.Kind() == typing.String
 	}
-	return key.structText != "" || id.Kind() == typing.String && scan.Valid([]byte(id.Raw()))
+	return strings.HasPrefix(key.structText, "id=") || id.Kind() == typing.String && scan.Valid([]byte(id.Raw()))
 }
 
 // isDocument reports whether the change is MongoDB's, in its envelope or flattened.
@@ -148,8 +148,14 @@ func (c *change) isDocument() bool {
 }
 
 func (d *Decoder) isKeyedByDocumentID() bool {
-	name, _ := d.topic.soleKeyColumn()
-	return name == DocumentID || d.topic.storesDocuments()
+	return d.topic.isKeyedOnlyBy(DocumentID) || d.topic.storesDocuments()
+}
+
+// soleOwnColumn finds the one column of a key, apart from those that topic routing adds.
+func soleOwnColumn(key []typing.Field) (at int, found bool) {
+	isOwn := func(column typing.Field) bool { return !cdc.IsRouterColumn(column.Name) }
+	at = slices.IndexFunc(key, isOwn)
+	return at, at >= 0 && !slices.ContainsFunc(key[at+1:], isOwn)
 }
 
 func (d *Decoder) documentKey(c *change, key messageKey) (_ Tuple, err error) {
@@ -190,24 +196,31 @@ func (d *Decoder) documentKey(c *change, key messageKey) (_ Tuple, err error) {
 
 // flattenedDocumentKey renames the key of a flattened document, which is id where the row has _id.
 func (d *Decoder) flattenedDocumentKey(c *change, key Tuple) Tuple {
-	mayBeFlattened := c.format != formatEnvelope && c.format != formatPhoenix
-	isOnlyID := len(key.Values) == 1 && key.Shape.Fields[0].Name == "id"
-	if !mayBeFlattened || !isOnlyID || !d.isFlattenedID(c, key.Values[0]) {
+	if c.format == formatEnvelope || c.format == formatPhoenix {
+		return key
+	}
+	at, found := soleOwnColumn(key.Shape.Fields)
+	isOnlyID := found && key.Shape.Fields[at].Name == "id"
+	if !isOnlyID || !d.isFlattenedID(c, key, at) {
 		return key
 	}
 	c.idOrigin = flattenedID
-	return renamed(key, DocumentID)
+	return renamed(key, at, DocumentID)
 }
 
-// isFlattenedID reports whether the key id of a flattened change stands for _id.
-func (d *Decoder) isFlattenedID(c *change, id typing.Value) bool {
-	known, _ := d.topic.soleKeyColumn()
+// isFlattenedID reports whether a flattened change's key column id, which is at that index, stands for _id.
+func (d *Decoder) isFlattenedID(c *change, key Tuple, at int) bool {
+	isRouted := len(key.Values) > 1
+	isID := func(column typing.Field) bool { return column.Name == "id" }
 	switch {
 	case d.isKeyedByDocumentID():
 		return true
-	case known == "id": // the table keeps the key that its first event gave it
+	case d.topic.isKeyedOnlyBy("id"): // the table keeps the key that its first event gave it
+		return false
+	case isRouted && slices.ContainsFunc(d.tableColumns, isID): // an earlier release stored a routed key under that name
 		return false
 	}
+	id := key.Values[at]
 	row := c.Row
 	isFirstDelete := c.Op == cdc.Delete && !d.topic.knowsKey()
 	if isFirstDelete {

@@ -160,3 +160,29 @@ func TestFlattenedRowWithAPositionIsNoDocument(t *testing.T) {
 		t.Errorf("got %v, %v", event.TextTyping, err)
 	}
 }
+
+func routedDocumentSteps() []step {
+	const key = `{"id":7,"__dbz__physicalTableIdentifier":"a"}`
+	const want = "[_id=text:7 __dbz__physicalTableIdentifier=text:a]"
+	return []step{
+		{key: key, value: `{"__deleted":true}`, want: "delete " + want},
+		{key: key, value: `{"_id":7,"n":1}`, want: "upsert " + want + " _id=text:7 n=integer:1"},
+		{key: key, want: "tombstone " + want},
+	}
+}
+
+func TestFlattenedDocumentsOnARoutedTopic(t *testing.T) {
+	play(t, newDocumentDecoder(Options{}), routedDocumentSteps())
+}
+
+func TestTombstoneOfARowWhoseKeyIsCalledLikeADocuments(t *testing.T) {
+	for key, want := range map[string]string{
+		"Struct{_id=a}":                 "[_id=text:a]",
+		"Struct{_id=a,__dbz__shard=eu}": "[_id=text:a __dbz__shard=text:eu]",
+	} {
+		play(t, newDecoder(Options{}), []step{
+			{key: key, value: `{"op":"c","after":{"_id":"a"}}`, want: "upsert " + want + " _id=text:a"},
+			{key: key, want: "tombstone " + want},
+		})
+	}
+}

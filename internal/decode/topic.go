@@ -189,6 +189,12 @@ func (t *topicMemory) soleKeyColumn() (name string, found bool) {
 	return t.key[0].Name, true
 }
 
+// isKeyedOnlyBy reports whether the column is the whole key, apart from what topic routing adds.
+func (t *topicMemory) isKeyedOnlyBy(column string) bool {
+	at, found := soleOwnColumn(t.key)
+	return found && t.key[at].Name == column
+}
+
 // appendKeyNames appends the names of the latest key's columns.
 func (t *topicMemory) appendKeyNames(names []string) []string {
 	for _, field := range t.key {
