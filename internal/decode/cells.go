@@ -60,10 +60,8 @@ func (d *Decoder) readCells(ctx context.Context, c *change) (hasCells bool, err 
 		return false, err
 	}
 	plain, untouched := unwrapCells(row, style)
-	if c.sender == cassandra {
-		if err := checkCassandraCollections(c, plain); err != nil {
-			return true, err
-		}
+	if err := checkCollectionsInCells(c, style, plain, wrapped); err != nil {
+		return true, err
 	}
 	if !d.tableHoldsCells(wrapped) {
 		d.topic.sawCells()

@@ -48,8 +48,9 @@ func fuzzSteps(f *testing.F, seeds []step) {
 		f.Add(s.key, s.value, strings.Join(s.headers, "\n"))
 	}
 	f.Fuzz(func(t *testing.T, key, value, headers string) {
-		for _, options := range []Options{{}, {Key: []string{"id"}}, {Append: true}} {
+		for _, options := range []Options{{}, {Key: []string{"id"}}, {Append: true}, {KeepAbsent: true}, {KeepAbsent: true, Append: true}} {
 			d := newDecoder(options)
+			d.ExpectNewTable(typing.Unknown)
 			for _, value := range []string{value, "", value} {
 				if e, err := d.Decode(t.Context(), step{key: key, value: value, headers: strings.Split(headers, "\n")}.record()); err == nil {
 					checkEvent(t, e, options)
@@ -62,10 +63,35 @@ func fuzzSteps(f *testing.F, seeds []step) {
 func FuzzEnvelope(f *testing.F)   { fuzzSteps(f, envelopeSteps) }
 func FuzzFlattened(f *testing.F)  { fuzzSteps(f, flattenedSteps) }
 func FuzzTextKey(f *testing.F)    { fuzzSteps(f, textKeySteps) }
-func FuzzMongoDB(f *testing.F)    { fuzzSteps(f, mongoSteps) }
+func FuzzMongoDB(f *testing.F)    { fuzzSteps(f, append(routedDocumentSteps(), mongoSteps...)) }
 func FuzzPhoenix(f *testing.F)    { fuzzSteps(f, phoenixSteps) }
 func FuzzCloudEvent(f *testing.F) { fuzzSteps(f, cloudEventSteps) }
 func FuzzAppend(f *testing.F)     { fuzzSteps(f, appendSteps) }
+
+func FuzzPartialRows(f *testing.F) {
+	const (
+		scyllaRow     = `{"id":1,"a":null,"due":{"value":1},"tags":{"value":["x"]}}`
+		scyllaColumns = `{"field":"id","type":"int32"},{"field":"due","type":"struct","name":"s.ks.t.due.Cell","fields":[{"field":"value",` + dateType + `}]}`
+		plainRow      = `{"id":1,"a":null,"tags":{"mode":"MODIFY","elements":[]}}`
+	)
+	flaggedRow := `{"id":` + flagged("1") + `,"due":{"value":null,"deletion_ts":1,"set":false},"a":null,"_range_start":null}`
+	flaggedKey := flaggedSchema("id", `"type":"int32"`)
+	flaggedColumns := flaggedKey + "," + flaggedSchema("due", dateType)
+	var seeds []step
+	for _, op := range []string{"c", "u", "d"} {
+		seeds = append(seeds,
+			step{key: one, value: changeFrom("scylla", op, scyllaRow, scyllaRow)},
+			step{key: one, value: changeFrom("scylla", op, plainRow, plainRow)},
+			step{key: one, value: withImages(scyllaColumns, changeFrom("scylla", op, one, `{"id":1,"due":{"value":1}}`))},
+			step{key: one, value: scyllaRow, headers: []string{"__op: " + op, connectorHeader + ": scylla"}},
+			step{key: one, value: changeFrom("cassandra", op, "null", flaggedRow)},
+			step{key: flaggedOne, value: changeFrom("yugabytedb", op, flaggedRow, flaggedRow)},
+			step{key: wrapped(flaggedKey, flaggedOne), value: withImages(flaggedColumns, changeFrom("yugabytedb", op, flaggedOne, flaggedOne))},
+			step{key: one, value: changeFrom("spanner", op, plainRow, plainRow, `"value_capture_type":"OLD_AND_NEW_VALUES"`)},
+		)
+	}
+	fuzzSteps(f, seeds)
+}
 
 // FuzzAvro also checks that an envelope's plan gives the same as goavro.
 func FuzzAvro(f *testing.F) {

@@ -72,6 +72,9 @@ func (d *Decoder) readPartialRow(ctx context.Context, c *change) error {
 	if c.sender == noPartialSender || c.Op != cdc.Upsert {
 		return nil
 	}
+	if err := checkCollectionsWithoutCells(c); err != nil {
+		return err
+	}
 	return d.settleNulls(c)
 }
 
@@ -93,8 +96,9 @@ func (c *change) markPartial() {
 
 // settleNulls decides what each NULL means in a row that a partialSender sent without cells.
 func (d *Decoder) settleNulls(c *change) error {
-	// Flattening makes an insert of ScyllaDB's that has only some cells look like one that has the whole row.
-	insertMayBePartial := c.sender == cassandra || c.sender == scylla && c.format != formatEnvelope
+	// In these databases, an insert can set some columns of a row that exists. ScyllaDB's advanced format then
+	// has the whole row, but nothing tells it from a legacy event that has lost its cells.
+	insertMayBePartial := c.sender == cassandra || c.sender == scylla
 	if c.Created && !insertMayBePartial {
 		return nil
 	}
@@ -132,7 +136,7 @@ func errDoubtfulNull(c *change, column string) error {
 	case yugabyte:
 		remedy = "remove the connector's transformations, or flatten with YBExtractNewRecordState and set the table's option absent_columns to keep"
 	case scylla:
-		remedy = "set the connector's cdc.output.format to legacy, and remove ScyllaExtractNewRecordState"
+		remedy = "set the connector's cdc.output.format to legacy, and remove ScyllaFlattenColumns and ScyllaExtractNewRecordState"
 	case cassandra:
 		remedy = "remove the transformation that takes the values out of their cells"
 	default:

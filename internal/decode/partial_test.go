@@ -137,11 +137,52 @@ func TestScyllaWithoutCells(t *testing.T) {
 	const values = `n=integer:2 udt=json:{"value":3}`
 	play(t, newDecoder(Options{KeepAbsent: true}), []step{{key: one, value: changeFrom("scylla", "u", "null", row), want: "!cdc.output.format"}})
 	play(t, newDecoder(Options{}), []step{
-		{key: one, value: changeFrom("scylla", "c", "null", row), want: upsertOne + "a=null " + values},
+		// After ScyllaFlattenColumns, this is an insert of some columns into a row that may exist.
+		{key: one, value: changeFrom("scylla", "c", "null", row), want: "!ScyllaFlattenColumns"},
+		{key: one, value: changeFrom("scylla", "c", row, row), want: upsertOne + "a=unchanged " + values + " partial"},
+		{key: one, value: changeFrom("scylla", "c", "null", `{"id":1,"n":2}`), want: upsertOne + "n=integer:2 partial"},
 		{key: one, value: changeFrom("scylla", "u", row, row), want: upsertOne + "a=unchanged " + values + " partial"},
 		{key: one, value: changeFrom("scylla", "u", `{"id":1,"a":"private"}`, row), want: "!cdc.output.format"},
 		{key: one, value: `{"id":1,"a":null,"n":2,"__op":"c","__connector":"scylla"}`, want: "!ScyllaExtractNewRecordState"},
 	})
+}
+
+func TestUpdatesOfCollections(t *testing.T) {
+	const (
+		refused = "!a part of the collection"
+		whole   = upsertOne + `tags=json:["private"] partial`
+		tags    = `["private"]`
+		delta   = `{"mode":"MODIFY","elements":{"private":true}}`
+		columns = `{"field":"id","type":"int32"},{"field":"tags","type":"struct","name":"s.ks.t.tags.Cell",` +
+			`"fields":[{"field":"value","type":"array","items":{"type":"string"}}]}`
+	)
+	row := func(value string) string { return `{"id":1,"tags":` + value + `}` }
+	inCell := func(value string) string { return row(`{"value":` + value + `}`) }
+	flattened := func(connector, op string) string {
+		return fmt.Sprintf(`{"id":1,"tags":%s,"__op":%q,"__connector":%q}`, tags, op, connector)
+	}
+	const listKey = `{"id":[1]}`
+	for _, s := range []step{
+		{key: one, value: changeFrom("scylla", "u", "null", inCell(tags)), want: refused},
+		{key: one, value: changeFrom("scylla", "u", "null", inCell(delta)), want: refused},
+		{key: one, value: withImages(columns, changeFrom("scylla", "u", "null", inCell(tags))), want: refused},
+		{key: one, value: wrapped(columns, inCell(tags)), want: refused},
+		{key: one, value: changeFrom("scylla", "u", "null", row(delta)), want: refused},
+		{key: one, value: flattened("scylla", "u"), want: refused},
+		{key: one, value: flattened("cassandra", "u"), want: refused},
+		{key: one, value: changeFrom("cassandra", "u", "null", row(tags)), want: refused},
+
+		{key: one, value: changeFrom("scylla", "u", "null", row(tags)), want: whole},
+		{key: one, value: changeFrom("scylla", "c", "null", inCell(tags)), want: whole},
+		{key: one, value: flattened("scylla", "c"), want: whole},
+		{key: one, value: flattened("spanner", "u"), want: whole},
+		{key: one, value: changeFrom("scylla", "u", "null", inCell("null")), want: upsertOne + "tags=null partial"},
+		{key: one, value: changeFrom("scylla", "d", inCell(tags), "null"), want: "delete [id=integer:1]"},
+		{key: listKey, value: changeFrom("scylla", "u", "null", `{"id":[1],"n":{"value":2}}`), want: "upsert [id=json:[1]] id=json:[1] n=integer:2 partial"},
+		{key: flaggedOne, value: changeFrom("yugabytedb", "u", "null", `{"id":`+flagged("1")+`,"tags":`+flagged(tags)+`}`), want: whole},
+	} {
+		play(t, newDecoder(Options{}), []step{s})
+	}
 }
 
 func TestCassandraCells(t *testing.T) {
