@@ -202,19 +202,22 @@ func TestRoutedTableWithTheKeyIDTakesFlattenedDocuments(t *testing.T) {
 	stored := func() *kgo.Record { return routed("a", "7", `{"op":"c","after":{"_id":7,"n":1}}`) }
 	update := func() *kgo.Record { return routed("a", "7", `{"_id":7,"n":2,"day":"2025-06-01","__op":"u"}`) }
 
-	mirror := newFeeder(t)
-	mirror.apply(stored())
-	mirror.restart()
-	mirror.apply(update())
-	mirror.expect("SELECT id, n, typeof(day) FROM orders", "7,2,VARCHAR")
-	mirror.apply(routed("a", "7", `{"__deleted":true}`))
-	mirror.expectBad()
-	mirror.expect("SELECT count(*) FROM orders", "0")
-
-	appended := newFeeder(t, "APPEND_TOPICS=orders")
-	appended.apply(stored())
-	appended.restart()
-	appended.apply(update())
-	appended.expectBad()
-	appended.expect("SELECT id, n FROM orders ORDER BY n", "7,1 7,2")
+	t.Run("mirror", func(t *testing.T) {
+		f := newFeeder(t)
+		f.apply(stored())
+		f.restart()
+		f.apply(update())
+		f.expect("SELECT id, n, typeof(day) FROM orders", "7,2,VARCHAR")
+		f.apply(routed("a", "7", `{"__deleted":true}`))
+		f.expectBad()
+		f.expect("SELECT count(*) FROM orders", "0")
+	})
+	t.Run("append table", func(t *testing.T) {
+		f := newFeeder(t, "APPEND_TOPICS=orders")
+		f.apply(stored())
+		f.restart()
+		f.apply(update())
+		f.expectBad()
+		f.expect("SELECT id, n FROM orders ORDER BY n", "7,1 7,2")
+	})
 }

@@ -42,18 +42,18 @@ func checkEvent(t *testing.T, e Event, options Options) {
 	}
 }
 
-// fuzzSteps follows each record with its tombstone, in each mode.
+// fuzzSteps follows each record with its tombstone, in each mode, for an existing table and a new one.
 func fuzzSteps(f *testing.F, seeds []step) {
 	for _, s := range seeds {
 		f.Add(s.key, s.value, strings.Join(s.headers, "\n"))
 	}
 	f.Fuzz(func(t *testing.T, key, value, headers string) {
 		for _, options := range []Options{{}, {Key: []string{"id"}}, {Append: true}, {KeepAbsent: true}, {KeepAbsent: true, Append: true}} {
-			d := newDecoder(options)
-			d.ExpectNewTable(typing.Unknown)
-			for _, value := range []string{value, "", value} {
-				if e, err := d.Decode(t.Context(), step{key: key, value: value, headers: strings.Split(headers, "\n")}.record()); err == nil {
-					checkEvent(t, e, options)
+			for _, d := range []*Decoder{newDecoder(options), newDocumentDecoder(options)} {
+				for _, value := range []string{value, "", value} {
+					if e, err := d.Decode(t.Context(), step{key: key, value: value, headers: strings.Split(headers, "\n")}.record()); err == nil {
+						checkEvent(t, e, options)
+					}
 				}
 			}
 		}
