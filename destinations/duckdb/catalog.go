@@ -79,8 +79,7 @@ func (tx transaction) columns(ctx context.Context, place routing.Place) (columns
 	return columns, rows.Err()
 }
 
-// ColumnComment knows only the comment that may be a mark, which is the one that lifecycle asks for.
-func (tx transaction) ColumnComment(ctx context.Context, mirror routing.Place, _ string) (string, error) {
+func (tx transaction) MarkedColumnComment(ctx context.Context, mirror routing.Place) (string, error) {
 	found, err := tx.annotations.of(ctx, tx, mirror)
 	return found.comment, err
 }

@@ -41,10 +41,10 @@ func (tx transaction) HasTable(ctx context.Context, place routing.Place, suffix 
 	return found, err
 }
 
-func (tx transaction) ColumnComment(ctx context.Context, mirror routing.Place, column string) (comment string, err error) {
+func (tx transaction) MarkedColumnComment(ctx context.Context, mirror routing.Place) (comment string, err error) {
 	const query = `SELECT COALESCE(max(col_description(c.oid, a.attnum)), '')
 FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE nspname = $1 AND relname = $2 AND attname = $3`
-	err = tx.QueryRow(ctx, query, mirror.Schema, catalogName(mirror.Table, ""), column).Scan(&comment)
+	err = tx.QueryRow(ctx, query, mirror.Schema, catalogName(mirror.Table, ""), routing.MarkedColumn).Scan(&comment)
 	return comment, err
 }

@@ -60,8 +60,9 @@ type Transaction interface {
 	Catalog(ctx context.Context, table, suffix string) (columns []schemaevo.Column, exists bool, err error)
 	// HasTable reports whether the place has a table with the suffix.
 	HasTable(ctx context.Context, place routing.Place, suffix string) (bool, error)
-	// ColumnComment returns "" if the mirror, its column or the comment does not exist.
-	ColumnComment(ctx context.Context, mirror routing.Place, column string) (string, error)
+	// MarkedColumnComment returns the comment of routing.MarkedColumn, or "" if the mirror, that column
+	// or its comment does not exist.
+	MarkedColumnComment(ctx context.Context, mirror routing.Place) (string, error)
 	// ReadMetadata reads the table metadata from its side table, which exists and has the given
 	// columns. It returns "" if the side table is empty.
 	ReadMetadata(ctx context.Context, table string, columns []schemaevo.Column) (string, error)

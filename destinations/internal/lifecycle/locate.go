@@ -10,7 +10,7 @@ import (
 
 // Locate finds the side tables of a mirror that has the given columns in the catalog.
 func (w Warehouse) Locate(ctx context.Context, tx Transaction, table string, columns []schemaevo.Column) error {
-	comment, err := tx.ColumnComment(ctx, w.Schema.Place(table, ""), routing.MarkedColumn)
+	comment, err := tx.MarkedColumnComment(ctx, w.Schema.Place(table, ""))
 	if err != nil {
 		return err
 	}
