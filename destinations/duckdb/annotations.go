@@ -4,6 +4,7 @@ package duckdb
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -11,13 +12,14 @@ import (
 	"tailrace/destinations/internal/routing"
 )
 
-// annotation is what DuckDB tells of a table only in a list of the whole catalog.
+// annotation is what DuckDB tells of a table or view only in a list of the whole catalog.
 type annotation struct {
 	hasIndex bool
 	// constrained are the columns that a constraint names.
 	constrained []string
-	// comment is that of routing.MarkedColumn.
-	comment string
+	// columnComment is that of routing.MarkedColumn.
+	columnComment string
+	viewComment   string
 }
 
 // pins reports whether DuckDB would refuse to alter the column.
@@ -28,17 +30,28 @@ func (a annotation) pins(column string) bool {
 // annotations lists the catalog once, at its first use. No other process can have the file, so the list holds
 // until a user's statement runs, or a column is renamed. Tailrace itself adds no index or constraint.
 // It does add marks. A missing one does no harm, since Tailrace then looks in the side schema of its settings,
-// which is the one that it marked.
+// which is the one that it marked. Its changes to views are kept beside the list.
 //
 // A transaction describes its table before it changes anything, so the list has nothing that may be rolled back.
 type annotations struct {
 	mu sync.Mutex
 	// byPlace is nil until the catalog has been listed.
 	byPlace map[routing.Place]annotation
+	// changedViews overrides byPlace, which may be from a snapshot before those changes.
+	changedViews viewComments
 }
 
 // forgetAnnotations has the next transaction list the catalog again. It must follow the commit of the change.
-func (d *destination) forgetAnnotations() { d.annotations.Store(&annotations{}) }
+func (d *destination) forgetAnnotations() {
+	d.annotations.Store(&annotations{changedViews: viewComments{}})
+}
+
+// noteViews must follow the commit of the changes.
+func (a *annotations) noteViews(changed viewComments) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	maps.Copy(a.changedViews, changed)
+}
 
 func (a *annotations) of(ctx context.Context, tx transaction, place routing.Place) (annotation, error) {
 	a.mu.Lock()
@@ -50,7 +63,12 @@ func (a *annotations) of(ctx context.Context, tx transaction, place routing.Plac
 		}
 		a.byPlace = listed
 	}
-	return a.byPlace[lowerCase(place)], nil
+	place = lowerCase(place)
+	found := a.byPlace[place]
+	if comment, changed := a.changedViews[place]; changed {
+		found.viewComment = comment
+	}
+	return found, nil
 }
 
 // lowerCase ignores case as DuckDB's names do, which is in ASCII only.
@@ -68,8 +86,9 @@ const annotationsQuery = `SELECT schema_name, table_name, kind, text FROM (
   SELECT database_name, schema_name, table_name, 'index' AS kind, index_name AS text FROM duckdb_indexes()
   UNION ALL SELECT database_name, schema_name, table_name, 'constraint', unnest(constraint_column_names) FROM duckdb_constraints()
     WHERE constraint_type <> 'NOT NULL'
-  UNION ALL SELECT database_name, schema_name, table_name, 'comment', comment FROM duckdb_columns()
-    WHERE lower(column_name) = '` + routing.MarkedColumn + `' AND comment IS NOT NULL)
+  UNION ALL SELECT database_name, schema_name, table_name, 'column comment', comment FROM duckdb_columns()
+    WHERE lower(column_name) = '` + routing.MarkedColumn + `' AND comment IS NOT NULL
+  UNION ALL SELECT database_name, schema_name, view_name, 'view comment', comment FROM duckdb_views() WHERE comment IS NOT NULL)
 WHERE database_name = current_database()`
 
 func (tx transaction) listAnnotations(ctx context.Context) (map[routing.Place]annotation, error) {
@@ -92,8 +111,10 @@ func (tx transaction) listAnnotations(ctx context.Context) (map[routing.Place]an
 			found.hasIndex = true
 		case "constraint":
 			found.constrained = append(found.constrained, text)
-		case "comment":
-			found.comment = text
+		case "column comment":
+			found.columnComment = text
+		case "view comment":
+			found.viewComment = text
 		}
 		listed[place] = found
 	}

@@ -16,12 +16,14 @@ import (
 // DuckDB's catalog functions, such as duckdb_columns(), list the whole file before any condition applies.
 // Calling them for each table would cost the square of the number of tables, so tables are looked up by name.
 
-// inSchema is the condition on a catalog function's rows. Its parameter is the schema's name.
-const inSchema = "database_name = current_database() AND lower(schema_name) = lower(?)"
+// placeOf returns the names that the catalog has for a mirror or, with a suffix, for its side table or view.
+func (tx transaction) placeOf(table, suffix string) routing.Place {
+	schema, name := dialect.InCatalog(tx.warehouse.Schema, table, suffix)
+	return routing.Place{Schema: schema, Table: name}
+}
 
 func (tx transaction) Catalog(ctx context.Context, table, suffix string) (columns []schemaevo.Column, exists bool, err error) {
-	schema, name := dialect.InCatalog(tx.warehouse.Schema, table, suffix)
-	place := routing.Place{Schema: schema, Table: name}
+	place := tx.placeOf(table, suffix)
 	exists, err = tx.hasTableOrView(place)
 	if err != nil || !exists {
 		return nil, false, err
@@ -81,5 +83,5 @@ func (tx transaction) columns(ctx context.Context, place routing.Place) (columns
 
 func (tx transaction) MarkedColumnComment(ctx context.Context, mirror routing.Place) (string, error) {
 	found, err := tx.annotations.of(ctx, tx, mirror)
-	return found.comment, err
+	return found.columnComment, err
 }

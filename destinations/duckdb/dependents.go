@@ -43,7 +43,7 @@ func (d *destination) PlanRepair(ctx context.Context, changes []dependents.TypeC
 
 func (tx transaction) indexes(ctx context.Context, schema, table string) (indexes []storedIndex, err error) {
 	const query = `SELECT index_name, sql FROM duckdb_indexes()
-WHERE ` + inSchema + ` AND lower(table_name) = lower(?) ORDER BY index_name`
+WHERE database_name = current_database() AND lower(schema_name) = lower(?) AND lower(table_name) = lower(?) ORDER BY index_name`
 	rows, err := tx.QueryContext(ctx, query, schema, table)
 	if err != nil {
 		return nil, err

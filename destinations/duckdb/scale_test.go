@@ -43,19 +43,16 @@ func field(name string, kind typing.Kind) typing.Field {
 	return typing.Field{Name: name, Type: typing.Type{Kind: kind}}
 }
 
+const logQueries = "CALL enable_logging('QueryLog', storage = 'memory')"
+
 func TestNewTablesListTheCatalogOnce(t *testing.T) {
 	d := open(t)
-	execute(t, d, "CREATE TABLE orders (id BIGINT PRIMARY KEY)", "CALL enable_logging('QueryLog', storage = 'memory')")
+	execute(t, d, "CREATE TABLE orders (id BIGINT PRIMARY KEY)", logQueries)
 	// DuckDB would take some of these for files, for its own views, or for each other.
 	for _, name := range []string{"orders", "json", "orders.csv", "sqlite_master", `a"b`, "ab", "ä", "Ä"} {
 		create(t, d, name, field("id", typing.Int))
 	}
-	var rows conformance.Rows
-	const listings = `SELECT count(*) FROM duckdb_logs WHERE regexp_matches(message, 'duckdb_(columns|tables|constraints|indexes)\(')`
-	if err := d.Query(t.Context(), listings, &rows); err != nil {
-		t.Fatal(err)
-	}
-	if got := rows.Cells[0][0]; got != "1" {
+	if got := countLogged(t, d, `duckdb_(columns|tables|constraints|indexes)\(`); got != "1" {
 		t.Errorf("the catalog was listed %s times, want once", got)
 	}
 }

@@ -9,9 +9,7 @@ import (
 	"time"
 
 	"tailrace/destinations"
-	"tailrace/destinations/internal/lifecycle"
 	"tailrace/destinations/internal/mergesql"
-	"tailrace/destinations/internal/routing"
 	"tailrace/internal/stream"
 	"tailrace/schemaevo"
 	"tailrace/typing"
@@ -105,27 +103,3 @@ func (transaction) HoldAppends(context.Context, string) error { return nil }
 
 // HoldReaders has nothing to do, since readers take no locks.
 func (transaction) HoldReaders(context.Context, string) error { return nil }
-
-func (d *destination) RefreshView(ctx context.Context, table schemaevo.Table) error {
-	return d.inTransaction(ctx, func(tx transaction) error { return d.warehouse.RefreshView(ctx, tx, table.Name) })
-}
-
-// FindView gives a table of that name no comment.
-func (tx transaction) FindView(ctx context.Context, table, suffix string) (view lifecycle.FoundView, err error) {
-	schema, name := dialect.InCatalog(tx.warehouse.Schema, table, suffix)
-	view.Exists, err = tx.hasTableOrView(routing.Place{Schema: schema, Table: name})
-	if err != nil || !view.Exists {
-		return view, err
-	}
-	const query = "SELECT coalesce(max(comment), '') FROM duckdb_views() WHERE " + inSchema + " AND lower(view_name) = lower(?)"
-	err = tx.QueryRowContext(ctx, query, schema, name).Scan(&view.Comment)
-	return view, err
-}
-
-func (tx transaction) ReplaceView(ctx context.Context, view lifecycle.View) error {
-	return tx.Exec(ctx, view.CreateOrReplace())
-}
-
-func (tx transaction) DropView(ctx context.Context, table, suffix string) ([]string, error) {
-	return nil, tx.Exec(ctx, "DROP VIEW "+dialect.Table(tx.warehouse.Schema, table, suffix))
-}

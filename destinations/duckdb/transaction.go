@@ -17,11 +17,19 @@ type transaction struct {
 	warehouse   lifecycle.Warehouse
 	database    string
 	annotations *annotations
+	// changedViews is not committed yet.
+	changedViews viewComments
 }
 
 // transactionOn must precede BEGIN, so that the annotations are never listed from a snapshot that is older than they are.
 func (d *destination) transactionOn(conn *sql.Conn) transaction {
-	return transaction{Conn: conn, warehouse: d.warehouse, database: d.database, annotations: d.annotations.Load()}
+	return transaction{
+		Conn:         conn,
+		warehouse:    d.warehouse,
+		database:     d.database,
+		annotations:  d.annotations.Load(),
+		changedViews: viewComments{},
+	}
 }
 
 // inTransaction commits if work succeeds, and classifies the error if not.
@@ -37,10 +45,16 @@ func (d *destination) inTransaction(ctx context.Context, work func(transaction) 
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	if err := d.transactionOn(conn).run(ctx, work); err != nil {
+	tx := d.transactionOn(conn)
+	if err := tx.run(ctx, work); err != nil {
 		discard(conn)
+		if len(tx.changedViews) > 0 { // a COMMIT that was cancelled may have taken effect
+			d.forgetAnnotations()
+		}
 		return classify(err)
 	}
+	// These may be newer annotations than the transaction's own, and yet have been listed before its commit.
+	d.annotations.Load().noteViews(tx.changedViews)
 	return nil
 }
 

@@ -88,6 +88,7 @@ type Transaction interface {
 	// FindView looks for anything that has the name of the table's view with that suffix.
 	FindView(ctx context.Context, table, suffix string) (FoundView, error)
 	// ReplaceView creates or replaces a view. The new one may rename the old one's columns and add more at the end.
+	// The caller then stores its comment.
 	ReplaceView(ctx context.Context, view View) error
 	// DropView drops the table's view with that suffix, and returns the statements that give a new one its grants.
 	DropView(ctx context.Context, table, suffix string) (regrants []string, err error)

@@ -16,13 +16,19 @@ import (
 func (w Warehouse) VersionsView(history schemaevo.Table, shape versions.Shape) View {
 	mirror, _ := versions.MirrorOf(history.Name)
 	sql := mergesql.Versions{Dialect: w.Dialect, History: history, Shape: shape, Names: w.Tables(history.Name)}
-	view := View{Name: w.Dialect.Table(w.Schema, mirror, versions.Suffix), Columns: sql.Columns(), Query: sql.Query()}
+	view := View{
+		Table:   mirror,
+		Suffix:  versions.Suffix,
+		Name:    w.Dialect.Table(w.Schema, mirror, versions.Suffix),
+		Columns: sql.Columns(),
+		Query:   sql.Query(),
+	}
 	definition := history.ID + view.Query
 	for _, c := range view.Columns { // a view keeps the column types that it was made with
 		definition += "\n" + c.Native
 	}
 	storedShape, _ := json.Marshal(shape) // strings cannot fail
-	view.comment = commentFor(definition) + " " + string(storedShape)
+	view.Comment = commentFor(definition) + " " + string(storedShape)
 	return view
 }
 
@@ -62,7 +68,7 @@ func (w Warehouse) OutdatedVersions(ctx context.Context, tx Transaction, history
 		return nil, nil
 	}
 	view := w.VersionsView(history, shape)
-	if view.comment == found.Comment {
+	if view.Comment == found.Comment {
 		return nil, nil
 	}
 	onlyGainsColumns := len(old) <= len(shape.Columns) && slices.Equal(old, shape.Columns[:len(old)])

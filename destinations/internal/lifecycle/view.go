@@ -31,18 +31,28 @@ func commentFor(definition string) string {
 
 // View is the definition of a live view, or of a view of versions.
 type View struct {
+	// Table and Suffix are what Transaction.FindView finds it by.
+	Table, Suffix string
 	// Name is quoted and qualified.
 	Name    string
 	Columns []schemaevo.Column
 	Query   string
-	comment string
+	// Comment is stored with the view, and tells later whether it is up to date.
+	Comment string
 }
 
 // View defines the live view of a table that has the given columns in the catalog. It has them in the same
 // order, so new ones come last, and the view can be replaced under the user's own views.
 func (w Warehouse) View(table schemaevo.Table, catalog []schemaevo.Column) View {
 	query := w.Fold(table).Live(catalog)
-	return View{Name: w.Tables(table.Name).Live, Columns: catalog, Query: query, comment: commentFor(table.ID + query)}
+	return View{
+		Table:   table.Name,
+		Suffix:  destinations.LiveSuffix,
+		Name:    w.Tables(table.Name).Live,
+		Columns: catalog,
+		Query:   query,
+		Comment: commentFor(table.ID + query),
+	}
 }
 
 // ViewAfterRetype defines the live view that the table needs once the named column has another type.
@@ -85,7 +95,7 @@ func (w Warehouse) OutdatedView(ctx context.Context, tx Transaction, table schem
 		return nil, err
 	}
 	view := w.View(table, catalog)
-	if view.comment == found.Comment {
+	if view.Comment == found.Comment {
 		return nil, nil
 	}
 	return &view, nil
@@ -108,7 +118,7 @@ func (w Warehouse) storeView(ctx context.Context, tx Transaction, view View) err
 	if err := tx.ReplaceView(ctx, view); err != nil {
 		return err
 	}
-	return tx.Exec(ctx, "COMMENT ON VIEW "+view.Name+" IS "+w.Dialect.Stream.Literal(view.comment))
+	return tx.Exec(ctx, "COMMENT ON VIEW "+view.Name+" IS "+w.Dialect.Stream.Literal(view.Comment))
 }
 
 // aroundView runs a change to a table so that its live view neither blocks it nor is left behind by it.
@@ -157,7 +167,7 @@ func (w Warehouse) aroundView(ctx context.Context, tx Transaction, plan schemaev
 		return err
 	}
 	view := w.View(changed, catalog)
-	if view.comment == found.Comment {
+	if view.Comment == found.Comment {
 		return nil
 	}
 	if err := w.storeView(ctx, tx, view); err != nil {
