@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -20,6 +21,8 @@ const (
 	shutdownSeconds = 15 + 5
 )
 
+var tablesMode = flag.String("tables-mode", "merge", "the write mode of duckdb-tables: merge or stream")
+
 // startCosts are those of a run that makes and fills the tables, and of one that then finds nothing new.
 type startCosts struct{ first, restart cost }
 
@@ -33,9 +36,11 @@ func (b *bench) duckDBTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	atMost("First run, CPU-seconds", some.first.cpu.Seconds(), 20)
-	atMost("Idle restart, CPU-seconds", some.restart.cpu.Seconds(), 3)
-	atMost("Peak MiB", float64(max(some.first.peakMiB, some.restart.peakMiB)), 400)
+	if *tablesMode == "merge" { // stream mode has only the targets for growth
+		atMost("First run, CPU-seconds", some.first.cpu.Seconds(), 20)
+		atMost("Idle restart, CPU-seconds", some.restart.cpu.Seconds(), 3)
+		atMost("Peak MiB", float64(max(some.first.peakMiB, some.restart.peakMiB)), 400)
+	}
 
 	w, err = b.fillSmallTables(ctx, manyTables/b.shrink)
 	if err != nil {
@@ -61,11 +66,11 @@ func (b *bench) fillSmallTables(ctx context.Context, tables int) (*workload, err
 }
 
 func (b *bench) measureStarts(ctx context.Context, w *workload, runs int) (costs startCosts, err error) {
-	fmt.Printf("%d tables of %d rows into DuckDB, each with one partition; median of %d\n", len(w.topics), rowsOfSmallTable, runs)
+	fmt.Printf("%d tables of %d rows into DuckDB in %s mode, each with one partition; median of %d\n", len(w.topics), rowsOfSmallTable, *tablesMode, runs)
 	var in instance
 	catchUp := func() (cost, error) { return measure(in.command(ctx, "run", "--until-caught-up"), w.keys) }
 	costs.first, err = median(runs, func() (cost, error) {
-		in, err = b.newInstance(ctx, "duckdb", w.topics)
+		in, err = b.newInstance(ctx, "duckdb", w.topics, "TAILRACE_WRITE_MODE="+*tablesMode)
 		if err != nil {
 			return cost{}, err
 		}
@@ -85,7 +90,7 @@ func (b *bench) measureStarts(ctx context.Context, w *workload, runs int) (costs
 
 // interruptFirstRun sends SIGTERM as soon as something is committed, when most tables are still to be written.
 func (b *bench) interruptFirstRun(ctx context.Context, w *workload) error {
-	in, err := b.newInstance(ctx, "duckdb", w.topics)
+	in, err := b.newInstance(ctx, "duckdb", w.topics, "TAILRACE_WRITE_MODE="+*tablesMode)
 	if err != nil {
 		return err
 	}
