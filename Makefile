@@ -91,10 +91,13 @@ lint: $(GOLANGCI_LINT) .tools/python/lint/installed
 apidiff: $(APIDIFF) $(RELEASES:=/source)
 	go run -tags e2e ./integration/apicheck $(APIDIFF) $(RELEASES:=/source)
 
+# The slowest come first, so that none runs alone at the end.
+E2E_PACKAGES := $(addprefix ./integration/,. bigquery snowflake zetasql ...)
+
 # ARGS goes to `go test`, as in: make e2e ARGS='-run DeadLetter'
 e2e: build e2e-tools $(APIDIFF) $(RELEASES:=/tailrace)
 	go test -C $(KUBERNETES) -vet=off -count 1 -v ./...
-	APIDIFF="$(CURDIR)/$(APIDIFF)" go test -tags e2e -vet=off -count 1 -p 3 -timeout 25m -v ./integration/... $(ARGS)
+	APIDIFF="$(CURDIR)/$(APIDIFF)" go test -tags e2e -vet=off -count 1 -p 3 -timeout 25m -v $(E2E_PACKAGES) $(ARGS)
 
 # The part of e2e that upgrades from each release.
 upgrade: build e2e-tools $(RELEASES:=/tailrace)

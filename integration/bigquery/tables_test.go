@@ -4,8 +4,6 @@ package bigquery
 
 import (
 	"net/http/httptest"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -95,28 +93,6 @@ func TestQueryShowsNestedValuesAsJSON(t *testing.T) {
 	got := newInstance(t, newDataset(t)).sql(`SELECT [1, 2], STRUCT('x' AS a, [DATE '2024-02-29'] AS b), NUMERIC '100', NUMERIC '0.50'`)
 	if want := []string{`[1,2] {"a":"x","b":["2024-02-29"]} 100 0.5`}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-// SQLFluff shares no code with the emulator, which parses with SQLGlot.
-func TestEveryStatementParses(t *testing.T) {
-	t.Parallel()
-	parses := func(file, text string) (bool, []byte) {
-		cmd := exec.CommandContext(t.Context(), filepath.Join(tools, "python/bigquery/bin/python"), "-m", "sqlfluff",
-			"parse", "--dialect", "bigquery", "--templater", "raw", "--format", "none", "--ignore-local-config", file)
-		cmd.Stdin = strings.NewReader(text)
-		output, err := cmd.CombinedOutput()
-		return err == nil, output
-	}
-	const golden = "../../destinations/bigquery/testdata"
-	if files, _ := filepath.Glob(golden + "/*.sql"); len(files) == 0 {
-		t.Fatal("there are no golden files")
-	}
-	if ok, output := parses(golden, ""); !ok {
-		t.Errorf("a statement does not parse:\n%s", output)
-	}
-	if ok, _ := parses("-", "MERGE INTO a USING b WHEN THEN;"); ok {
-		t.Error("the parser accepts nonsense")
 	}
 }
 

@@ -53,7 +53,9 @@ func TestInstallFromAFreshCloneRunsTheDemo(t *testing.T) {
 func TestBuildWithoutCgoLacksOnlyDuckDB(t *testing.T) {
 	dir := t.TempDir()
 	binary := filepath.Join(dir, "tailrace")
-	run(t, checkout, append(os.Environ(), "CGO_ENABLED=0"), "go", "build", "-ldflags", "-s -w", "-o", binary, "./cmd/tailrace")
+	// Nearly every dependency is compiled anew, which takes half the time without inlining.
+	const quickly = "-gcflags=all=-dwarf=false -l"
+	run(t, checkout, append(os.Environ(), "CGO_ENABLED=0", "GOGC=400"), "go", "build", quickly, "-ldflags", "-s -w", "-o", binary, "./cmd/tailrace")
 	refusal := func(env []string, args ...string) string {
 		cmd := exec.CommandContext(t.Context(), binary, args...)
 		cmd.Dir, cmd.Env = dir, append(env, "TMPDIR="+dir, "SNOWFLAKE_DISABLE_PLATFORM_DETECTION=true")
