@@ -13,7 +13,8 @@ import "time"
 const fillTime = time.Second
 
 // isEnoughForWrite reports whether a quick destination would gain little from a larger write.
-func (b buffer) isEnoughForWrite(queued int64) bool { return queued >= b.limit/12 }
+// A quarter of the largest write is some thousands of rows, with the default buffer.
+func (b buffer) isEnoughForWrite(queued int64) bool { return queued >= b.bytesPerWrite()/4 }
 
 // pollDelay is how long the next poll waits for a table that has collected so many bytes in so much time.
 func (b buffer) pollDelay(queued int64, age time.Duration) time.Duration {
