@@ -123,9 +123,6 @@ func (r *progressReader) listTopics(ctx context.Context, commits *consumer.Group
 }
 
 func watermarkOf(table naming.TableTopics, commits *consumer.GroupCommits, counts map[string]barrier.Count) watermark.Table {
-	if wasWrittenElsewhere(table, commits) {
-		return watermark.Table{}
-	}
 	partitions := map[string]int32{}
 	for _, topic := range table.Topics {
 		if counts[topic].Err != nil {
@@ -133,7 +130,7 @@ func watermarkOf(table naming.TableTopics, commits *consumer.GroupCommits, count
 		}
 		partitions[topic] = counts[topic].Partitions
 	}
-	return watermark.Of(commits.Watermarks, partitions)
+	return commits.Watermark(table, partitions)
 }
 
 // wasCreated is false for a topic that has had no change, such as one of Debezium's own.

@@ -45,9 +45,8 @@ func (g groupState) judge(table naming.TableTopics, requests control.Requests, t
 	}
 
 	awaited := awaitedTable{TableTopics: table}
-	isRenamed := wasWrittenElsewhere(table, g.commits)
-	if !isRebuilding && !isRenamed {
-		awaited.Table = watermark.Of(g.commits.Watermarks, counts)
+	if !isRebuilding {
+		awaited.Table = g.commits.Watermark(table, counts)
 	}
 	switch {
 	case failure != "":
@@ -56,7 +55,7 @@ func (g groupState) judge(table naming.TableTopics, requests control.Requests, t
 		awaited.why = "it is paused"
 	case isRebuilding:
 		awaited.why = "it is being rebuilt"
-	case isRenamed:
+	case g.commits.NameAnotherTable(table):
 		awaited.why = "its events were written to a table of another name; if you have moved that table, its next event ends this"
 	case !awaited.LiveThrough.Before(through):
 		awaited.why = whyUnmerged(table.Options)
@@ -64,20 +63,6 @@ func (g groupState) judge(table naming.TableTopics, requests control.Requests, t
 		awaited.why = g.whyUnwritten(table.Topics, through)
 	}
 	return awaited
-}
-
-// wasWrittenElsewhere reports whether the commits speak of another table, as when the settings have renamed this one.
-func wasWrittenElsewhere(table naming.TableTopics, commits *consumer.GroupCommits) bool {
-	namesOther := false
-	for _, topic := range table.Topics {
-		for _, checkpoint := range commits.Checkpoints[topic] {
-			if naming.RefOf(checkpoint.Table) == table.Ref {
-				return false // a table that was moved has been written under its new name
-			}
-			namesOther = namesOther || checkpoint.Table != ""
-		}
-	}
-	return namesOther
 }
 
 func whyUnmerged(options config.Table) string {

@@ -159,4 +159,10 @@ func TestCommitsOfAnotherTableGiveNoWatermark(t *testing.T) {
 	renamed := settings(t, "KAFKA_BROKERS="+w.cluster.ListenAddrs()[0], "KAFKA_TOPICS="+orders, "TABLE_NAME=new_{table}")
 	_, err := Wait(t.Context(), renamed, WaitOptions{Through: sourceTime(10), Timeout: time.Millisecond})
 	wantError(t, err, "another name")
+
+	in := w.serve("TABLE_NAME=new_{table}", "ON_TABLE_FAILURE=stop-table")
+	eventually(t, "the status has the group's progress", func() bool { return in.statusOf("new_orders").Group != nil })
+	if status := in.statusOf("new_orders"); !status.LiveThrough.IsZero() || !status.CompleteThrough.IsZero() {
+		t.Errorf("a table without rows is said to be complete through %v", status.CompleteThrough)
+	}
 }

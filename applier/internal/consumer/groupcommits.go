@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"tailrace/applier/internal/events"
+	"tailrace/internal/naming"
 	"tailrace/internal/watermark"
 )
 
@@ -26,6 +27,28 @@ func (g *GroupCommits) Checkpoint(topic string, partition int32) events.Checkpoi
 		return events.Checkpoint{}
 	}
 	return checkpoints[partition]
+}
+
+// Watermark returns the table's watermark, given how many partitions each of its topics has.
+func (g *GroupCommits) Watermark(table naming.TableTopics, partitions map[string]int32) watermark.Table {
+	if g.NameAnotherTable(table) {
+		return watermark.Table{}
+	}
+	return watermark.Of(g.Watermarks, partitions)
+}
+
+// NameAnotherTable reports whether the table's events were written to another, as when the settings have renamed it.
+func (g *GroupCommits) NameAnotherTable(table naming.TableTopics) bool {
+	namesOther := false
+	for _, topic := range table.Topics {
+		for _, checkpoint := range g.Checkpoints[topic] {
+			if naming.RefOf(checkpoint.Table) == table.Ref {
+				return false // a table that was moved has been written under its new name
+			}
+			namesOther = namesOther || checkpoint.Table != ""
+		}
+	}
+	return namesOther
 }
 
 // fetchedCommits is what the background loops share, so that a checkpoint is parsed once however many of them read it.

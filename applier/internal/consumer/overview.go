@@ -148,7 +148,7 @@ func (c *Consumer) takeOverview(ctx context.Context, before overview) (overview,
 				table.partitions = append(table.partitions, p)
 			}
 		}
-		table.watermark = watermark.Of(commits.Watermarks, counts)
+		table.watermark = commits.Watermark(group, counts)
 		o.tables = append(o.tables, table)
 	}
 	c.findOldestUnwritten(ctx, o.partitions)
