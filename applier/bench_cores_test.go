@@ -1,3 +1,5 @@
+//go:build unix
+
 package applier
 
 import (
@@ -29,14 +31,17 @@ func BenchmarkOneTable(b *testing.B) {
 	broker := benchBacklog(b)
 
 	b.Run("cores", func(b *testing.B) {
-		var oneCore, twoCores time.Duration
+		var oneCore, twoCores timeTaken
 		for b.Loop() {
-			oneCore += drainPerEvent(b, broker, 1, 0)
-			twoCores += drainPerEvent(b, broker, 2, 0)
+			oneCore.add(drainPerEvent(b, broker, 1, 0))
+			twoCores.add(drainPerEvent(b, broker, 2, 0))
 		}
-		b.ReportMetric(float64(b.N)/oneCore.Seconds(), "events/s-on-one")
-		b.ReportMetric(float64(b.N)/twoCores.Seconds(), "events/s-on-two")
-		b.ReportMetric(float64(oneCore)/float64(twoCores), "times-one-core(target-1.7)")
+		b.ReportMetric(float64(b.N)/oneCore.elapsed.Seconds(), "events/s-on-one")
+		b.ReportMetric(float64(b.N)/twoCores.elapsed.Seconds(), "events/s-on-two")
+		b.ReportMetric(float64(oneCore.elapsed)/float64(twoCores.elapsed), "times-one-core(target-1.7)")
+		// These two tell whether a core was idle, or each event cost more.
+		b.ReportMetric(float64(twoCores.cpu)/float64(twoCores.elapsed), "busy-cores")
+		b.ReportMetric(float64(twoCores.cpu)/float64(oneCore.cpu), "times-the-cpu")
 	})
 
 	// A table that decodes and then writes needs twice the decoding's time, even if all else is free.
@@ -45,7 +50,7 @@ func BenchmarkOneTable(b *testing.B) {
 		for b.Loop() {
 			decoding := decodingPerEvent(b, sample)
 			inTurn += 2 * decoding
-			overlapped += drainPerEvent(b, broker, 2, decoding)
+			overlapped += drainPerEvent(b, broker, 2, decoding).elapsed
 		}
 		b.ReportMetric(float64(b.N)/overlapped.Seconds(), "events/s")
 		b.ReportMetric(float64(inTurn)/float64(overlapped), "times-in-turn(target-1.6)")
@@ -83,13 +88,20 @@ func decodingPerEvent(b *testing.B, sample *events.Batch) time.Duration {
 	return time.Since(started) / time.Duration(rounds*len(sample.Records))
 }
 
+type timeTaken struct{ elapsed, cpu time.Duration }
+
+func (t *timeTaken) add(more timeTaken) {
+	t.elapsed += more.elapsed
+	t.cpu += more.cpu
+}
+
 // drainPerEvent times the middle of the run. At its start the member joins, and at its end the last batches wait to be flushed.
-func drainPerEvent(b *testing.B, broker string, cores int, writePerEvent time.Duration) time.Duration {
+func drainPerEvent(b *testing.B, broker string, cores int, writePerEvent time.Duration) timeTaken {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
 	runtime.GC()
 	group := "KAFKA_GROUP=" + time.Now().Format("g150405.000000")
 	cfg := settings(b, "KAFKA_BROKERS="+broker, "KAFKA_TOPICS="+orders, group, "WATERMARK_MARGIN=1ms")
-	dest := &timedNowhere{perEvent: writePerEvent}
+	dest := &timedNowhere{b: b, perEvent: writePerEvent}
 	a := New(cfg, dest, zap.NewNop())
 	must(b, a.Run(b.Context(), RunOptions{UntilCaughtUp: true}))
 	if s := a.Stats(); s.Applied+s.Folded != backlogEvents {
@@ -97,12 +109,14 @@ func drainPerEvent(b *testing.B, broker string, cores int, writePerEvent time.Du
 	}
 	from := dest.firstWriteBeyond(backlogEvents / 10)
 	to := dest.firstWriteBeyond(backlogEvents * 8 / 10)
-	return to.ended.Sub(from.ended) / time.Duration(to.eventsSoFar-from.eventsSoFar)
+	count := time.Duration(to.eventsSoFar - from.eventsSoFar)
+	return timeTaken{elapsed: to.ended.Sub(from.ended) / count, cpu: (to.cpuSoFar - from.cpuSoFar) / count}
 }
 
 // timedNowhere takes a fixed time for each event of orders, and uses no CPU for it.
 type timedNowhere struct {
 	nowhere
+	b        *testing.B
 	perEvent time.Duration
 
 	next     [backlogPartitions]int64
@@ -113,6 +127,7 @@ type timedNowhere struct {
 
 type timedWrite struct {
 	ended       time.Time
+	cpuSoFar    time.Duration
 	eventsSoFar int64
 }
 
@@ -151,6 +166,6 @@ func (n *timedNowhere) Write(ctx context.Context, batch destinations.Batch) (des
 	}
 	time.Sleep(time.Duration(count) * n.perEvent)
 	n.events += count
-	n.writes = append(n.writes, timedWrite{ended: time.Now(), eventsSoFar: n.events})
+	n.writes = append(n.writes, timedWrite{ended: time.Now(), cpuSoFar: cpuTime(n.b), eventsSoFar: n.events})
 	return n.nowhere.Write(ctx, batch)
 }
