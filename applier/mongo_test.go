@@ -221,3 +221,59 @@ func TestRoutedTableWithTheKeyIDTakesFlattenedDocuments(t *testing.T) {
 		f.expect("SELECT id, n FROM orders ORDER BY n", "7,1 7,2")
 	})
 }
+
+func TestDocumentKeepsItsOwnFieldID(t *testing.T) {
+	named := func(r *kgo.Record) *kgo.Record {
+		r.Headers = []kgo.RecordHeader{{Key: "__debezium.context.connectorName", Value: []byte("mongodb")}}
+		return r
+	}
+	for name, first := range map[string]*kgo.Record{
+		"a copy of _id":                     message(`{"id":"x"}`, `{"_id":"x","id":"x","__deleted":false}`),
+		"a copy, and the connector's name":  named(message(`{"id":"x"}`, `{"_id":"x","id":"x"}`)),
+		"an update without its document":    message(`{"id":"x"}`, `{"__op":"u","__deleted":false}`),
+		"a delete and the connector's name": named(message(`{"id":"x"}`, `{"id":"x","__deleted":"true"}`)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFeeder(t)
+			f.apply(first)
+			f.restart()
+			f.apply(message(`{"id":"y"}`, `{"_id":"y","id":"SKU-9","__deleted":false}`), message(`{"id":"z"}`, `{"_id":"z","__deleted":false}`))
+			f.expectBad()
+			f.expect("SELECT _id, id FROM orders WHERE _id <> 'x' ORDER BY _id", "y,SKU-9 z,<null>")
+		})
+	}
+}
+
+func TestKeyNeverOverwritesADocumentsFieldID(t *testing.T) {
+	for name, key := range map[string]string{
+		"the first document had a copy of _id": `{"id":"%s"}`,
+		"StringConverter":                      `Struct{id=%s}`,
+		"the router's field has another name":  `{"id":"%s","shard":"a"}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFeeder(t)
+			f.apply(message(fmt.Sprintf(key, "x"), `{"_id":"x","id":"x","__op":"c"}`))
+			f.restart()
+			f.apply(message(fmt.Sprintf(key, "y"), `{"_id":"y","id":"SKU-9","__op":"c"}`))
+			f.expectBad("1 unsupported-operation")
+			f.expect("SELECT _id, id FROM orders", "x,x")
+		})
+	}
+}
+
+func TestIDsStayTextBesideARoutersFieldOfAnyName(t *testing.T) {
+	f := newFeeder(t)
+	for _, id := range []string{`"2025-01-01T00:00:00Z"`, `"2025-01-01T00:00:00.000Z"`} {
+		f.apply(message(`{"id":`+id+`,"shard":"a"}`, `{"_id":`+id+`,"__op":"c"}`))
+	}
+	f.expect("SELECT count(*) FROM orders", "2")
+}
+
+func TestDecimal128LandsInAnyBatch(t *testing.T) {
+	const third = "0.3333333333333333333333333333333333"
+	f := newFeeder(t)
+	f.apply(document("1", `"n": {"$numberDecimal": "1.5"}`))
+	f.apply(document("2", `"n": {"$numberDecimal": "`+third+`"}`))
+	f.expectBad()
+	f.expect("SELECT rtrim(n::VARCHAR, '0') FROM orders ORDER BY _id", "1.5 "+third)
+}

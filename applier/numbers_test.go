@@ -404,3 +404,16 @@ func TestKeyChangeIsFollowedWhileItsKeysNeedAnotherScale(t *testing.T) {
 	f.expectBad()
 	f.expect("SELECT n FROM orders ORDER BY id", "large one")
 }
+
+func TestAppendedDeleteHasItsUnsignedKey(t *testing.T) {
+	flattened := func(op string) *kgo.Record {
+		record := unsigned.tombstone("-3")
+		record.Value = []byte(`{"schema":{"type":"struct","fields":[{"field":"id",` + unsigned.idSchema + `},{"field":"n",` + plainInt64 +
+			`},{"field":"__op","type":"string"}]},"payload":{"id":-3,"n":0,"__op":"` + op + `"}}`)
+		return record
+	}
+	f := newFeeder(t, "APPEND_TOPICS=orders")
+	f.apply(flattened("d"))
+	f.apply(flattened("c"))
+	f.expect("SELECT id FROM orders", "18446744073709551613 18446744073709551613")
+}

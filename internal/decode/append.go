@@ -89,6 +89,7 @@ func (d *Decoder) appendRow(ctx context.Context, c *change) error {
 	if err != nil {
 		return fmt.Errorf("key: %w", err)
 	}
+	rowSchema := c.Row.Shape
 	if c.Op == cdc.Delete {
 		if c.Row, err = d.deletedRow(c, key); err != nil {
 			return err
@@ -108,6 +109,8 @@ func (d *Decoder) appendRow(ctx context.Context, c *change) error {
 			continue
 		case inRow: // an application's event, whose field only shares the name
 			field.Name = keyColumn + "_" + field.Name
+		case rowSchema.isUnsigned(field.Name): // a key's schema never says so
+			field.Type = UnsignedType
 		}
 		if c.Row, err = d.with(c.Row, field, v); err != nil {
 			return err

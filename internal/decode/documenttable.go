@@ -78,15 +78,6 @@ func (d *Decoder) finishDocument(c *change) error {
 	return d.checkOneIDForm(c.idOrigin)
 }
 
-// keyHoldsRowsID reports whether the key, under whatever name, is the row's _id.
-func (c *change) keyHoldsRowsID() bool {
-	if len(c.Key.Values) == 0 {
-		return false
-	}
-	at, found := soleOwnColumn(c.Key.Shape.Fields)
-	return found && c.Row.hasValue(DocumentID, c.Key.Values[at])
-}
-
 // checkOneIDForm refuses the later of two forms that would give one document two keys.
 func (d *Decoder) checkOneIDForm(origin idOrigin) error {
 	if d.options.Append { // no event has to find a row

@@ -78,6 +78,9 @@ func (d *Decoder) useMessageKey(c *change, key messageKey) (err error) {
 	if c.Key, err = d.keyColumns(c, key); err != nil {
 		return err
 	}
+	if err := c.checkOwnID(); err != nil {
+		return err
+	}
 	if c.format == formatPlain && !d.rowRepeatsKey(c, key) {
 		return errNotARow
 	}

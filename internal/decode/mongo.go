@@ -123,8 +123,7 @@ func (d *Decoder) hasDocumentKey(c *change, key messageKey) bool {
 	case d.topic.isFlattened():
 		return false
 	}
-	connectorName := textOf(headerPayload(header(c.record, connectorHeader)))
-	if !d.isKeyedByDocumentID() && string(connectorName) != "mongodb" {
+	if !d.isKeyedByDocumentID() && !c.headerNamesMongoDB() {
 		return false
 	}
 	// After flattening, id is the value itself, and not a string of JSON.
@@ -133,6 +132,10 @@ func (d *Decoder) hasDocumentKey(c *change, key messageKey) bool {
 		return strings.HasPrefix(id.Raw(), `{"$`) && id.Kind() == typing.String
 	}
 	return strings.HasPrefix(key.structText, "id=") || id.Kind() == typing.String && scan.Valid([]byte(id.Raw()))
+}
+
+func (c *change) headerNamesMongoDB() bool {
+	return string(textOf(headerPayload(header(c.record, connectorHeader)))) == "mongodb"
 }
 
 // isDocument reports whether the change is MongoDB's, in its envelope or flattened.
@@ -192,47 +195,4 @@ func (d *Decoder) documentKey(c *change, key messageKey) (_ Tuple, err error) {
 		}
 	}
 	return d.schemalessTuple(&d.schemalessKeys, nil, names, values)
-}
-
-// flattenedDocumentKey renames the key of a flattened document, which is id where the row has _id.
-func (d *Decoder) flattenedDocumentKey(c *change, key Tuple) Tuple {
-	if c.format == formatEnvelope || c.format == formatPhoenix {
-		return key
-	}
-	at, found := soleOwnColumn(key.Shape.Fields)
-	isOnlyID := found && key.Shape.Fields[at].Name == "id"
-	if !isOnlyID || !d.isFlattenedID(c, key, at) {
-		return key
-	}
-	c.idOrigin = flattenedID
-	return renamed(key, at, DocumentID)
-}
-
-// isFlattenedID reports whether a flattened change's key column id, which is at that index, stands for _id.
-func (d *Decoder) isFlattenedID(c *change, key Tuple, at int) bool {
-	isRouted := len(key.Values) > 1
-	isID := func(column typing.Field) bool { return column.Name == "id" }
-	switch {
-	case d.isKeyedByDocumentID():
-		return true
-	case d.topic.isKeyedOnlyBy("id"): // the table keeps the key that its first event gave it
-		return false
-	case isRouted && slices.ContainsFunc(d.tableColumns, isID): // an earlier release stored a routed key under that name
-		return false
-	}
-	id := key.Values[at]
-	row := c.Row
-	isFirstDelete := c.Op == cdc.Delete && !d.topic.knowsKey()
-	if isFirstDelete {
-		row, _ = d.beforeImage(c) // an unreadable image proves nothing
-	}
-	isEmptyDelete := isFirstDelete && row.Shape != nil && len(row.Values) == 0
-	return isEmptyDelete && isDocumentsDelete(c) || row.hasValue(DocumentID, id) && !row.hasValue("id", id)
-}
-
-// isDocumentsDelete goes by __deleted, which is a boolean from ExtractNewDocumentState and a string from
-// the flattening of rows. MongoDB's events have no position once they are flattened.
-func isDocumentsDelete(c *change) bool {
-	fields, _ := readMembers(c.before) // an unreadable image proves nothing
-	return string(fields.get(deletedField)) == "true" && c.Position.None()
 }

@@ -136,7 +136,7 @@ func errDoubtfulNull(c *change, column string) error {
 	case yugabyte:
 		remedy = "remove the connector's transformations, or flatten with YBExtractNewRecordState and set the table's option absent_columns to keep"
 	case scylla:
-		remedy = "set the connector's cdc.output.format to legacy, and remove ScyllaFlattenColumns and ScyllaExtractNewRecordState"
+		remedy = "set the connector's cdc.output.format to legacy, send schemas, and remove ScyllaFlattenColumns and ScyllaExtractNewRecordState"
 	case cassandra:
 		remedy = "remove the transformation that takes the values out of their cells"
 	default:

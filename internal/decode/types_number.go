@@ -109,3 +109,8 @@ func BareDecimalArray(v typing.Value) typing.Value {
 	}
 	return typing.NewJSON("[" + view(bytes.Join(items, []byte(","))) + "]")
 }
+
+func (s *Shape) isUnsigned(column string) bool {
+	at, found := s.find(column)
+	return found && s.Fields[at].Type == UnsignedType
+}

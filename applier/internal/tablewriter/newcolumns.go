@@ -53,6 +53,8 @@ type columnSample struct {
 	isUnbounded bool
 	// isBare says that its values came without a schema.
 	isBare bool
+	// hasDecimal128 says that a value is MongoDB's decimal, whose scale is not fixed either.
+	hasDecimal128 bool
 }
 
 func sampleColumn(part []events.Event, name string) (sample columnSample) {
@@ -92,6 +94,9 @@ func (s *columnSample) add(e *events.Event, tuple decode.Tuple, at int) {
 		return
 	}
 	v := tuple.Values[at]
+	if e.Document && v.Kind() == typing.Decimal {
+		s.hasDecimal128 = true
+	}
 	if number, isDecimal := decode.BareDecimal(v); isDecimal && e.MayHaveBareDecimals {
 		s.isUnbounded = true
 		s.isBare = true

@@ -9,8 +9,8 @@ import (
 	"tailrace/typing"
 )
 
-// rescale moves the point of each column that a numeric without a precision feeds, if the column would then
-// hold more of the events' values.
+// rescale moves the point of each column that a numeric without a precision or a Decimal128 feeds, if the column
+// would then hold more of the events' values.
 func (w *Writer) rescale(ctx context.Context, f *flush, t *target, part []events.Event) error {
 	for _, wanted := range w.wantedScales(t, part) {
 		// The history has more values, so it is the likelier to refuse. With two scales, the tables would
@@ -74,7 +74,8 @@ func (w *Writer) wantedScales(t *target, part []events.Event) (wanted []typing.F
 			continue
 		}
 		better := decimalFor(sample.values, column.Type.Scale, rules)
-		if sample.isUnbounded && better != column.Type {
+		hasAnyScale := sample.isUnbounded || sample.hasDecimal128
+		if hasAnyScale && better != column.Type {
 			wanted = append(wanted, typing.Field{Name: column.Source, Type: better})
 		}
 	}
