@@ -8,7 +8,8 @@ import (
 )
 
 // maxPollRecords bounds how long one poll holds off a rebalance. Heavy records are taken fewer at a time.
-const maxPollRecords = 500
+// It is above the records of a usual fetch, since the client starts the next fetch only once all are taken.
+const maxPollRecords = 4000
 
 // buffer counts the bytes of the records that the process holds, waiting or being written.
 type buffer struct {
@@ -29,8 +30,8 @@ func (b buffer) isFullFor(heldByTable int64, tables int) bool {
 // bytesPerWrite is the size at which a write takes no further batch. It leaves room for the next to fill.
 func (b buffer) bytesPerWrite() int64 { return b.limit / 3 }
 
-// bytesPerFetch is what the Kafka client may hold beside the buffer.
-func (b buffer) bytesPerFetch() int64 { return min(b.limit/16, 32<<20) }
+// bytesPerFetch is the size of a fetch. Two lie beside the buffer: one is being packed, and the next one arrives.
+func (b buffer) bytesPerFetch() int64 { return min(b.limit/32, 16<<20) }
 
 // hold counts bytes into the buffer, or out of it if they are negative. It needs c.mu.
 func (c *Consumer) hold(t *table, bytes int64) {
