@@ -84,6 +84,8 @@ type warehouse struct {
 	reads       atomic.Int64
 
 	versionRefreshes atomic.Int64
+	// beforeNextDescribe runs once.
+	beforeNextDescribe atomic.Pointer[func()]
 }
 
 func newWarehouse(t *testing.T) *warehouse {
@@ -115,6 +117,9 @@ func (w *warehouse) Describe(ctx context.Context, table string) (schemaevo.Table
 	w.mu.Lock()
 	w.describes++
 	w.mu.Unlock()
+	if hook := w.beforeNextDescribe.Swap(nil); hook != nil {
+		(*hook)()
+	}
 	return w.Destination.Describe(ctx, table)
 }
 

@@ -8,7 +8,6 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/applier/internal/consumer"
-	"tailrace/applier/internal/control"
 	"tailrace/applier/internal/preflight"
 	"tailrace/config"
 	"tailrace/internal/kafkaconn"
@@ -81,7 +80,7 @@ func (a *Applier) CheckResume(ctx context.Context, admin *kgo.Client, withTables
 	if err != nil {
 		return err
 	}
-	gate := preflight.NewGate(a.env, admin, a.kafkaRetrier(), func(string) control.Requests { return control.Requests{} })
+	gate := preflight.NewGate(a.env, admin, a.kafkaRetrier(), preflight.NoRequests{})
 	if withTables {
 		return gate.Check(ctx, survey)
 	}

@@ -91,6 +91,37 @@ func TestRebuildIsFinishedByTheNextOwner(t *testing.T) {
 	}
 }
 
+func TestStartThatARebuildOvertakesGoesOn(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(inserts(1, 3)...)
+	must(t, w.catchUp())
+
+	describing, rebuilt := make(chan struct{}), make(chan struct{})
+	w.beforeNextDescribe.Store(new(func() {
+		close(describing)
+		select {
+		case <-rebuilt:
+		case <-t.Context().Done():
+		}
+	}))
+	late := w.serve()
+	<-describing
+	other := w.serve()
+	other.awaitLog("consuming")
+	w.produce(inserts(4, 4)...)
+	w.awaitCommitted(orders, 4)
+	other.control("rebuild")
+	other.awaitRebuilt()
+	must(t, other.stop())
+	close(rebuilt)
+
+	late.awaitLog("consuming")
+	w.produce(inserts(5, 5)...)
+	w.awaitCommitted(orders, 5)
+	w.expect("SELECT count(*) FROM orders", "5")
+	must(t, late.stop())
+}
+
 // storeRebuildWithoutAnOwner stops the instance, and then asks for a rebuild as it would have.
 func (w *world) storeRebuildWithoutAnOwner(in *instance) {
 	must(w.t, in.stop())

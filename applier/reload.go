@@ -104,7 +104,7 @@ func (a *Applier) checkCanGoOn(ctx context.Context, clients *kafkaClients, table
 	if err != nil {
 		return err
 	}
-	if err := preflight.NewGate(trial, clients.admin, a.kafkaRetrier(), clients.requests.Requests).Check(ctx, survey); err != nil {
+	if err := preflight.NewGate(trial, clients.admin, a.kafkaRetrier(), clients.requests).Check(ctx, survey); err != nil {
 		return err
 	}
 	options := next.TableFor(table.Topics[0])

@@ -202,7 +202,7 @@ func (a *Applier) openKafka() (*kafkaClients, error) {
 		deadLetters.Close()
 		return nil, fmt.Errorf("set up the reader of the state topic: %w", err)
 	}
-	gate := preflight.NewGate(a.env, admin, a.kafkaRetrier(), requests.Requests)
+	gate := preflight.NewGate(a.env, admin, a.kafkaRetrier(), requests)
 	return &kafkaClients{connection: connection, admin: admin, gate: gate, deadLetters: deadLetters, store: store, requests: requests}, nil
 }
 

@@ -105,7 +105,7 @@ func (g *Gate) resumptions(s Survey, partitions []kafkaconn.TopicPartition) map[
 // stillAdmitted reports whether the topic's admission holds for the partition, which saves asking its table.
 func (g *Gate) stillAdmitted(s Survey, id kafkaconn.TopicPartition) bool {
 	a, found := g.admission(id.Topic)
-	if !found || a.topicID != s.ids[id.Topic] || a.serial != g.requests(a.table).Serial {
+	if !found || a.topicID != s.ids[id.Topic] || a.serial != g.requests.Requests(a.table).Serial {
 		return false
 	}
 	commit := s.commit(id)
@@ -143,7 +143,7 @@ func (g *Gate) replaces(id kafkaconn.TopicPartition, commit Commit) bool {
 
 // predatesRebuild also finds the commit of a member that had not heard of the rebuild yet.
 func (g *Gate) predatesRebuild(a admission, commit Commit) bool {
-	requests := g.requests(a.table)
+	requests := g.requests.Requests(a.table)
 	if !requests.IsRebuilding() {
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"tailrace/internal/kafkaconn"
 	"tailrace/internal/naming"
 )
 
@@ -14,18 +15,18 @@ const patience = 10 * time.Second
 // Restart must admit later: those that are paused or being rebuilt and, if tables can fail alone, those that
 // are refused or slow.
 func (g *Gate) Admit(ctx context.Context, s Survey, topics []string) (deferred []string, err error) {
-	var running []naming.TableTopics
+	var running []runningTable
 	for _, table := range naming.GroupByTable(*g.env.Config, topics) {
-		if g.awaitsRestart(table.Options.Name) {
+		requests := g.requests.Requests(table.Options.Name)
+		if requests.Paused || requests.IsRebuilding() {
 			deferred = append(deferred, table.Topics...)
 		} else {
-			running = append(running, table)
+			running = append(running, runningTable{TableTopics: table, serial: requests.Serial})
 		}
 	}
 	if !g.env.Config.StopFailedTable {
-		// One call has one error, whose value for TAILRACE_ACCEPT_GAPS covers all tables.
-		_, err := g.admit(ctx, s, topicsOfTables(running))
-		return deferred, err
+		overtaken, err := g.admitTogether(ctx, s, running)
+		return append(deferred, overtaken...), err
 	}
 
 	for i, table := range running {
@@ -43,12 +44,41 @@ func (g *Gate) Admit(ctx context.Context, s Survey, topics []string) (deferred [
 	return deferred, nil
 }
 
-func (g *Gate) awaitsRestart(table string) bool {
-	requests := g.requests(table)
-	return requests.Paused || requests.IsRebuilding()
+// runningTable is one that was neither paused nor being rebuilt, as of the request with that serial.
+type runningTable struct {
+	naming.TableTopics
+	serial int64
 }
 
-func topicsOfTables(tables []naming.TableTopics) (topics []string) {
+// admitTogether has one error, whose value for TAILRACE_ACCEPT_GAPS covers all tables. Another member may
+// rebuild a table meanwhile, which then looks like the wrong one. So it leaves out the tables that got a
+// request, and returns their topics.
+func (g *Gate) admitTogether(ctx context.Context, s Survey, tables []runningTable) (overtaken []string, err error) {
+	for {
+		_, refusal := g.admit(ctx, s, topicsOfTables(tables))
+		if refusal == nil {
+			return overtaken, nil
+		}
+		syncing, cancel := context.WithTimeout(ctx, kafkaconn.AttemptTimeout)
+		_ = g.requests.Sync(syncing) // if it fails, the refusal stands
+		cancel()
+
+		var unchanged []runningTable
+		for _, table := range tables {
+			if g.requests.Requests(table.Options.Name).Serial == table.serial {
+				unchanged = append(unchanged, table)
+			} else {
+				overtaken = append(overtaken, table.Topics...)
+			}
+		}
+		if len(unchanged) == len(tables) {
+			return nil, refusal
+		}
+		tables = unchanged
+	}
+}
+
+func topicsOfTables(tables []runningTable) (topics []string) {
 	for _, table := range tables {
 		topics = append(topics, table.Topics...)
 	}

@@ -19,14 +19,26 @@ import (
 	"tailrace/internal/naming"
 )
 
+// Requests tells what operators had asked of each table at the last Sync. control.Store implements it.
+type Requests interface {
+	Sync(ctx context.Context) error
+	Requests(table string) control.Requests
+}
+
+// NoRequests is for a check that does not read the state topic.
+type NoRequests struct{}
+
+func (NoRequests) Sync(context.Context) error { return nil }
+
+func (NoRequests) Requests(string) control.Requests { return control.Requests{} }
+
 // Gate decides whether the group may go on, at the start and whenever it is given partitions. It is safe
 // for concurrent use.
 type Gate struct {
-	env   *tablewriter.Environment
-	admin *kgo.Client
-	kafka kafkaconn.Retrier
-	// requests tells what operators have asked of a table.
-	requests func(table string) control.Requests
+	env      *tablewriter.Environment
+	admin    *kgo.Client
+	kafka    kafkaconn.Retrier
+	requests Requests
 
 	mu sync.Mutex
 	// admitted has the latest admission of each topic.
@@ -34,7 +46,7 @@ type Gate struct {
 }
 
 // NewGate returns a Gate that has admitted no topic yet.
-func NewGate(env *tablewriter.Environment, admin *kgo.Client, kafka kafkaconn.Retrier, requests func(table string) control.Requests) *Gate {
+func NewGate(env *tablewriter.Environment, admin *kgo.Client, kafka kafkaconn.Retrier, requests Requests) *Gate {
 	return &Gate{env: env, admin: admin, kafka: kafka, requests: requests, admitted: map[string]admission{}}
 }
 
@@ -141,7 +153,7 @@ func (g *Gate) topic(s Survey, name string) (*topic, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.noteRebuild(g.requests(g.env.Config.TableFor(name).Name))
+	t.noteRebuild(g.requests.Requests(g.env.Config.TableFor(name).Name))
 	return t, nil
 }
 

@@ -24,7 +24,7 @@ const emptyingInterval = time.Second
 // Restart admits one table anew, after it was stopped, and returns where each of its assigned partitions goes on.
 // It first sees to it that the table is emptied, if a rebuild asks for that.
 func (g *Gate) Restart(ctx context.Context, options config.Table, assigned []kafkaconn.TopicPartition) (map[kafkaconn.TopicPartition]Resumption, error) {
-	if requests := g.requests(options.Name); requests.IsRebuilding() {
+	if requests := g.requests.Requests(options.Name); requests.IsRebuilding() {
 		if err := g.emptyForRebuild(ctx, options, requests.Rebuild, assigned); err != nil {
 			return nil, err
 		}
