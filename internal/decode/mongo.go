@@ -135,7 +135,7 @@ func (d *Decoder) hasDocumentKey(c *change, key messageKey) bool {
 }
 
 func (c *change) headerNamesMongoDB() bool {
-	return string(textOf(headerPayload(header(c.record, connectorHeader)))) == "mongodb"
+	return string(c.connectorInHeader()) == "mongodb"
 }
 
 // isDocument reports whether the change is MongoDB's, in its envelope or flattened.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 
 	"tailrace/cdc"
 	"tailrace/typing"
@@ -27,11 +26,15 @@ const (
 // connectorHeader names the connector from Debezium 3.4, also on a flattened event.
 const connectorHeader = "__debezium.context.connectorName"
 
+func (c *change) connectorInHeader() []byte {
+	return textOf(headerPayload(header(c.record, connectorHeader)))
+}
+
 // partialSender finds the connector by its name in the source block, or else in the record's header.
 func (s *source) partialSender(c *change) partialSender {
 	name := s.connector
 	if name == nil {
-		name = textOf(headerPayload(header(c.record, connectorHeader)))
+		name = c.connectorInHeader()
 	}
 	switch string(name) {
 	case "yugabytedb", "YugabyteDB":
@@ -152,7 +155,7 @@ func (d *Decoder) keepAbsentColumns(c *change) error {
 	if !isWrite || !d.hasDatabaseRow(c) {
 		return nil
 	}
-	hasPlaceholder := slices.ContainsFunc(c.Row.Values, typing.Value.IsUnchanged)
+	hasPlaceholder := hasUnchanged(c.Row.Values)
 	mayBeKeyChange := c.OldKey.Values != nil || c.Created && hasPlaceholder
 	if mayBeKeyChange {
 		return nil

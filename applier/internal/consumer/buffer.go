@@ -8,7 +8,7 @@ import (
 )
 
 // maxPollRecords bounds how long one poll holds off a rebalance. Heavy records are taken fewer at a time.
-// It is above the records of a usual fetch, since the client starts the next fetch only once all are taken.
+// A usual fetch fits in one poll. That matters because the client starts no new fetch until the last one is polled whole.
 const maxPollRecords = 4000
 
 // buffer counts the bytes of the records that the process holds, waiting or being written.

@@ -50,9 +50,11 @@ type runningTable struct {
 	serial int64
 }
 
-// admitTogether has one error, whose value for TAILRACE_ACCEPT_GAPS covers all tables. Another member may
-// rebuild a table meanwhile, which then looks like the wrong one. So it leaves out the tables that got a
-// request, and returns their topics.
+// admitTogether admits all the tables in one call, so that its error gives one value of TAILRACE_ACCEPT_GAPS for all.
+//
+// Another member may rebuild a table during that call. The table then no longer matches the surveyed commits,
+// and is refused. So after a refusal, admitTogether tries again without the tables that have got a new request.
+// It returns the topics of those tables, for Restart to admit.
 func (g *Gate) admitTogether(ctx context.Context, s Survey, tables []runningTable) (overtaken []string, err error) {
 	for {
 		_, refusal := g.admit(ctx, s, topicsOfTables(tables))
